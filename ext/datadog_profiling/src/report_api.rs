@@ -1,0 +1,7 @@
+//! The `report` crate, as methods of `Native`.
+
+use magnus::{Error, RModule, Ruby};
+
+pub fn define(_ruby: &Ruby, _native: RModule) -> Result<(), Error> {
+    Ok(())
+}

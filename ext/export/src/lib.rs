@@ -1,0 +1,3 @@
+//! The recorder thread and the destinations of profiles.
+
+#![forbid(unsafe_code)]

@@ -1,0 +1,119 @@
+//! Builds a [`Profile`], keeping each entry of its tables once.
+
+use std::hash::Hash;
+
+use foldhash::HashMap;
+
+use crate::{
+    Function, FunctionId, Label, LabelSetId, LabelValue, Location, LocationId, Profile, Sample, StackId, StackNode,
+    StringId, ValueType,
+};
+
+pub struct ProfileBuilder {
+    profile: Profile,
+    strings: HashMap<String, u32>,
+    functions: HashMap<Function, u32>,
+    locations: HashMap<Location, u32>,
+    stacks: HashMap<StackNode, u32>,
+    label_sets: HashMap<Box<[Label]>, u32>,
+}
+
+fn append<T>(table: &mut Vec<T>, entry: T) -> u32 {
+    table.push(entry);
+    (table.len() - 1) as u32
+}
+
+fn intern<T: Copy + Eq + Hash>(index: &mut HashMap<T, u32>, table: &mut Vec<T>, entry: T) -> u32 {
+    *index.entry(entry).or_insert_with(|| append(table, entry))
+}
+
+impl ProfileBuilder {
+    pub fn new(sample_types: Vec<ValueType>) -> Self {
+        Self {
+            profile: Profile {
+                sample_types,
+                start_ns: 0,
+                duration_ns: 0,
+                period: None,
+                metadata: None,
+                strings: vec![String::new()],
+                functions: vec![Function::default()],
+                locations: vec![Location::default()],
+                stacks: vec![StackNode::default()],
+                label_sets: vec![Box::default()],
+                samples: Vec::new(),
+            },
+            strings: [(String::new(), 0)].into_iter().collect(),
+            functions: HashMap::default(),
+            locations: HashMap::default(),
+            stacks: HashMap::default(),
+            label_sets: [(Box::default(), 0)].into_iter().collect(),
+        }
+    }
+
+    pub fn string(&mut self, text: &str) -> StringId {
+        if let Some(&id) = self.strings.get(text) {
+            return StringId(id);
+        }
+        let id = append(&mut self.profile.strings, text.to_owned());
+        self.strings.insert(text.to_owned(), id);
+        StringId(id)
+    }
+
+    pub fn function(&mut self, function: Function) -> FunctionId {
+        FunctionId(intern(&mut self.functions, &mut self.profile.functions, function))
+    }
+
+    pub fn location(&mut self, location: Location) -> LocationId {
+        LocationId(intern(&mut self.locations, &mut self.profile.locations, location))
+    }
+
+    /// The location of a line in a function whose first line is not known.
+    pub fn frame(&mut self, name: &str, file: &str, line: i32) -> LocationId {
+        let function = Function { name: self.string(name), file: self.string(file), start_line: 0 };
+        let function = self.function(function);
+        self.location(Location { function, line })
+    }
+
+    pub fn stack(&mut self, parent: StackId, location: LocationId) -> StackId {
+        StackId(intern(&mut self.stacks, &mut self.profile.stacks, StackNode { parent, location }))
+    }
+
+    /// Like [`Self::stack`] without the look-up, for a caller that copies from a tree and so never repeats a node.
+    pub fn new_stack(&mut self, parent: StackId, location: LocationId) -> StackId {
+        StackId(append(&mut self.profile.stacks, StackNode { parent, location }))
+    }
+
+    pub fn text_label(&mut self, key: &str, value: &str) -> Label {
+        Label { key: self.string(key), value: LabelValue::Text(self.string(value)) }
+    }
+
+    pub fn number_label(&mut self, key: &str, value: i64) -> Label {
+        Label { key: self.string(key), value: LabelValue::Number(value) }
+    }
+
+    /// Keys must be distinct. The same labels in another order make another set.
+    pub fn label_set(&mut self, labels: &[Label]) -> LabelSetId {
+        if let Some(&id) = self.label_sets.get(labels) {
+            return LabelSetId(id);
+        }
+        let id = append(&mut self.profile.label_sets, labels.into());
+        self.label_sets.insert(labels.into(), id);
+        LabelSetId(id)
+    }
+
+    pub fn add(&mut self, sample: Sample) {
+        debug_assert_eq!(sample.values.len(), self.profile.sample_types.len());
+        self.profile.samples.push(sample);
+    }
+
+    /// What has been built so far.
+    pub fn profile(&self) -> &Profile {
+        &self.profile
+    }
+
+    /// The caller fills in the times, period and metadata.
+    pub fn finish(self) -> Profile {
+        self.profile
+    }
+}

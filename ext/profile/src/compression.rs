@@ -1,0 +1,106 @@
+//! The one place where bytes are compressed or decompressed.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::io::{self, Read, Write};
+use std::str::FromStr;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Encoding {
+    None,
+    Gzip,
+    Zstd,
+}
+
+impl Encoding {
+    /// No pprof starts with either magic number, so the first bytes tell.
+    pub fn of(bytes: &[u8]) -> Self {
+        match bytes {
+            [0x1f, 0x8b, ..] => Self::Gzip,
+            [0x28, 0xb5, 0x2f, 0xfd, ..] => Self::Zstd,
+            _ => Self::None,
+        }
+    }
+}
+
+/// An encoding with its level, written `none`, `gzip[-N]` or `zstd[-N]`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Compression {
+    None,
+    Gzip(u8),
+    Zstd(u8),
+}
+
+impl Compression {
+    pub const GZIP: Self = Self::Gzip(2);
+    pub const ZSTD: Self = Self::Zstd(1);
+
+    pub fn encoding(self) -> Encoding {
+        match self {
+            Self::None => Encoding::None,
+            Self::Gzip(_) => Encoding::Gzip,
+            Self::Zstd(_) => Encoding::Zstd,
+        }
+    }
+}
+
+impl FromStr for Compression {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let lower = text.trim().to_ascii_lowercase();
+        let parsed = match lower.split_once('-').map(|(name, level)| (name, level.parse())) {
+            None if lower == "none" => Some(Self::None),
+            None if lower == "gzip" => Some(Self::GZIP),
+            None if lower == "zstd" => Some(Self::ZSTD),
+            Some(("gzip", Ok(level @ 1..=9))) => Some(Self::Gzip(level)),
+            Some(("zstd", Ok(level @ 1..=22))) => Some(Self::Zstd(level)),
+            _ => None,
+        };
+        parsed.ok_or_else(|| format!("{text:?} is not none, gzip, gzip-1 to gzip-9, zstd, or zstd-1 to zstd-22"))
+    }
+}
+
+impl fmt::Display for Compression {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::None => write!(out, "none"),
+            Self::Gzip(level) => write!(out, "gzip-{level}"),
+            Self::Zstd(level) => write!(out, "zstd-{level}"),
+        }
+    }
+}
+
+/// Fails with [`io::ErrorKind::FileTooLarge`] as soon as the result would pass `limit` bytes.
+pub fn decompress(bytes: &[u8], limit: usize) -> io::Result<Cow<'_, [u8]>> {
+    let read = |decoder: &mut dyn Read| {
+        let mut plain = Vec::new();
+        decoder.take((limit as u64).saturating_add(1)).read_to_end(&mut plain).map(|_| Cow::Owned(plain))
+    };
+    let plain = match Encoding::of(bytes) {
+        Encoding::None => Cow::Borrowed(bytes),
+        Encoding::Gzip => read(&mut flate2::bufread::MultiGzDecoder::new(bytes))?,
+        Encoding::Zstd => read(&mut zstd::Decoder::with_buffer(bytes)?)?,
+    };
+    if plain.len() > limit {
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("more than {limit} bytes when decompressed")));
+    }
+    Ok(plain)
+}
+
+/// Turns bytes in any encoding into the wanted one. Bytes that already have it pass through untouched.
+pub fn transcode(bytes: &[u8], wanted: Compression, limit: usize) -> io::Result<Cow<'_, [u8]>> {
+    if Encoding::of(bytes) == wanted.encoding() {
+        return Ok(Cow::Borrowed(bytes));
+    }
+    let plain = decompress(bytes, limit)?;
+    match wanted {
+        Compression::None => Ok(plain),
+        Compression::Gzip(level) => {
+            let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::new(level.into()));
+            encoder.write_all(&plain)?;
+            encoder.finish().map(Cow::Owned)
+        }
+        Compression::Zstd(level) => zstd::bulk::compress(&plain, level.into()).map(Cow::Owned),
+    }
+}

@@ -1,0 +1,15 @@
+//! What a profile is made of, and how it is stored. Knows nothing of Ruby.
+
+#![forbid(unsafe_code)]
+
+mod builder;
+pub mod compression;
+mod ids;
+pub mod metadata;
+mod model;
+pub mod names;
+pub mod pprof;
+
+pub use builder::ProfileBuilder;
+pub use ids::{FunctionId, LabelSetId, LocationId, StackId, StringId};
+pub use model::{Function, Label, LabelValue, Location, Profile, Sample, StackNode, ValueType, Values};

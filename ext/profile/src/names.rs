@@ -1,0 +1,82 @@
+//! The words in a profile that readers rely on. `docs/profile-format.md` says what each means.
+
+/// Sample types, as name and unit.
+pub mod types {
+    pub const CPU_TIME: (&str, &str) = ("cpu-time", "nanoseconds");
+    pub const CPU_SAMPLES: (&str, &str) = ("cpu-samples", "count");
+    pub const WALL_TIME: (&str, &str) = ("wall-time", "nanoseconds");
+    pub const ALLOC_SAMPLES: (&str, &str) = ("alloc-samples", "count");
+    pub const ALLOC_SAMPLES_UNSCALED: (&str, &str) = ("alloc-samples-unscaled", "count");
+    pub const HEAP_LIVE_SAMPLES: (&str, &str) = ("heap-live-samples", "count");
+    pub const HEAP_LIVE_SIZE: (&str, &str) = ("heap-live-size", "bytes");
+}
+
+/// Label keys.
+pub mod labels {
+    pub const THREAD_ID: &str = "thread id";
+    pub const THREAD_NAME: &str = "thread name";
+    pub const STATE: &str = "state";
+    pub const END_TIMESTAMP_NS: &str = "end_timestamp_ns";
+    pub const ENDPOINT: &str = "trace endpoint";
+    pub const REQUEST_ID: &str = "request id";
+    pub const SPAN_ID: &str = "span id";
+    pub const LOCAL_ROOT_SPAN_ID: &str = "local root span id";
+    pub const TRACE_ID: &str = "trace id";
+    pub const GVL_HOLDER: &str = "gvl holder";
+    pub const ALLOCATION_CLASS: &str = "allocation class";
+    pub const VM_TYPE: &str = "ruby vm type";
+    pub const GC_GEN_AGE: &str = "gc gen age";
+    pub const EVENT: &str = "event";
+    pub const GC_TYPE: &str = "gc type";
+    pub const GC_CAUSE: &str = "gc cause";
+    pub const GC_REASON: &str = "gc reason";
+
+    /// Every key that the profiler sets itself. Other keys come from `with_labels`.
+    pub const RESERVED: [&str; 17] = [
+        THREAD_ID,
+        THREAD_NAME,
+        STATE,
+        END_TIMESTAMP_NS,
+        ENDPOINT,
+        REQUEST_ID,
+        SPAN_ID,
+        LOCAL_ROOT_SPAN_ID,
+        TRACE_ID,
+        GVL_HOLDER,
+        ALLOCATION_CLASS,
+        VM_TYPE,
+        GC_GEN_AGE,
+        EVENT,
+        GC_TYPE,
+        GC_CAUSE,
+        GC_REASON,
+    ];
+
+    /// The value of [`EVENT`] on garbage collection.
+    pub const EVENT_GC: &str = "gc";
+    /// Stands for every value of a label past the limit on distinct values.
+    pub const OVERFLOW: &str = "(other)";
+}
+
+/// Values of the `state` label.
+pub mod states {
+    pub const HAD_CPU: &str = "had cpu";
+    pub const WAITING_FOR_GVL: &str = "waiting for gvl";
+    pub const SLEEPING: &str = "sleeping";
+    pub const WAITING: &str = "waiting";
+    pub const BLOCKED: &str = "blocked";
+    pub const NETWORK: &str = "network";
+    pub const IO: &str = "io";
+    pub const UNKNOWN: &str = "unknown";
+}
+
+/// Names of frames that stand for something other than code. They have no file.
+pub mod placeholders {
+    pub const GARBAGE_COLLECTION: &str = "Garbage Collection";
+    pub const TRUNCATED_FRAMES: &str = "Truncated Frames";
+    pub const IN_NATIVE_CODE: &str = "In native code";
+    pub const SKIPPED_SAMPLES: &str = "Skipped Samples";
+    pub const UNATTRIBUTED: &str = "Unattributed";
+
+    pub const ALL: [&str; 5] = [GARBAGE_COLLECTION, TRUNCATED_FRAMES, IN_NATIVE_CODE, SKIPPED_SAMPLES, UNATTRIBUTED];
+}

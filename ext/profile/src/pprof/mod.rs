@@ -1,0 +1,6 @@
+//! The pprof format, uncompressed.
+
+mod encode;
+pub mod wire;
+
+pub use encode::encode;

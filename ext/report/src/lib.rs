@@ -1,0 +1,3 @@
+//! Queries, differences and reports on stored profiles.
+
+#![forbid(unsafe_code)]

@@ -1,0 +1,3 @@
+//! Everything that differs between Ruby versions and operating systems.
+
+pub mod blocking;

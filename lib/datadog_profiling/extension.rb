@@ -1,0 +1,37 @@
+# frozen_string_literal: true
+
+require_relative "log"
+
+module DatadogProfiling
+  # The extension defines its methods here.
+  module Native; end
+  private_constant :Native
+
+  # Loads the native extension, once.
+  module Extension
+    class << self
+      # Why the extension could not be loaded, or nil.
+      attr_reader :failure
+
+      # True if Native can be used.
+      def load
+        return @loaded if defined?(@loaded)
+
+        require_binary
+        @loaded = true
+      rescue LoadError => e
+        @failure = "the native extension did not load on #{RUBY_DESCRIPTION}: #{e.message}"
+        @loaded = false
+      end
+
+      private
+
+      # A checkout and the precompiled gem hold one binary for each Ruby. A source install holds just one.
+      def require_binary
+        versioned = File.join(__dir__, RUBY_VERSION[/\A\d+\.\d+/], "datadog_profiling")
+        require(File.directory?(File.dirname(versioned)) ? versioned : "datadog_profiling/datadog_profiling")
+      end
+    end
+  end
+  private_constant :Extension
+end
