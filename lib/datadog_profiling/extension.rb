@@ -19,8 +19,8 @@ module DatadogProfiling
 
         require_binary
         @loaded = true
-      rescue LoadError => e
-        @failure = "the native extension did not load on #{RUBY_DESCRIPTION}: #{e.message}"
+      rescue LoadError, StandardError => e
+        @failure = "the native extension did not load on Ruby #{RUBY_VERSION} (#{RUBY_PLATFORM}): #{cause(e)}"
         @loaded = false
       end
 
@@ -30,6 +30,13 @@ module DatadogProfiling
       def require_binary
         versioned = File.join(__dir__, RUBY_VERSION[/\A\d+\.\d+/], "datadog_profiling")
         require(File.directory?(File.dirname(versioned)) ? versioned : "datadog_profiling/datadog_profiling")
+      end
+
+      def cause(error)
+        return error.message.lines.first.to_s.chomp unless error.message.start_with?("cannot load such file")
+
+        note = $LOAD_PATH.map { |path| File.join(path, "datadog_profiling/not_built.txt") }.find { File.readable?(_1) }
+        note ? File.read(note) : "this copy of the gem has no binary for that Ruby. In a checkout, run `rake compile`"
       end
     end
   end

@@ -1,0 +1,22 @@
+# frozen_string_literal: true
+
+source "https://rubygems.org"
+
+gemspec
+
+gem "rake"
+gem "rbs"
+gem "rspec", "~> 3.12"
+gem "stackprof"
+
+# Pinned, because each release finds new offences.
+gem "rubocop", "~> 1.39.0"
+gem "rubocop-ast", "~> 1.24.0"
+gem "rubocop-rspec", "~> 2.16.0"
+
+# Those releases expect these in the standard library, which they have left.
+%w[base64 benchmark ostruct racc].each { |name| gem name }
+
+# The demo and the specs of the integrations.
+%w[activejob activerecord railties].each { |name| gem name, ">= 6.1" }
+%w[puma sidekiq sinatra sqlite3 webrick].each { |name| gem name }

@@ -1,0 +1,54 @@
+# frozen_string_literal: true
+
+require "fileutils"
+require "rbconfig"
+
+# Runs cargo against the Ruby that runs this file. Installing the gem and the rake tasks both build through it.
+module CargoBuild
+  class Error < StandardError; end
+
+  ROOT = File.expand_path("../..", __dir__)
+  RUBY_SERIES = RUBY_VERSION[/\A\d+\.\d+/]
+  BINARY = "datadog_profiling.#{RbConfig::CONFIG.fetch("DLEXT")}".freeze
+
+  class << self
+    # Builds the extension and copies it into `folder`.
+    def build(folder, target:, features: [])
+      flags = ["--package", "datadog_profiling", "--locked", *features.flat_map { |name| ["--features", name] }]
+      # On macOS, Ruby's own symbols are left for the process to supply only when the linker is told so.
+      flags.push("--", "-C", "link-arg=-Wl,-undefined,dynamic_lookup") if mac?
+      cargo("rustc", *flags, env: { "CARGO_TARGET_DIR" => target })
+
+      library = File.join(target, "release", "libdatadog_profiling.#{mac? ? "dylib" : "so"}")
+      FileUtils.mkdir_p(folder)
+      # Overwriting the file in place would crash any process that has it loaded.
+      FileUtils.rm_f(File.join(folder, BINARY))
+      FileUtils.install(library, File.join(folder, BINARY), mode: 0o755)
+    end
+
+    def cargo(subcommand, *arguments, env: {})
+      program = ENV.fetch("CARGO", "cargo")
+      case system(environment.merge(env), program, subcommand, "--release", *own_bindings, *arguments, chdir: ROOT)
+      when nil then raise Error, "#{program} is not on the PATH"
+      when false then raise Error, "cargo #{subcommand} failed"
+      end
+    end
+
+    private
+
+    def mac? = RUBY_PLATFORM.include?("darwin")
+
+    def environment
+      env = { "RUBY" => RbConfig.ruby }
+      return env if RUBY_SERIES < "3.4"
+
+      # Searched last, so a compiler's own stdckdint.h wins.
+      include = "-idirafter '#{File.join(__dir__, "include")}'"
+      env.merge("BINDGEN_EXTRA_CLANG_ARGS" => [*ENV.fetch("BINDGEN_EXTRA_CLANG_ARGS", nil), include].join(" "))
+    end
+
+    # Cargo keeps one artifact for each set of profile settings. A harmless setting that differs by Ruby lets one target
+    # folder hold the bindings of every Ruby side by side, and share all the other crates.
+    def own_bindings = ["--config", "profile.release.package.rb-sys.codegen-units=#{RUBY_SERIES.delete(".")}"]
+  end
+end

@@ -1,0 +1,38 @@
+# frozen_string_literal: true
+
+require "shellwords"
+require_relative "support/workspace"
+
+# Not the `rspec` executable, which may belong to another Ruby.
+def rspec(*arguments, env: {})
+  runner = ["-rrspec/core", "-e", "RSpec::Core::Runner.invoke", "--"]
+  sh(env, RbConfig.ruby, *runner, *arguments, *ENV.fetch("SPEC", "").shellsplit, verbose: false)
+end
+
+desc "Run the specs. SPEC holds more arguments for RSpec"
+task(spec: :compile) { rspec }
+
+desc "Run the long tests that CI leaves out"
+task soak: :compile do
+  rspec "--exclude-pattern", "", "--pattern", "spec/soak/**/*_spec.rb", "--format", "documentation"
+end
+
+desc "Run the benchmarks"
+task(bench: :compile) { rspec "--pattern", "benchmarks/**/*_spec.rb", "--order", "defined" }
+
+namespace :bench do
+  desc "Run each benchmark for an instant, to show that it still works"
+  task(quick: :compile) { rspec "--pattern", "benchmarks/**/*_spec.rb", env: { "BENCH_QUICK" => "1" } }
+end
+
+namespace :cargo do
+  desc "Run the Rust tests"
+  task(:test) { CargoBuild.cargo("test", "--locked", "--workspace", "--exclude", "datadog_profiling") }
+
+  desc "Model-check the lock-free code"
+  task :loom do
+    # Other flags would invalidate all that the main target folder holds.
+    env = { "RUSTFLAGS" => "--cfg loom", "CARGO_TARGET_DIR" => File.join(Workspace::TARGET, "loom") }
+    CargoBuild.cargo("test", "--locked", "--package", "profile", "--lib", "loom", env:)
+  end
+end
