@@ -1,0 +1,84 @@
+# frozen_string_literal: true
+
+require_relative "log"
+
+module DatadogProfiling
+  # Tells the profiler which request, job and span each fiber works on, for the libraries that the application has.
+  # It loads none of them, and they may load before or after it.
+  module Integrations
+    autoload :ActiveJob, "#{__dir__}/integrations/active_job"
+    autoload :DatadogGem, "#{__dir__}/integrations/datadog_gem"
+    autoload :DatadogTracer, "#{__dir__}/integrations/datadog_tracer"
+    autoload :OpenTelemetry, "#{__dir__}/integrations/open_telemetry"
+    autoload :PathName, "#{__dir__}/integrations/path_name"
+    autoload :Rack, "#{__dir__}/integrations/rack"
+    autoload :Rails, "#{__dir__}/integrations/rails"
+    autoload :Sidekiq, "#{__dir__}/integrations/sidekiq"
+    autoload :Span, "#{__dir__}/integrations/span"
+    autoload :Work, "#{__dir__}/integrations/work"
+
+    # A class of a library, and the integration and method to call with it. Each is a direct subclass of Object.
+    HOOKS = Ractor.make_shareable(
+      {
+        "ActiveJob::Base" => %i[ActiveJob attach],
+        "Datadog::Core::Configuration::Components" => %i[DatadogGem attach_components],
+        "Datadog::Tracing::Context" => %i[DatadogTracer attach_context],
+        "Datadog::Tracing::DefaultContextProvider" => %i[DatadogTracer attach_provider],
+        "Datadog::Tracing::TraceOperation" => %i[DatadogTracer attach_trace],
+        "Datadog::Tracing::Tracer" => %i[DatadogGem attach_tracer],
+        "OpenTelemetry::Context" => %i[OpenTelemetry attach],
+        "Rails::Railtie" => %i[Rails attach],
+        "Sidekiq::Processor" => %i[Sidekiq attach],
+        "Sinatra::Wrapper" => %i[Rack attach]
+      }
+    )
+
+    # Sees those classes being opened. Wrapping `require` would fight with Bundler, Bootsnap and Zeitwerk, and a
+    # TracePoint makes Ruby discard compiled code.
+    module Watcher
+      private
+
+      def inherited(subclass)
+        super
+        Integrations.attach(subclass) if equal?(Object)
+      end
+    end
+
+    class << self
+      # Called at every start. Attaching twice changes nothing.
+      def install(_settings)
+        Object.extend(Watcher)
+        HOOKS.each_key { |name| loaded_class(name)&.then { |target| attach(target) } }
+      end
+
+      # The class may still be empty.
+      def attach(target)
+        guard("attaching to a library") do
+          integration, method = HOOKS[Module.instance_method(:name).bind_call(target)]
+          const_get(integration).public_send(method, target) if integration
+        end
+      end
+
+      # Runs code of ours in the application's path. A library that has changed must not break the application.
+      def guard(what)
+        yield
+      rescue NameError, TypeError, ArgumentError, RangeError, EncodingError, FrozenError, ScriptError => e
+        # Any other error may be one that a timeout raised in this thread, for the application to see.
+        Log.warn("#{what} failed, so some samples will lack labels: #{e.class} at #{e.backtrace&.first}")
+        nil
+      end
+
+      private
+
+      # Sets off no autoload.
+      def loaded_class(name)
+        name.split("::").reduce(Object) do |scope, part|
+          break unless scope.is_a?(Module) && scope.const_defined?(part, false) && !scope.autoload?(part, false)
+
+          scope.const_get(part, false)
+        end
+      end
+    end
+  end
+  private_constant :Integrations
+end

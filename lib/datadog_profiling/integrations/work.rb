@@ -1,0 +1,85 @@
+# frozen_string_literal: true
+
+require_relative "../context"
+
+module DatadogProfiling
+  module Integrations
+    # One request or job, which several layers may see: a middleware, a tracer, Sidekiq, Active Job. The outermost
+    # starts and finishes it, so it is counted once. Any may offer a name, and the first of the best rank is kept.
+    class Work
+      KEY = :datadog_profiling_work
+
+      # Ranks of names, worst first.
+      PLACEHOLDER = 0
+      PATH = 1
+      TRACER = 2
+      FRAMEWORK = 3
+      EXPLICIT = 4
+
+      class << self
+        def current
+          work = Thread.current[KEY]
+          work unless work&.finished?
+        end
+
+        # Returns nil if this fiber is already at work, or the profiler is off.
+        def start(name, rank)
+          previous = current
+          return if previous && !previous.responded?
+
+          # Its response body was never closed.
+          previous&.finish
+          request = Context.begin_request(name)
+          Thread.current[KEY] = request && new(request, rank)
+        end
+
+        def job(name)
+          work = Integrations.guard("labelling a job") do
+            start(name, FRAMEWORK) || current&.offer(name, FRAMEWORK)
+          end
+          yield
+        ensure
+          work&.finish
+        end
+      end
+
+      def initialize(request, rank)
+        @request = request
+        @rank = rank
+        @fiber = Fiber.current.object_id
+        @state = :running
+      end
+
+      def wants?(rank) = rank > @rank
+
+      def offer(name, rank)
+        return unless name && wants?(rank)
+
+        @rank = rank
+        @request.name = name
+        nil
+      end
+
+      # Another fiber takes part, until it leaves.
+      def join = (@request.join unless own_fiber?)
+
+      def leave = (@request.leave unless own_fiber?)
+
+      # Only the response body is left to send.
+      def responded! = @state = :responded
+
+      def responded? = @state == :responded && own_fiber?
+
+      def finish
+        @state = :finished
+        @request.finish
+      end
+
+      def finished? = @state == :finished
+
+      private
+
+      def own_fiber? = @fiber == Fiber.current.object_id
+    end
+  end
+end
