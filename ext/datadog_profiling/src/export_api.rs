@@ -1,7 +1,15 @@
 //! The `export` crate, as methods of `Native`.
 
-use magnus::{Error, RModule, Ruby};
+use magnus::{Error, Object, RModule, Ruby, Value, function};
 
-pub fn define(_ruby: &Ruby, _native: RModule) -> Result<(), Error> {
-    Ok(())
+use crate::plain_data;
+
+pub fn define(_ruby: &Ruby, native: RModule) -> Result<(), Error> {
+    native.define_singleton_method("hostname", function!(export::hostname, 0))?;
+    native.define_singleton_method("probe_destinations", function!(probe_destinations, 1))
+}
+
+fn probe_destinations(ruby: &Ruby, config: Value) -> Result<Value, Error> {
+    let config = plain_data::from_ruby(ruby, config)?;
+    plain_data::to_ruby(ruby, &vm::blocking::without_gvl(|| export::probe(config)))
 }

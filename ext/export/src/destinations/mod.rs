@@ -1,0 +1,105 @@
+//! The places that profiles go, one to a file.
+
+mod folder;
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use bytes::Bytes;
+use profile::Profile;
+use profile::compression::{Compression, transcode};
+use serde::{Deserialize, Serialize};
+
+use crate::Config;
+use crate::system::contain;
+
+pub trait Destination: Send + Sync {
+    /// Its key in the statistics.
+    fn name(&self) -> &'static str;
+    /// What a message calls it. It holds no secret.
+    fn describe(&self) -> String;
+    fn is_remote(&self) -> bool {
+        true
+    }
+    /// Runs on the recorder's thread, and must not wait for anything.
+    fn encode(&self, profile: &Profile, seq: u64) -> Result<Vec<Part>, String>;
+    /// Runs on the lane's thread.
+    fn send(&self, part: &Part) -> Result<(), Failure>;
+    /// Finds out whether it would take a profile, without leaving one there.
+    fn probe(&self) -> Result<String, String>;
+}
+
+/// One file or request.
+pub struct Part {
+    /// The name of a file, or the content type of a request.
+    pub label: String,
+    pub body: Bytes,
+    /// How long to wait before sending it, to stay within a rate limit.
+    pub pause: Duration,
+}
+
+impl Part {
+    pub fn new(label: impl Into<String>, mut body: Vec<u8>) -> Self {
+        // The backlog counts lengths, and a compressor reserves for the worst case.
+        body.shrink_to_fit();
+        Self { label: label.into(), body: body.into(), pause: Duration::ZERO }
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Failure {
+    /// The same bytes may be taken later.
+    Passing {
+        cause: String,
+        retry_after: Option<Duration>,
+    },
+    Final(String),
+}
+
+impl Failure {
+    pub fn passing(cause: impl ToString) -> Self {
+        Self::Passing { cause: cause.to_string(), retry_after: None }
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum DestinationConfig {
+    Folder(folder::Config),
+}
+
+impl DestinationConfig {
+    pub fn open(self) -> Box<dyn Destination> {
+        match self {
+            Self::Folder(config) => Box::new(folder::Folder::new(config)),
+        }
+    }
+}
+
+/// What one destination said to [`probe`].
+#[derive(Debug, Serialize)]
+pub struct Answer {
+    pub destination: String,
+    pub ok: bool,
+    pub detail: String,
+}
+
+/// Asks every destination at once whether it would take a profile. It blocks for up to their timeouts.
+pub fn probe(config: Config) -> Vec<Answer> {
+    let ask = |config: DestinationConfig| {
+        let destination = config.open();
+        let outcome = contain(|| destination.probe()).and_then(|outcome| outcome);
+        Answer { destination: destination.describe(), ok: outcome.is_ok(), detail: outcome.unwrap_or_else(|why| why) }
+    };
+    std::thread::scope(|scope| {
+        let asking: Vec<_> = config.destinations.into_iter().map(|config| scope.spawn(move || ask(config))).collect();
+        asking.into_iter().filter_map(|thread| thread.join().ok()).collect()
+    })
+}
+
+fn compress(plain: Vec<u8>, compression: Compression) -> Result<Vec<u8>, String> {
+    match transcode(&plain, compression, usize::MAX).map_err(|error| format!("{compression} failed: {error}"))? {
+        Cow::Owned(compressed) => Ok(compressed),
+        Cow::Borrowed(_) => Ok(plain),
+    }
+}

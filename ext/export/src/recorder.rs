@@ -1,0 +1,204 @@
+//! The thread that drains the sampler, ends each period, and encodes the profile for every destination.
+
+use std::io;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use profile::Profile;
+
+use crate::lane::Lane;
+use crate::system::{self, contain, lock};
+use crate::ticket::Reply;
+use crate::{Config, Stats, Ticket, Warn};
+
+/// Flushes that may wait to be encoded. Further ones are dropped.
+const MAX_SUBMITTED: usize = 8;
+
+/// A process that lives for less than this uploads nothing: there can be very many, and each would wait for the network.
+const SHORTEST_RUN_NS: i64 = 1_000_000_000;
+
+/// Where profiles come from. Both methods run on the recorder's thread.
+pub trait Source: Send + Sync + 'static {
+    /// Drains the sample queue, and says how long until it wants the next poll.
+    fn poll(&self) -> Duration;
+    /// Ends the period.
+    fn cut(&self) -> Option<Profile>;
+}
+
+/// Dropping it is like [`Recorder::finish`] with no profile.
+pub struct Recorder {
+    orders: Sender<Order>,
+    shared: Arc<Shared>,
+}
+
+struct Order {
+    profile: Option<Profile>,
+    reply: Option<Reply>,
+    is_last: bool,
+}
+
+#[derive(Default)]
+struct Shared {
+    lanes: Vec<Arc<Lane>>,
+    finished: AtomicBool,
+    submitted: AtomicUsize,
+    profiles: AtomicU64,
+    cpu_ns: AtomicU64,
+    failure: Mutex<Option<String>>,
+}
+
+impl Recorder {
+    /// Without a configuration it only polls, and never cuts. It opens nothing until there is a profile to deliver.
+    pub fn start(config: Option<Config>, source: Arc<dyn Source>, warn: Warn) -> io::Result<Self> {
+        let period = config.as_ref().map(|config| config.upload_period);
+        let lanes = config.into_iter().flat_map(|Config { upload_period, destinations }| {
+            destinations.into_iter().map(move |destination| Lane::new(destination.open(), upload_period, warn))
+        });
+        let shared = Arc::new(Shared { lanes: lanes.collect(), ..Default::default() });
+        let (orders, inbox) = channel();
+        let now = Instant::now();
+        let worker = Worker {
+            shared: Arc::clone(&shared),
+            source: Some(source),
+            warn,
+            period,
+            began: now,
+            next_poll: now,
+            seq: 0,
+        };
+        system::spawn("ddprof-recorder", move || worker.run(&inbox))?;
+        Ok(Self { orders, shared })
+    }
+
+    /// Delivers a profile that the caller has cut, and restarts the period.
+    pub fn submit(&self, profile: Profile) -> Ticket {
+        if self.shared.finished.load(SeqCst) || self.shared.submitted.load(SeqCst) >= MAX_SUBMITTED {
+            self.shared.profiles.fetch_add(1, Relaxed);
+            self.shared.lanes.iter().for_each(|lane| lane.count_dropped());
+            return Ticket::new(self.shared.lanes.len()).0;
+        }
+        self.order(Some(profile), false)
+    }
+
+    /// Gives each backlog one more try, and lets the threads end. It never blocks, so a poll or cut that the
+    /// recorder has already set out on can still be running.
+    pub fn finish(&self, last: Option<Profile>) -> Ticket {
+        self.shared.finished.store(true, SeqCst);
+        self.order(last, true)
+    }
+
+    pub fn stats(&self) -> Stats {
+        let Shared { lanes, profiles, cpu_ns, failure, .. } = &*self.shared;
+        Stats {
+            profiles: profiles.load(Relaxed),
+            cpu_ns: cpu_ns.load(Relaxed) + lanes.iter().map(|lane| lane.cpu_ns.load(Relaxed)).sum::<u64>(),
+            failure: lock(failure).clone(),
+            destinations: lanes.iter().map(|lane| (lane.destination.name(), lane.stats())).collect(),
+        }
+    }
+
+    fn order(&self, profile: Option<Profile>, is_last: bool) -> Ticket {
+        let (ticket, reply) = Ticket::new(self.shared.lanes.len());
+        self.shared.submitted.fetch_add(1, SeqCst);
+        // If the thread has ended, the reply is dropped and the ticket says so at once.
+        let _ = self.orders.send(Order { profile, reply: Some(reply), is_last });
+        ticket
+    }
+}
+
+struct Worker {
+    shared: Arc<Shared>,
+    /// Gone once it has panicked.
+    source: Option<Arc<dyn Source>>,
+    warn: Warn,
+    period: Option<Duration>,
+    began: Instant,
+    next_poll: Instant,
+    seq: u64,
+}
+
+impl Worker {
+    fn run(mut self, inbox: &Receiver<Order>) {
+        if let Err(panic) = contain(|| while self.step(inbox) {}) {
+            self.fail(panic);
+        }
+    }
+
+    /// False once the last order is done.
+    fn step(&mut self, inbox: &Receiver<Order>) -> bool {
+        self.poll_if_due();
+        self.cut_if_due();
+        self.shared.cpu_ns.store(system::thread_cpu_ns(), Relaxed);
+        let order = match inbox.recv_timeout(self.time_to_spare()) {
+            Ok(order) => {
+                self.shared.submitted.fetch_sub(1, SeqCst);
+                order
+            }
+            Err(RecvTimeoutError::Timeout) => return true,
+            Err(RecvTimeoutError::Disconnected) => {
+                self.source = None;
+                Order { profile: None, reply: None, is_last: true }
+            }
+        };
+        self.began = Instant::now();
+        self.dispatch(&order);
+        !order.is_last
+    }
+
+    fn time_to_spare(&self) -> Duration {
+        if self.source.is_none() {
+            return Duration::MAX;
+        }
+        let to_cut = self.period.map_or(Duration::MAX, |period| period.saturating_sub(self.began.elapsed()));
+        self.next_poll.saturating_duration_since(Instant::now()).min(to_cut)
+    }
+
+    fn poll_if_due(&mut self) {
+        if Instant::now() >= self.next_poll
+            && let Some(pause) = self.ask(|source| source.poll())
+        {
+            self.next_poll = Instant::now() + pause;
+        }
+    }
+
+    fn cut_if_due(&mut self) {
+        let Some(period) = self.period.filter(|period| self.began.elapsed() >= *period) else { return };
+        // Periods do not drift, and those missed while the process was suspended are not made up for.
+        self.began = if self.began.elapsed() < period + period / 2 { self.began + period } else { Instant::now() };
+        if let Some(Some(profile)) = self.ask(|source| source.cut()) {
+            self.dispatch(&Order { profile: Some(profile), reply: None, is_last: false });
+        }
+    }
+
+    fn ask<T>(&mut self, question: impl FnOnce(&dyn Source) -> T) -> Option<T> {
+        if self.shared.finished.load(SeqCst) {
+            self.source = None;
+        }
+        let source = self.source.as_deref()?;
+        contain(|| question(source)).map_err(|panic| self.fail(panic)).ok()
+    }
+
+    fn fail(&mut self, panic: String) {
+        self.source = None;
+        (self.warn)(&format!("profiles are no longer recorded, after an {panic}"));
+        *lock(&self.shared.failure) = Some(panic);
+    }
+
+    fn dispatch(&mut self, Order { profile, reply, is_last }: &Order) {
+        let is_brief_run =
+            *is_last && self.seq == 0 && profile.as_ref().is_some_and(|profile| profile.duration_ns < SHORTEST_RUN_NS);
+        self.shared.profiles.fetch_add(profile.is_some().into(), Relaxed);
+        for lane in &Arc::clone(&self.shared).lanes {
+            let skip = is_brief_run && lane.destination.is_remote();
+            if skip {
+                lane.count_skipped();
+            }
+            lane.accept(profile.as_ref().filter(|_| !skip), self.seq, reply.clone(), *is_last);
+            self.poll_if_due();
+        }
+        self.seq += 1;
+    }
+}

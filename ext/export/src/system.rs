@@ -1,0 +1,51 @@
+//! The few things that this crate asks of the operating system.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::{io, thread};
+
+use rustix::time::{ClockId, clock_gettime};
+
+/// Given outright, because the standard library would otherwise look for it in the environment.
+const STACK_BYTES: usize = 1 << 20;
+
+pub fn hostname() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// The thread is detached, and inherits the caller's blocked signals.
+pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    thread::Builder::new().name(name.into()).stack_size(STACK_BYTES).spawn(work).map(drop)
+}
+
+pub fn thread_cpu_ns() -> u64 {
+    let time = clock_gettime(ClockId::ThreadCPUTime);
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+/// Seeded afresh, so that forked workers do not share a sequence.
+pub fn random() -> fastrand::Rng {
+    let mut seed = [0; 8];
+    fastrand::Rng::with_seed(match getrandom::getrandom(&mut seed) {
+        Ok(()) => u64::from_ne_bytes(seed),
+        Err(_) => u64::from(std::process::id()) << 32 ^ UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64,
+    })
+}
+
+pub fn time(epoch_ns: i64) -> SystemTime {
+    UNIX_EPOCH + Duration::from_nanos(epoch_ns.max(0) as u64)
+}
+
+/// Turns a panic into its message.
+pub fn contain<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        format!("internal error: {}", text.unwrap_or("panic"))
+    })
+}
+
+/// No lock in this crate guards anything that a panic could leave half-changed.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

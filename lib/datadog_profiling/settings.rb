@@ -1,0 +1,117 @@
+# frozen_string_literal: true
+
+require_relative "log"
+require_relative "settings/enabled"
+require_relative "settings/table"
+
+module DatadogProfiling
+  # The settings in force: keywords, else the environment as it was when they were made, else defaults.
+  #
+  # Nothing here raises over a value. One that makes no sense gets a warning, and the next source is tried.
+  class Settings
+    # The names that OpenTelemetry has for Datadog's three main tags.
+    TAG_ALIASES = {
+      "deployment.environment" => "env", "deployment.environment.name" => "env",
+      "service.name" => "service", "service.version" => "version"
+    }.freeze
+
+    # Warnings go to the block if there is one, and otherwise to the log.
+    def initialize(env = ENV, **overrides, &on_warning)
+      @on_warning = on_warning || Log.method(:warn)
+      @program = $PROGRAM_NAME.to_s.dup
+      @sources = Table::ALL.transform_values { |row| sources(row, env, overrides) }
+      @resolved = {}
+      (overrides.keys - Table::ALL.keys).each { |name| warn("#{name}: is not a setting, and is ignored.") }
+      (Table::ALL.keys - Table::SHARED.keys - [:enabled]).each { |name| resolve(name) }
+    end
+
+    def [](name) = resolve(name).first
+
+    # The variable or keyword that gave the value, or nil for a default.
+    def origin(name) = resolve(name).last
+
+    # What the sampler needs.
+    def sampling
+      values = Table::SAMPLING.keys.to_h { |name| [name, self[name]] }
+      values[:allocation_enabled] ||= values[:allocation_exact]
+      if values[:heap_enabled] && !values[:allocation_enabled]
+        warn("#{origin(:heap_enabled)} needs DD_PROFILING_ALLOCATION_ENABLED=true, so heap profiling is off.")
+        values[:heap_enabled] = false
+      end
+      values
+    end
+
+    # What `export::Config` needs.
+    def export
+      require_relative "settings/destinations"
+      { upload_period: self[:upload_period], destinations: Destinations.new(self).to_a }
+    end
+
+    # The user's tags, with service, env, version and git where they are set.
+    def tags
+      listed = (self[:tags] || self[:resource_attributes] || {}).transform_keys(TAG_ALIASES)
+      named = { "service" => :service, "env" => :env, "version" => :version,
+                "git.repository_url" => :git_repository_url, "git.commit.sha" => :git_commit_sha }
+      repository = listed["git.repository_url"]&.then(&Types::REPOSITORY.reader)
+      listed.merge({ "git.repository_url" => repository }, named.transform_values { |name| self[name] }.compact).compact
+    end
+
+    def service
+      tags.fetch("service") do
+        # Under RUBYOPT the settings are made before `bundle exec` has loaded the real program.
+        program = File.basename(@program.b) == "bundle" ? $PROGRAM_NAME.to_s : @program
+        name = Settings.clean(File.basename(program.b, ".*")).scrub
+        name.empty? ? "ruby" : name
+      end
+    end
+
+    def warn(message) = @on_warning.call(message)
+
+    # The default one would show keys, in a console or in the message of an exception.
+    def inspect = "#<#{self.class}>"
+
+    private
+
+    # What was typed for one setting, by origin, strongest first.
+    def sources(row, env, overrides)
+      given = row.variables.to_h { |variable| [variable, env[variable]] }
+      given = { "#{row.name}:" => overrides[row.name] }.merge(given)
+      given.compact.to_h { |origin, value| [origin, as_text(origin, value)] }.reject { |_, text| text.empty? }
+    end
+
+    def as_text(origin, value)
+      text = value.is_a?(Hash) ? value.map { |pair| "#{pair.join("=")}," }.join : value.to_s
+      Settings.clean(text.encoding.ascii_compatible? ? text : text.encode(Encoding::UTF_8))
+    rescue StandardError
+      warn("#{origin} cannot be read as text, and is ignored.")
+      ""
+    end
+
+    def resolve(name)
+      @resolved[name] ||= begin
+        row = Table::ALL.fetch(name)
+        value = nil
+        origin, = @sources[name].find { |source, text| !(value = read(row, source, text)).nil? }
+        origin ? [value, origin] : [row.default && row.type.reader.call(row.default), nil]
+      end
+    end
+
+    def read(row, origin, text)
+      value = begin
+        row.type.reader.call(text)
+      rescue ArgumentError, EncodingError, SystemCallError
+        nil
+      end
+      complain(row, origin, text) if value.nil?
+      value
+    end
+
+    def complain(row, origin, text)
+      # A URL that cannot be parsed may still hold a password or a token.
+      shown = row.type.secret || text.b.match?(/[@?]/) ? "(hidden)" : text.scrub[0, 80].inspect
+      setting = origin.end_with?(":") ? "#{origin} #{shown}" : "#{origin}=#{shown}"
+      default = " The default is #{row.default}." if row.default
+      warn("#{setting} is ignored: expected #{row.type.description}.#{default}")
+    end
+  end
+end
