@@ -45,7 +45,9 @@ module DatadogProfiling
         def offer_names(work, env, verb, path, response)
           work.offer(env[ENDPOINT]&.to_s, Work::EXPLICIT)
           work.offer(route(env), Work::FRAMEWORK) if work.wants?(Work::FRAMEWORK)
-          work.offer(PathName.for(verb, path, Array(response).first), Work::PATH) if work.wants?(Work::PATH)
+          return unless work.wants?(Work::PATH)
+
+          work.offer(PathName.for(verb, path, (response[0] if response.is_a?(Array))), Work::PATH)
         end
 
         # A controller is unnamed so far only if it is a bare ActionController::Metal, which sends no notifications.
