@@ -1,3 +1,23 @@
 //! Queries, differences and reports on stored profiles.
+//!
+//! Every command reads its files through [`merge`], which filters and sums them one at a time, and then looks at
+//! the sum through a [`grouping`] of its frames.
 
 #![forbid(unsafe_code)]
+
+mod command;
+mod error;
+mod filter;
+mod grouping;
+mod input;
+mod merge;
+mod run;
+mod source;
+mod text;
+mod top;
+mod translate;
+mod variance;
+
+pub use command::{Answer, Command};
+pub use error::{Error, Result};
+pub use input::{Input, Progress};

@@ -1,0 +1,270 @@
+//! Reads pprof from any producer into a [`Profile`].
+//!
+//! The tables may come after the samples that refer to them, so the bytes are read twice: tables first, and then one
+//! sample at a time.
+
+use std::fmt;
+
+use foldhash::{HashMap, HashSet};
+use prost::Message;
+use prost::encoding::{WireType, decode_key, decode_varint};
+
+use super::wire;
+use crate::metadata::{Audit, Metadata};
+use crate::names::labels::END_TIMESTAMP_NS;
+use crate::{Function, Label, LabelValue, Location, LocationId, Profile, ProfileBuilder, Sample, StackId, StringId};
+use crate::{ValueType, Values};
+
+const PROFILE_SAMPLE: u32 = 2;
+const MAX_SAMPLE_TYPES: usize = 64;
+/// Inlined calls let a small file describe a tree of any size.
+const MAX_STACK_NODES: usize = 1 << 24;
+
+/// Why some bytes are not a profile. It reads as the end of a sentence that starts with the file's name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum DecodeError {
+    Empty,
+    Foreign,
+    Cut,
+    Invalid(String),
+}
+
+impl fmt::Display for DecodeError {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Empty => write!(out, "is empty"),
+            Self::Foreign => write!(out, "is not a pprof profile"),
+            Self::Cut => write!(out, "is cut short"),
+            Self::Invalid(cause) => write!(out, "is not valid pprof: {cause}"),
+        }
+    }
+}
+
+impl std::error::Error for DecodeError {}
+
+fn invalid(cause: impl fmt::Display) -> DecodeError {
+    DecodeError::Invalid(cause.to_string())
+}
+
+/// The default sample type is moved to the front, inlined calls become frames of their own, and of several labels
+/// with one key the first is kept.
+pub fn decode(bytes: &[u8]) -> Result<Profile, DecodeError> {
+    let tables = read_tables(bytes)?;
+    let mut reader = Reader::new(&tables)?;
+    let mut sample = wire::Sample::default();
+    let mut rest = bytes;
+    while !rest.is_empty() {
+        if let (PROFILE_SAMPLE, body) = next_field(&mut rest)? {
+            sample.clear();
+            sample.merge(body).map_err(|_| invalid("a sample is damaged"))?;
+            reader.add(&sample)?;
+        }
+    }
+    reader.finish()
+}
+
+/// Steps over one field of the outermost message. The body is empty for a number.
+fn next_field<'a>(rest: &mut &'a [u8]) -> Result<(u32, &'a [u8]), DecodeError> {
+    let varint = |rest: &mut &[u8]| {
+        let cut = rest.iter().all(|byte| byte & 0x80 != 0);
+        decode_varint(rest).map_err(|_| if cut { DecodeError::Cut } else { DecodeError::Foreign })
+    };
+    let (tag, wire_type) = decode_key(rest).map_err(|_| DecodeError::Foreign)?;
+    let length = match (tag, wire_type) {
+        (7.., WireType::Varint) => varint(rest).map(|_| 0)?,
+        (1..=6 | 11 | 13 | 16.., WireType::LengthDelimited) => varint(rest)?,
+        _ => return Err(DecodeError::Foreign),
+    };
+    let (body, after) =
+        usize::try_from(length).ok().and_then(|at| rest.split_at_checked(at)).ok_or(DecodeError::Cut)?;
+    *rest = after;
+    Ok((tag, body))
+}
+
+fn read_tables(bytes: &[u8]) -> Result<wire::Profile, DecodeError> {
+    if bytes.is_empty() {
+        return Err(DecodeError::Empty);
+    }
+    let mut tables = wire::Profile::default();
+    let mut rest = bytes;
+    while !rest.is_empty() {
+        let field = rest;
+        let read = next_field(&mut rest).and_then(|(tag, _)| match tag {
+            PROFILE_SAMPLE => Ok(()),
+            _ => tables.merge(&field[..field.len() - rest.len()]).map_err(|_| DecodeError::Foreign),
+        });
+        match read {
+            Ok(()) => {}
+            // Text and other formats can pass for a field or two, but not for a sample type.
+            Err(_) if tables.sample_type.iter().all(|kind| kind.r#type == 0) => return Err(DecodeError::Foreign),
+            Err(DecodeError::Foreign) => return Err(invalid(format!("damaged at byte {}", bytes.len() - field.len()))),
+            Err(error) => return Err(error),
+        }
+    }
+    match (tables.sample_type.len(), tables.string_table.first()) {
+        (0, _) => Err(DecodeError::Foreign),
+        (_, None) => Err(DecodeError::Cut),
+        (_, Some(first)) if !first.is_empty() => Err(invalid("the first string is not empty")),
+        (count, _) if count > MAX_SAMPLE_TYPES => Err(invalid(format!("more than {MAX_SAMPLE_TYPES} sample types"))),
+        _ => Ok(tables),
+    }
+}
+
+fn text(tables: &wire::Profile, index: i64) -> Result<std::borrow::Cow<'_, str>, DecodeError> {
+    let bytes = usize::try_from(index).ok().and_then(|index| tables.string_table.get(index));
+    bytes.map(|bytes| String::from_utf8_lossy(bytes)).ok_or_else(|| invalid(format!("string {index} is missing")))
+}
+
+fn value_type(tables: &wire::Profile, kind: &wire::ValueType) -> Result<ValueType, DecodeError> {
+    Ok(ValueType::new((&text(tables, kind.r#type)?, &text(tables, kind.unit)?)))
+}
+
+fn line_number(line: i64) -> i32 {
+    i32::try_from(line).unwrap_or(0)
+}
+
+struct Reader<'a> {
+    tables: &'a wire::Profile,
+    builder: ProfileBuilder,
+    default_type: usize,
+    strings: Vec<Option<StringId>>,
+    /// The frames of each of the file's locations, outermost first.
+    locations: HashMap<u64, Vec<LocationId>>,
+    stacks: HashMap<(StackId, u64), StackId>,
+    /// The previous sample's locations from the root, each with its stack. The next one shares most of them.
+    path: Vec<(u64, StackId)>,
+    labels: Vec<Label>,
+    label_keys: HashSet<StringId>,
+}
+
+impl<'a> Reader<'a> {
+    fn new(tables: &'a wire::Profile) -> Result<Self, DecodeError> {
+        let types = tables.sample_type.iter().map(|kind| value_type(tables, kind));
+        let mut types = types.collect::<Result<Vec<_>, _>>()?;
+        let default_name = text(tables, tables.default_sample_type)?;
+        let default_type = types.iter().position(|kind| kind.name == default_name).unwrap_or(types.len() - 1);
+        types[..=default_type].rotate_right(1);
+        let mut reader = Self {
+            tables,
+            builder: ProfileBuilder::new(types),
+            default_type,
+            strings: vec![None; tables.string_table.len()],
+            locations: HashMap::default(),
+            stacks: HashMap::default(),
+            path: Vec::new(),
+            labels: Vec::new(),
+            label_keys: HashSet::default(),
+        };
+        reader.read_locations()?;
+        Ok(reader)
+    }
+
+    fn string(&mut self, index: i64) -> Result<StringId, DecodeError> {
+        if let Some(&Some(id)) = usize::try_from(index).ok().and_then(|index| self.strings.get(index)) {
+            return Ok(id);
+        }
+        let id = self.builder.string(&text(self.tables, index)?);
+        self.strings[index as usize] = Some(id);
+        Ok(id)
+    }
+
+    fn read_locations(&mut self) -> Result<(), DecodeError> {
+        let mut functions = HashMap::default();
+        for function in &self.tables.function {
+            let (name, file) = match (self.string(function.name)?, self.string(function.filename)?) {
+                // Datadog's profiler puts the name of a placeholder in its file name.
+                (StringId::EMPTY, file) => (file, StringId::EMPTY),
+                named => named,
+            };
+            let start_line = line_number(function.start_line);
+            functions.insert(function.id, self.builder.function(Function { name, file, start_line }));
+        }
+        for location in &self.tables.location {
+            let mut frames = Vec::with_capacity(1);
+            for line in location.line.iter().rev() {
+                let missing = || invalid(format!("function {} is missing", line.function_id));
+                let function = *functions.get(&line.function_id).ok_or_else(missing)?;
+                frames.push(self.builder.location(Location { function, line: line_number(line.line) }));
+            }
+            if frames.is_empty() {
+                frames.push(self.builder.frame(&format!("{:#x}", location.address), "", 0));
+            }
+            self.locations.insert(location.id, frames);
+        }
+        Ok(())
+    }
+
+    fn stack(&mut self, leaf_first: &[u64]) -> Result<StackId, DecodeError> {
+        let shared = leaf_first.iter().rev().zip(&self.path).take_while(|(id, (known, _))| *id == known).count();
+        self.path.truncate(shared);
+        let mut stack = self.path.last().map_or(StackId::EMPTY, |&(_, stack)| stack);
+        for &id in leaf_first.iter().rev().skip(shared) {
+            stack = match self.stacks.get(&(stack, id)) {
+                Some(&known) => known,
+                None => self.extend(stack, id)?,
+            };
+            self.path.push((id, stack));
+        }
+        Ok(stack)
+    }
+
+    fn extend(&mut self, parent: StackId, id: u64) -> Result<StackId, DecodeError> {
+        let frames = self.locations.get(&id).ok_or_else(|| invalid(format!("location {id} is missing")))?;
+        if self.builder.profile().stacks.len() + frames.len() > MAX_STACK_NODES {
+            return Err(invalid(format!("its stacks have more than {MAX_STACK_NODES} distinct frames")));
+        }
+        let stack = frames.iter().fold(parent, |stack, &frame| self.builder.new_stack(stack, frame));
+        self.stacks.insert((parent, id), stack);
+        Ok(stack)
+    }
+
+    fn add(&mut self, sample: &wire::Sample) -> Result<(), DecodeError> {
+        let (count, types) = (sample.value.len(), self.tables.sample_type.len());
+        if count != types {
+            return Err(invalid(format!("a sample has {count} values for {types} sample types")));
+        }
+        let mut values = Values::from_slice(&sample.value);
+        values[..=self.default_type].rotate_right(1);
+        let stack = self.stack(&sample.location_id)?;
+
+        let mut end_timestamp_ns = 0;
+        self.labels.clear();
+        self.label_keys.clear();
+        for label in &sample.label {
+            let named = |key: &Vec<u8>| key == END_TIMESTAMP_NS.as_bytes();
+            if self.tables.string_table.get(label.key as usize).is_some_and(named) {
+                end_timestamp_ns = label.num;
+                continue;
+            }
+            let key = self.string(label.key)?;
+            let value = match label.str {
+                0 => LabelValue::Number(label.num),
+                index => LabelValue::Text(self.string(index)?),
+            };
+            if self.label_keys.insert(key) {
+                self.labels.push(Label { key, value });
+            }
+        }
+        let labels = self.builder.label_set(&self.labels);
+        self.builder.add(Sample { stack, labels, end_timestamp_ns, values });
+        Ok(())
+    }
+
+    fn finish(self) -> Result<Profile, DecodeError> {
+        let tables = self.tables;
+        let period_type = tables.period_type.as_ref().map(|kind| value_type(tables, kind)).transpose()?;
+        let mut comments = tables.comment.iter().take(1000).filter_map(|&index| text(tables, index).ok());
+        // The samples are worth having without it.
+        let damaged = |error| Metadata {
+            audit: Audit { notes: vec![format!("The metadata of a profile is damaged: {error}.")], ..Audit::default() },
+            ..Metadata::default()
+        };
+        Ok(Profile {
+            start_ns: tables.time_nanos,
+            duration_ns: tables.duration_nanos,
+            period: period_type.map(|kind| (kind, tables.period)),
+            metadata: comments.find_map(|text| Metadata::from_comment(&text)).map(|read| read.unwrap_or_else(damaged)),
+            ..self.builder.finish()
+        })
+    }
+}

@@ -1,0 +1,168 @@
+//! Sorts frames into methods, lines, files or gems.
+
+use foldhash::HashMap;
+use profile::names::labels;
+use profile::{LocationId, StackId};
+use serde::{Deserialize, Serialize};
+
+use crate::merge::Merged;
+use crate::source::Owner;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum By {
+    #[default]
+    Method,
+    Line,
+    File,
+    Gem,
+    Endpoint,
+    Thread,
+    Label(String),
+}
+
+impl By {
+    /// The label that tells groups apart, unless frames do.
+    pub fn label(&self) -> Option<&str> {
+        match self {
+            Self::Endpoint => Some(labels::ENDPOINT),
+            Self::Thread => Some(labels::THREAD_NAME),
+            Self::Label(key) => Some(key),
+            _ => None,
+        }
+    }
+
+    pub fn title(&self) -> &str {
+        match self {
+            Self::Method => "method",
+            Self::Line => "line",
+            Self::File => "file",
+            Self::Gem => "gem",
+            Self::Endpoint => "endpoint",
+            Self::Thread => "thread",
+            Self::Label(key) => key,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+pub struct Group {
+    pub name: String,
+    pub file: Option<String>,
+    pub line: Option<i32>,
+}
+
+impl Group {
+    pub fn named(name: impl Into<String>) -> Self {
+        Self { name: name.into(), file: None, line: None }
+    }
+
+    /// `file:line`, as far as it is known.
+    pub fn place(&self) -> String {
+        let file = self.file.as_deref().unwrap_or("");
+        self.line.map_or_else(|| file.into(), |line| format!("{file}:{line}"))
+    }
+}
+
+pub const APP: &str = "(app)";
+
+/// Group 0 takes the stacks that have no frame in any other.
+pub struct Grouping {
+    pub groups: Vec<Group>,
+    /// By stack: the group of its last frame, or 0 if that frame is left out.
+    pub own: Vec<u32>,
+    /// By stack: the group of its last frame that is not left out.
+    charged: Vec<u32>,
+}
+
+impl Grouping {
+    /// With `app`, only the application's own frames count, so they are charged for what they call in gems.
+    pub fn new(merged: &Merged, by: &By, app: bool) -> Self {
+        let stacks = &merged.tables.stacks;
+        let mut groups = vec![Group::named(if app { "(outside the app)" } else { "(no stack)" })];
+        let mut index = HashMap::default();
+        let mut by_location = vec![0; merged.tables.locations.len()];
+        let (mut own, mut charged) = (vec![0; stacks.len()], vec![0; stacks.len()]);
+        for (at, node) in stacks.iter().enumerate().skip(1) {
+            if app && !is_app_code(merged, StackId(at as u32)) {
+                charged[at] = charged[node.parent.index()];
+                continue;
+            }
+            let id = &mut by_location[node.location.index()];
+            if *id == 0 {
+                *id = *index.entry(group(merged, node.location, by)).or_insert_with_key(|group| {
+                    groups.push(group.clone());
+                    groups.len() as u32 - 1
+                });
+            }
+            (own[at], charged[at]) = (*id, *id);
+        }
+        Self { groups, own, charged }
+    }
+
+    pub fn charged(&self, stack: StackId) -> usize {
+        self.charged[stack.index()] as usize
+    }
+
+    /// Given a cost for each stack, the cost of each group with all that it calls. Recursion counts once.
+    pub fn totals(&self, merged: &Merged, mut costs: Vec<i64>) -> Vec<i64> {
+        let stacks = &merged.tables.stacks;
+        let (mut first_child, mut next_sibling) = (vec![0; stacks.len()], vec![0; stacks.len()]);
+        for (at, node) in stacks.iter().enumerate().skip(1).rev() {
+            let parent = node.parent.index();
+            costs[parent] = costs[parent].saturating_add(costs[at]);
+            next_sibling[at] = std::mem::replace(&mut first_child[parent], at as u32);
+        }
+        let (mut totals, mut open) = (vec![0_i64; self.groups.len()], vec![0_u32; self.groups.len()]);
+        let mut pending = vec![(first_child[0] as usize, true)];
+        while let Some((at, entering)) = pending.pop() {
+            let group = self.own[at] as usize;
+            if !entering {
+                open[group] -= 1;
+            } else if at != 0 {
+                if open[group] == 0 {
+                    totals[group] = totals[group].saturating_add(costs[at]);
+                }
+                open[group] += 1;
+                pending.extend([(next_sibling[at] as usize, true), (at, false), (first_child[at] as usize, true)]);
+            }
+        }
+        totals
+    }
+}
+
+/// Whether the last frame of a stack is code that the application's authors wrote. A C method is not, though it has
+/// the file and line of its caller. Neither is a block on the line that calls it, which would split that line in two.
+pub fn is_app_code(merged: &Merged, stack: StackId) -> bool {
+    let tables = &merged.tables;
+    let node = tables.stacks[stack.index()];
+    if merged.source(node.location).owner != Owner::App {
+        return false;
+    }
+    let caller = tables.stacks[node.parent.index()].location;
+    let function = tables.function_at(node.location);
+    let same_line =
+        function.file == tables.function_at(caller).file && merged.line(node.location) == merged.line(caller);
+    !(same_line && (function.start_line == 0 || merged.name(node.location).starts_with("block ")))
+}
+
+pub fn group(merged: &Merged, location: LocationId, by: &By) -> Group {
+    let (name, source) = (merged.name(location), merged.source(location));
+    let file = Some(source.path.clone());
+    match (by, &source.owner) {
+        (_, Owner::Nobody) => Group::named(name),
+        (By::Gem, Owner::App) => Group::named(APP),
+        (By::Gem, Owner::Library(gem)) => Group::named(gem),
+        (By::File, _) => Group::named(&source.path),
+        (By::Line, _) => Group { name: name.into(), file, line: Some(merged.line(location)).filter(|&line| line != 0) },
+        _ if is_c_method(merged, location) => Group::named(name),
+        _ => Group { name: name.into(), file, line: None },
+    }
+}
+
+/// A C method shows the file of each caller, but is one method.
+fn is_c_method(merged: &Merged, location: LocationId) -> bool {
+    let name = merged.name(location);
+    let is_method = name.contains(['#', '.']) && !name.contains(' ');
+    is_method && merged.run.process.is_some() && merged.tables.function_at(location).start_line == 0
+}

@@ -1,0 +1,133 @@
+//! The sum of what profiles say beyond their samples.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use profile::Profile;
+use profile::metadata::{self, Audit, Endpoint, Metadata, Process, TimeSplit};
+
+use crate::filter::Filter;
+
+const MAX_NOTES: usize = 20;
+
+/// Requests to one endpoint, by their clocks.
+#[derive(Clone, Debug, Default)]
+pub struct Requests {
+    /// Fractional where a time range takes part of a profile.
+    pub count: f64,
+    pub time: TimeSplit,
+    pub cpu_ms_squared: f64,
+}
+
+#[derive(Debug, Default)]
+pub struct Run {
+    pub files: u64,
+    pub skipped_files: u64,
+    pub time: Option<Range<i64>>,
+    /// The sum of the durations of the profiles, so twice the elapsed time for two workers.
+    pub profiled_ns: f64,
+    pub processes: BTreeSet<String>,
+    /// The first process that described itself, with the libraries of all.
+    pub process: Option<Process>,
+    pub newest_format: u32,
+    pub modes: BTreeSet<String>,
+    pub audit: Audit,
+    pub endpoints: BTreeMap<String, Requests>,
+}
+
+pub fn period(profile: &Profile) -> Range<i64> {
+    profile.start_ns..profile.start_ns.saturating_add(profile.duration_ns.max(0))
+}
+
+/// Other producers do not say which process a profile is from, so theirs count as one.
+pub fn process_key(profile: &Profile) -> &str {
+    profile.metadata.as_ref().map_or("", |metadata| &metadata.process.runtime_id)
+}
+
+impl Run {
+    pub fn add(&mut self, profile: &Profile, filter: &Filter) {
+        let share = filter.overlap(period(profile));
+        if share == 0.0 {
+            return;
+        }
+        self.files += 1;
+        let time = filter.clip(period(profile));
+        self.profiled_ns += time.end.abs_diff(time.start) as f64;
+        let known = self.time.take().unwrap_or(time.clone());
+        self.time = Some(known.start.min(time.start)..known.end.max(time.end));
+        self.processes.insert(process_key(profile).into());
+
+        let Some(metadata) = &profile.metadata else { return };
+        self.newest_format = self.newest_format.max(metadata.format);
+        self.add_process(&metadata.process);
+        self.add_audit(&metadata.audit);
+        let part = |ns: u64| if share == 1.0 { ns } else { (ns as f64 * share) as u64 };
+        for endpoint in metadata.endpoints.iter().filter(|endpoint| filter.allows_endpoint(&endpoint.name)) {
+            let sum = self.endpoints.entry(endpoint.name.clone()).or_default();
+            sum.count += endpoint.count as f64 * share;
+            sum.cpu_ms_squared += endpoint.cpu_ms_squared * share;
+            sum.time += TimeSplit {
+                cpu_ns: part(endpoint.time.cpu_ns),
+                gc_ns: part(endpoint.time.gc_ns),
+                gvl_wait_ns: part(endpoint.time.gvl_wait_ns),
+                other_wait_ns: part(endpoint.time.other_wait_ns),
+            };
+        }
+    }
+
+    fn add_process(&mut self, process: &Process) {
+        let known = &mut self.process.get_or_insert_with(|| process.clone()).libraries;
+        for library in &process.libraries {
+            if !known.contains(library) {
+                known.push(library.clone());
+            }
+        }
+    }
+
+    fn add_audit(&mut self, audit: &Audit) {
+        let sum = &mut self.audit;
+        self.modes.extend((!audit.mode.is_empty()).then(|| audit.mode.clone()));
+        let (before, added) = (sum.sampled_cpu_ns as f64, audit.sampled_cpu_ns as f64);
+        sum.achieved_hz = crate::text::share(sum.achieved_hz * before + audit.achieved_hz * added, before + added);
+        sum.interval_ns = sum.interval_ns.max(audit.interval_ns);
+        sum.overhead_target_percentage = sum.overhead_target_percentage.max(audit.overhead_target_percentage);
+        sum.sampled_cpu_ns = sum.sampled_cpu_ns.saturating_add(audit.sampled_cpu_ns);
+        sum.actual_cpu_ns = sum.actual_cpu_ns.saturating_add(audit.actual_cpu_ns);
+        sum.overhead_ns = sum.overhead_ns.saturating_add(audit.overhead_ns);
+        sum.gvl_wait_ns = [sum.gvl_wait_ns, audit.gvl_wait_ns].into_iter().flatten().reduce(u64::saturating_add);
+        for (reason, &count) in &audit.dropped {
+            let dropped = sum.dropped.entry(reason.clone()).or_default();
+            *dropped = dropped.saturating_add(count);
+        }
+        for note in &audit.notes {
+            if sum.notes.len() < MAX_NOTES && !sum.notes.contains(note) {
+                sum.notes.push(note.clone());
+            }
+        }
+    }
+
+    pub fn requests(&self) -> f64 {
+        self.endpoints.values().fold(0.0, |sum, requests| sum + requests.count)
+    }
+
+    pub fn duration_ns(&self) -> i64 {
+        self.time.as_ref().map_or(0, |time| time.end.saturating_sub(time.start))
+    }
+
+    /// For a merged profile. It lists no slowest requests, because merged samples have no request IDs.
+    pub fn metadata(&self) -> Option<Metadata> {
+        let endpoints = self.endpoints.iter().map(|(name, requests)| Endpoint {
+            name: name.clone(),
+            count: requests.count.round() as u64,
+            time: requests.time,
+            cpu_ms_squared: requests.cpu_ms_squared,
+        });
+        Some(Metadata {
+            format: metadata::FORMAT,
+            process: self.process.clone()?,
+            audit: Audit { mode: self.modes.first().cloned().unwrap_or_default(), ..self.audit.clone() },
+            endpoints: endpoints.collect(),
+            slowest_requests: Vec::new(),
+        })
+    }
+}

@@ -1,0 +1,61 @@
+# frozen_string_literal: true
+
+module DatadogProfiling
+  # Turns the options that Profile#top and the commands share into the plain data that the extension takes.
+  module Query
+    GROUPINGS = %w[method line file gem endpoint thread].freeze
+    FILTERS = %i[endpoint labels without_labels from to focus ignore app_root].freeze
+    MAX_INTEGER = (2**63) - 1
+
+    class << self
+      def top(type: nil, by: :method, app: false, sort: :self, **rest)
+        raise ArgumentError, "cannot sort by #{sort.inspect}, only by self or total" unless %w[self total].include?(sort.to_s)
+
+        { type: type&.to_s, by: grouping(by), app: app ? true : false, sort:, limit: limit(rest.fetch(:limit, 20)),
+          selection: selection(**rest.except(:limit)) }
+      end
+
+      def grouping(by)
+        return by.to_s if GROUPINGS.include?(by.to_s)
+        return { label: by.to_s.delete_prefix("label:") } if by.to_s.match?(/\Alabel:./)
+
+        raise ArgumentError, "cannot group by #{by.inspect}, only by #{GROUPINGS.join(", ")} or label:KEY"
+      end
+
+      def limit(rows)
+        return if rows.nil?
+        raise ArgumentError, "the limit must be a positive integer" unless rows.is_a?(Integer) && rows.positive?
+
+        [rows, MAX_INTEGER].min
+      end
+
+      def selection(**filters)
+        unknown = filters.keys - FILTERS
+        raise ArgumentError, "unknown keyword: #{unknown.map(&:inspect).join(", ")}" unless unknown.empty?
+
+        wanted = labels(filters[:labels]).merge(labels("trace endpoint" => filters[:endpoint])) { |_, a, b| a | b }
+        { labels: wanted, without_labels: labels(filters[:without_labels]),
+          from: moment(filters[:from]), to: moment(filters[:to]),
+          focus: pattern(filters[:focus]), ignore: pattern(filters[:ignore]), app_root: filters[:app_root]&.to_s }
+      end
+
+      private
+
+      def labels(hash) = hash.to_h.compact.to_h { |key, values| [key.to_s, Array(values).map(&:to_s)] }
+
+      def moment(value)
+        case value
+        when nil then nil
+        when Time then { epoch_ns: nanoseconds(value) }
+        when Numeric then { elapsed_ns: nanoseconds(value) }
+        else raise ArgumentError, "#{value.inspect} is neither a Time nor a number of seconds"
+        end
+      end
+
+      def nanoseconds(seconds) = (seconds.to_r * 1_000_000_000).round.clamp(-MAX_INTEGER, MAX_INTEGER)
+
+      def pattern(value) = value.is_a?(Regexp) ? "#{"(?i)" if value.casefold?}#{value.source}" : value&.to_s
+    end
+  end
+  private_constant :Query
+end
