@@ -12,7 +12,7 @@ namespace :lint do
 
   task :rust do
     sh "cargo", "fmt", "--all", "--check"
-    CargoBuild.cargo("clippy", "--locked", "--workspace", "--all-targets", "--all-features", "--", "-D", "warnings")
+    Workspace.cargo("clippy", "--workspace", "--all-targets", "--all-features", "--", "-D", "warnings")
   end
 end
 

@@ -27,12 +27,12 @@ end
 
 namespace :cargo do
   desc "Run the Rust tests"
-  task(:test) { CargoBuild.cargo("test", "--locked", "--workspace", "--exclude", "datadog_profiling") }
+  task(:test) { Workspace.cargo("test", "--workspace", "--exclude", "datadog_profiling") }
 
   desc "Model-check the lock-free code"
   task :loom do
     # Other flags would invalidate all that the main target folder holds.
-    env = { "RUSTFLAGS" => "--cfg loom", "CARGO_TARGET_DIR" => File.join(Workspace::TARGET, "loom") }
-    CargoBuild.cargo("test", "--locked", "--package", "profile", "--lib", "loom", env:)
+    Workspace.cargo("test", "--package", "profile", "--lib", "loom",
+                    target: File.join(Workspace::TARGET, "loom"), env: { "RUSTFLAGS" => "--cfg loom" })
   end
 end

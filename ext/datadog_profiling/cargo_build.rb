@@ -2,6 +2,7 @@
 
 require "fileutils"
 require "rbconfig"
+require "shellwords"
 
 # Runs cargo against the Ruby that runs this file. Installing the gem and the rake tasks both build through it.
 module CargoBuild
@@ -14,10 +15,10 @@ module CargoBuild
   class << self
     # Builds the extension and copies it into `folder`.
     def build(folder, target:, features: [])
-      flags = ["--package", "datadog_profiling", "--locked", *features.flat_map { |name| ["--features", name] }]
+      flags = ["--package", "datadog_profiling", *features.flat_map { |name| ["--features", name] }]
       # On macOS, Ruby's own symbols are left for the process to supply only when the linker is told so.
       flags.push("--", "-C", "link-arg=-Wl,-undefined,dynamic_lookup") if mac?
-      cargo("rustc", *flags, env: { "CARGO_TARGET_DIR" => target })
+      cargo("rustc", *flags, target:)
 
       library = File.join(target, "release", "libdatadog_profiling.#{mac? ? "dylib" : "so"}")
       FileUtils.mkdir_p(folder)
@@ -26,9 +27,10 @@ module CargoBuild
       FileUtils.install(library, File.join(folder, BINARY), mode: 0o755)
     end
 
-    def cargo(subcommand, *arguments, env: {})
+    def cargo(subcommand, *arguments, target:, env: {})
       program = ENV.fetch("CARGO", "cargo")
-      case system(environment.merge(env), program, subcommand, "--release", *own_bindings, *arguments, chdir: ROOT)
+      command = [program, subcommand, "--release", "--locked", *own_bindings, *arguments]
+      case system(environment(target).merge(env), *command, chdir: ROOT)
       when nil then raise Error, "#{program} is not on the PATH"
       when false then raise Error, "cargo #{subcommand} failed"
       end
@@ -38,13 +40,13 @@ module CargoBuild
 
     def mac? = RUBY_PLATFORM.include?("darwin")
 
-    def environment
-      env = { "RUBY" => RbConfig.ruby }
-      return env if RUBY_SERIES < "3.4"
-
-      # Searched last, so a compiler's own stdckdint.h wins.
-      include = "-idirafter '#{File.join(__dir__, "include")}'"
-      env.merge("BINDGEN_EXTRA_CLANG_ARGS" => [*ENV.fetch("BINDGEN_EXTRA_CLANG_ARGS", nil), include].join(" "))
+    # Cargo rebuilds shared crates when these arguments change, so they are the same for every Ruby and every copy of
+    # the source. The folder is searched last, so a compiler's own stdckdint.h wins.
+    def environment(target)
+      FileUtils.mkdir_p(target)
+      FileUtils.cp_r(File.join(__dir__, "include"), target)
+      clang = [*ENV.fetch("BINDGEN_EXTRA_CLANG_ARGS", nil), "-idirafter", File.join(target, "include").shellescape]
+      { "RUBY" => RbConfig.ruby, "CARGO_TARGET_DIR" => target, "BINDGEN_EXTRA_CLANG_ARGS" => clang.join(" ") }
     end
 
     # Cargo keeps one artifact for each set of profile settings. A harmless setting that differs by Ruby lets one target

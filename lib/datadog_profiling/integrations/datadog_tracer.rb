@@ -63,17 +63,20 @@ module DatadogProfiling
           trace = Thread.current[CONTEXT]&.active_trace or return
           origin = bridged_origin(trace)
           span_id = trace.active_span&.id || (trace.parent_span_id unless origin.equal?(trace))
-          [span_id, origin.instance_variable_get(:@root_span)&.id || span_id, trace.id] if span_id
+          [span_id, root_span(origin)&.id || span_id, trace.id] if span_id
         end
 
         private
 
-        # The gem's OpenTelemetry bridge continues a trace in a copy for each span. This finds the first of them.
+        def root_span(trace) = trace.instance_variable_get(:@root_span)
+
+        # The gem's OpenTelemetry bridge continues a trace in a copy for each span. This finds the first that has a span
+        # of this process.
         def bridged_origin(trace)
           BRIDGE_DEPTH.times do
             values = trace.instance_variable_get(:@otel_values) or break
             outer = values.each_value.find { |value| value.respond_to?(:datadog_trace) }&.datadog_trace
-            break if outer.nil? || outer.equal?(trace) || outer.id != trace.id
+            break if outer.nil? || outer.equal?(trace) || outer.id != trace.id || root_span(outer).nil?
 
             trace = outer
           end
