@@ -184,8 +184,8 @@ impl Lane {
                 state.keep(parcel);
                 state.give_up_for_now();
             }
-            Err(Failure::Final(cause) | Failure::Passing { cause, .. }) => {
-                self.note_failure(state, &cause, "The profile is dropped");
+            Err(failure) => {
+                self.note_failure(state, &failure.into_cause(), "The profile is dropped");
                 state.lose(parcel.seq);
             }
         }

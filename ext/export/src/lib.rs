@@ -10,16 +10,21 @@
 
 mod backlog;
 mod config;
+mod container;
 mod destinations;
+#[cfg(test)]
+mod fixtures;
 pub mod fork_guard;
+mod http;
 mod lane;
 mod recorder;
+mod reduce;
 mod stats;
 mod system;
 mod ticket;
 
 pub use config::Config;
-pub use destinations::{Answer, probe};
+pub use destinations::{Answer, datadog_body, probe};
 pub use recorder::{Recorder, Source};
 pub use stats::{DestinationStats, Stats};
 pub use system::hostname;

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use profile::Profile;
 
+use crate::destinations::{Destination, DestinationConfig};
 use crate::lane::Lane;
 use crate::system::{self, contain, lock};
 use crate::ticket::Reply;
@@ -54,9 +55,17 @@ impl Recorder {
     /// Without a configuration it only polls, and never cuts. It opens nothing until there is a profile to deliver.
     pub fn start(config: Option<Config>, source: Arc<dyn Source>, warn: Warn) -> io::Result<Self> {
         let period = config.as_ref().map(|config| config.upload_period);
-        let lanes = config.into_iter().flat_map(|Config { upload_period, destinations }| {
-            destinations.into_iter().map(move |destination| Lane::new(destination.open(), upload_period, warn))
-        });
+        let destinations = config.into_iter().flat_map(|config| config.destinations).map(DestinationConfig::open);
+        Self::start_with(period, destinations.collect(), source, warn)
+    }
+
+    fn start_with(
+        period: Option<Duration>,
+        destinations: Vec<Box<dyn Destination>>,
+        source: Arc<dyn Source>,
+        warn: Warn,
+    ) -> io::Result<Self> {
+        let lanes = destinations.into_iter().map(|destination| Lane::new(destination, period.unwrap_or_default(), warn));
         let shared = Arc::new(Shared { lanes: lanes.collect(), ..Default::default() });
         let (orders, inbox) = channel();
         let now = Instant::now();
@@ -202,3 +211,6 @@ impl Worker {
         self.seq += 1;
     }
 }
+
+#[cfg(test)]
+mod tests;

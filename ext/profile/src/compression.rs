@@ -104,3 +104,45 @@ pub fn transcode(bytes: &[u8], wanted: Compression, limit: usize) -> io::Result<
         Compression::Zstd(level) => zstd::bulk::compress(&plain, level.into()).map(Cow::Owned),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ALL: [&str; 7] = ["none", "gzip", "gzip-1", "gzip-9", "zstd", "zstd-3", "zstd-19"];
+
+    fn plain() -> Vec<u8> {
+        (0..20_000u32).flat_map(|number| (number % 251).to_le_bytes()).collect()
+    }
+
+    #[test]
+    fn every_pair_round_trips_and_none_is_compressed_twice() {
+        let (plain, all) = (plain(), ALL.map(|text| text.parse::<Compression>().unwrap()));
+        for (from, to) in all.into_iter().flat_map(|from| all.map(|to| (from, to))) {
+            let input = transcode(&plain, from, usize::MAX).unwrap();
+            let output = transcode(&input, to, usize::MAX).unwrap();
+            assert_eq!(Encoding::of(&output), to.encoding(), "{from} to {to}");
+            assert_eq!(decompress(&output, usize::MAX).unwrap(), plain, "{from} to {to}");
+            assert_eq!(matches!(output, Cow::Borrowed(_)), from.encoding() == to.encoding(), "{from} to {to}");
+        }
+    }
+
+    #[test]
+    fn refuses_what_is_too_large_or_cut_short() {
+        let plain = plain();
+        for compression in [Compression::GZIP, Compression::ZSTD] {
+            let packed = transcode(&plain, compression, usize::MAX).unwrap();
+            assert!(decompress(&packed, plain.len()).is_ok());
+            assert_eq!(decompress(&packed, plain.len() - 1).unwrap_err().kind(), io::ErrorKind::FileTooLarge);
+            assert!(decompress(&packed[..packed.len() - 5], usize::MAX).is_err());
+        }
+    }
+
+    #[test]
+    fn reads_names_and_levels() {
+        assert_eq!(" GZip-9\r".parse(), Ok(Compression::Gzip(9)));
+        for text in ["", "gzip-0", "gzip-10", "zstd-23", "zstd-", "none-1", "lz4"] {
+            assert!(text.parse::<Compression>().is_err(), "{text}");
+        }
+    }
+}

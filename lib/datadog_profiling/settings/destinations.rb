@@ -1,25 +1,142 @@
 # frozen_string_literal: true
 
+require_relative "../version"
+require_relative "endpoint"
+
 module DatadogProfiling
   class Settings
     # Works out where profiles go, in the shape of `export::destinations::DestinationConfig`.
     class Destinations
+      AGENT_SOCKET = "/var/run/datadog/apm.socket"
+      AGENT_ROUTE = "/profiling/v1/input"
+      OTLP_NAMES = { "env" => "deployment.environment.name", "version" => "service.version", "service" => "service.name",
+                     "git.repository_url" => "vcs.repository.url.full",
+                     "git.commit.sha" => "vcs.ref.head.revision" }.freeze
+
       def initialize(settings)
         @settings = settings
+        @endpoint = Endpoint.new(settings)
       end
 
       def to_a
-        [folder].compact
+        others = [folder, pyroscope, otlp].compact
+        datadog = agentless || (agent if agent_wanted?(others))
+        all = [*others, datadog].compact
+        settings.warn("#{settings.origin(:agent_enabled)} leaves no destination, so profiles go nowhere.") if all.empty?
+        all
       end
 
       private
 
-      attr_reader :settings
+      attr_reader :settings, :endpoint
 
       def folder
         path = settings[:output_dir] or return
         { kind: "folder", path: path.bytes, max_bytes: settings[:output_max_size],
           compression: settings[:compression] || "gzip" }
+      end
+
+      def agent_wanted?(others)
+        return settings[:agent_enabled] unless settings[:agent_enabled].nil?
+
+        others.empty? || %i[agent_url agent_host agent_port].any? { |name| settings[name] }
+      end
+
+      # The agent is near by, so it is never reached through a proxy.
+      def agent
+        place = settings[:agent_url] || default_agent
+        socket = place if place.is_a?(String)
+        url = Url.parse(socket ? "localhost" : place.origin)
+        datadog("agent", endpoint.direct(url, AGENT_ROUTE, headers: datadog_headers).merge(socket: socket))
+      end
+
+      def default_agent
+        host = settings[:agent_host]
+        port = settings[:agent_port]
+        return AGENT_SOCKET if host.nil? && port.nil? && File.exist?(AGENT_SOCKET)
+
+        Url.parse("#{host || "127.0.0.1"}:#{port || 8126}")
+      end
+
+      def agentless
+        return unless settings[:agentless]
+
+        missing = { "DD_API_KEY" => :api_key, "DD_SITE" => :site }.reject { |_, name| settings[name] }.keys
+        unless missing.empty?
+          settings.warn("#{settings.origin(:agentless)} is ignored: it needs #{missing.join(" and ")}.")
+          return
+        end
+        url = Url.parse("https://intake.profile.#{settings[:site]}")
+        key = { "dd-api-key" => settings[:api_key] }
+        datadog("agentless", endpoint.proxied(url, "/api/v2/profile", headers: datadog_headers, secret_headers: key))
+      end
+
+      # The intake is not known to accept another origin, so this names the library whose format the upload has.
+      def datadog_headers
+        { "dd-evp-origin" => "dd-trace-rb", "dd-evp-origin-version" => VERSION,
+          "datadog-external-env" => settings[:external_env] }.compact
+      end
+
+      def datadog(kind, place)
+        tags = settings.tags.merge("runtime_engine" => RUBY_ENGINE, "runtime_platform" => RUBY_PLATFORM)
+        { kind: kind, endpoint: place, compression: settings[:compression] || "zstd",
+          tags: tags, process_tags: process_tags, info: info(tags) }
+      end
+
+      def process_tags
+        program = File.expand_path($PROGRAM_NAME.to_s.b, Dir.pwd.b)
+        paths = { "entrypoint.name" => program, "entrypoint.basedir" => File.dirname(program),
+                  "entrypoint.workdir" => Dir.pwd.b }
+        tags = paths.transform_values { |path| File.basename(path).downcase.gsub(/[^\w.-]+/, "_").delete_prefix("/") }
+        tags.merge("entrypoint.type" => "script").reject { |_, value| value.delete("_").empty? }
+      rescue ArgumentError, SystemCallError
+        {}
+      end
+
+      def info(tags)
+        { runtime: { engine: RUBY_ENGINE, version: RUBY_VERSION, platform: RUBY_PLATFORM },
+          application: tags.slice("env", "version").merge(start_time: Time.now.utc.strftime("%FT%TZ")),
+          profiler: { name: "datadog-profiling", version: VERSION,
+                      settings: Table::SAMPLING.keys.to_h { |name| [name, settings[name]] } } }
+      end
+
+      def pyroscope
+        url = settings[:pyroscope_url] or return
+        credentials = [settings[:pyroscope_user], settings[:pyroscope_password]]
+        credentials = credentials.zip(url.credentials || []).map { |named, inline| named || inline }
+        place = endpoint.proxied(url, "/push.v1.PusherService/Push",
+                                 headers: { "x-scope-orgid" => settings[:pyroscope_tenant] }.compact,
+                                 credentials: (credentials if credentials.any?))
+        { kind: "pyroscope", endpoint: place, compression: gzip_or_none, tags: settings.tags }
+      end
+
+      # The general endpoint alone is no request for profiles: many set it for traces.
+      def otlp
+        exporter = settings[:otlp_exporter]
+        return if exporter == "none" || (exporter.nil? && settings[:otlp_endpoint].nil?)
+
+        settings[:otlp_protocol] # Warns of any other protocol.
+        { kind: "otlp", endpoint: otlp_endpoint, attributes: otlp_attributes,
+          compression: settings[:otlp_compression] || gzip_or_none }
+      end
+
+      def otlp_endpoint
+        url = settings[:otlp_endpoint] || settings[:otlp_base_endpoint]
+        route = "/v1development/profiles" if settings[:otlp_endpoint].nil? || url.bare?
+        place = endpoint.proxied(url, route, secret_headers: settings[:otlp_headers] || {})
+        files = { root_file: settings[:otlp_certificate], client_certificate: settings[:otlp_client_certificate],
+                  client_key: settings[:otlp_client_key] }
+        place.merge({ tls: place[:tls].merge(files.compact), timeout: settings[:otlp_timeout_ms]&./(1000) }.compact)
+      end
+
+      def otlp_attributes
+        (settings[:resource_attributes] || {}).merge(settings.tags.transform_keys(OTLP_NAMES))
+      end
+
+      # For the backends that do not read zstd.
+      def gzip_or_none
+        wanted = settings[:compression]
+        wanted.nil? || wanted.start_with?("zstd") ? "gzip" : wanted
       end
     end
   end

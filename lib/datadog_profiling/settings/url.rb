@@ -55,6 +55,13 @@ module DatadogProfiling
         @credentials = credentials&.partition(":")&.values_at(0, 2)&.map { |part| Url.unescape(part) }
       end
 
+      def tls? = origin.start_with?("https:")
+
+      # True if it names a server and no path.
+      def bare? = @path.delete("/").empty?
+
+      def query_values = @query.scan(/=([^&]+)/).flatten
+
       # The URL to request, without credentials. `route` goes below the path, unless it is there already.
       def to_request(route = nil)
         path = route ? @path.sub(%r{(?<!/)/+\z}, "").delete_suffix(route) + route : @path

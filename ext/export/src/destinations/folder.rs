@@ -165,3 +165,6 @@ fn is_ours(name: &str, suffix: &str) -> bool {
         && random.len() == 8
         && random.bytes().all(|digit| digit.is_ascii_hexdigit())
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,6 +1,9 @@
 //! The places that profiles go, one to a file.
 
+mod datadog;
 mod folder;
+mod otlp;
+mod pyroscope;
 
 use std::borrow::Cow;
 use std::time::Duration;
@@ -12,6 +15,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::Config;
 use crate::system::contain;
+
+pub use datadog::datadog_body;
 
 pub trait Destination: Send + Sync {
     /// Its key in the statistics.
@@ -60,18 +65,31 @@ impl Failure {
     pub fn passing(cause: impl ToString) -> Self {
         Self::Passing { cause: cause.to_string(), retry_after: None }
     }
+
+    pub fn into_cause(self) -> String {
+        let (Self::Passing { cause, .. } | Self::Final(cause)) = self;
+        cause
+    }
 }
 
 #[derive(Clone, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum DestinationConfig {
     Folder(folder::Config),
+    Agent(datadog::Config),
+    Agentless(datadog::Config),
+    Pyroscope(pyroscope::Config),
+    Otlp(otlp::Config),
 }
 
 impl DestinationConfig {
     pub fn open(self) -> Box<dyn Destination> {
         match self {
             Self::Folder(config) => Box::new(folder::Folder::new(config)),
+            Self::Agent(config) => Box::new(datadog::Datadog::new(config, datadog::Route::Agent)),
+            Self::Agentless(config) => Box::new(datadog::Datadog::new(config, datadog::Route::Intake)),
+            Self::Pyroscope(config) => Box::new(pyroscope::Pyroscope::new(config)),
+            Self::Otlp(config) => Box::new(otlp::Otlp::new(config)),
         }
     }
 }

@@ -1,0 +1,52 @@
+use profile::compression::decompress;
+use profile::names::labels;
+use serde_json::json;
+
+use super::*;
+use crate::fixtures::{self, lines, totals_by_label};
+
+#[test]
+fn speaks_the_dialect_of_datadogs_own_profiler() {
+    let profile = pprof::decode(&pprof::encode(&dialect::translate(&fixtures::small()))).unwrap();
+    let request = "thread id=77 (1),thread name=main,trace endpoint=Cart#show,span id=-2,tenant.id=acme";
+    let mut expected = [
+        format!("main;total {request},state=had cpu [10, 11, 0, 0]"),
+        format!("main;total {request},state=had cpu [10, 12, 0, 0]"),
+        "(Garbage Collection) event=gc,gc type=minor,thread id=GC,thread name=Garbage Collection,state=had cpu \
+         [4, 5, 0, 5]"
+            .into(),
+        format!("main;build {request},allocation class=String [0, 0, 100, 0]"),
+        format!("main;Truncated Frames;read {request},state=waiting for gvl [0, 30, 0, 0]"),
+        "(In native code)  [0, 1000, 0, 0]".into(),
+    ];
+    let mut found = lines(&profile);
+    found.sort();
+    expected.sort();
+    assert_eq!(found, expected);
+    assert_eq!(profile.sample_types[3].name, "timeline");
+    assert!(profile.metadata.is_none() && profile.period.is_none());
+    assert!(!profile.strings.iter().any(|text| text == fixtures::TRACE || text == "Hog#run"));
+}
+
+#[test]
+fn a_profile_that_is_too_large_is_condensed_with_its_totals() {
+    let source = fixtures::large(5000, 20, 4);
+    let packed = pprof_within(20_000, &source, Compression::ZSTD).unwrap();
+    assert!(packed.len() <= 20_000);
+    let profile = pprof::decode(&decompress(&packed, usize::MAX).unwrap()).unwrap();
+    assert_eq!(totals_by_label(&profile, labels::ENDPOINT), totals_by_label(&source, labels::ENDPOINT));
+}
+
+#[test]
+fn the_profilers_tags_win_and_commas_cannot_split_one() {
+    let profile = fixtures::small();
+    let tags = [("language", "cobol"), ("team", "a,b")].map(|(key, value)| (key.into(), value.into()));
+    let facts = Facts { tags: tags.into(), ..Default::default() };
+    let event = event::event(&profile, profile.metadata.as_ref().unwrap(), 5, &facts, &Container::default(), &[]);
+    let event: Json = serde_json::from_slice(&event).unwrap();
+    let expected = "host:web-1,language:ruby,process_id:42,profile_seq:5,runtime:ruby,service:shop,team:a_b";
+    assert_eq!(event["tags_profiler"], expected);
+    assert_eq!(event["start"], "2026-01-02T03:04:05.123456789Z");
+    assert_eq!(event["end"], "2026-01-02T03:05:05.123456789Z");
+    assert_eq!(event["endpoint_counts"], json!({ "Cart#show": 3 }));
+}

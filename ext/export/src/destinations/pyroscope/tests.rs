@@ -1,0 +1,84 @@
+use profile::compression::decompress;
+use profile::names::labels;
+use profile::pprof;
+
+use super::*;
+use crate::fixtures::{self, Fixture, lines, total, totals_by_label};
+
+/// The series of each request.
+fn push(profile: &Profile, tags: &[(String, String)]) -> Vec<Vec<(BTreeMap<String, String>, Vec<u8>)>> {
+    let tags = tags.iter().cloned().collect();
+    let pyroscope = Pyroscope::new(Config { endpoint: Endpoint::default(), compression: Compression::GZIP, tags });
+    let series = |series: RawProfileSeries| {
+        let labels = series.labels.into_iter().map(|pair| (pair.name, pair.value)).collect();
+        (labels, decompress(&series.samples[0].raw_profile, usize::MAX).unwrap().into())
+    };
+    let request = |part: Part| PushRequest::decode(part.body).unwrap().series.into_iter().map(series).collect();
+    pyroscope.encode(profile, 0).unwrap().into_iter().map(request).collect()
+}
+
+fn profiles(profile: &Profile) -> Vec<Profile> {
+    push(profile, &[]).concat().iter().map(|(_, bytes)| pprof::decode(bytes).unwrap()).collect()
+}
+
+#[test]
+fn splits_by_type_and_keeps_only_labels_that_make_good_series() {
+    let [cpu, wall, memory] = &profiles(&fixtures::small())[..] else { panic!("not three series") };
+    let request = "endpoint=Cart#show,span_id=fffffffffffffffe";
+    let expected = ["total", "Garbage Collection"].map(|leaf| format!("main;{leaf} {request},tenant_id=acme"));
+    assert_eq!(lines(cpu), [format!("{} [20]", expected[0]), format!("{} [4]", expected[1])]);
+    assert_eq!(lines(wall)[0], format!("main;total {request},state=had cpu,tenant_id=acme [23]"));
+    assert_eq!(lines(memory), [format!("main;build;String {request},tenant_id=acme [100]")]);
+}
+
+#[test]
+fn a_large_profile_stays_within_the_limits_with_its_totals() {
+    let source = fixtures::large(30_000, 150, 10);
+    let requests = push(&source, &[]);
+    assert_eq!(requests.len(), 2);
+    for (column, request) in requests.iter().enumerate() {
+        let [(_, bytes)] = &request[..] else { panic!("not one series") };
+        let profile = pprof::decode(bytes).unwrap();
+        assert!((1_000_000..2_000_000).contains(&bytes.len()), "{}", bytes.len());
+        assert!(profile.samples.len() <= 16_000);
+        assert_eq!(total(&profile, 0), total(&source, column));
+    }
+    let cpu = pprof::decode(&requests[0][0].1).unwrap();
+    assert_eq!(totals_by_label(&cpu, "endpoint"), totals_by_label(&source, labels::ENDPOINT));
+}
+
+#[test]
+fn endless_endpoints_make_a_bounded_number_of_series() {
+    let source = fixtures::large(2000, 5, 2000);
+    let totals = totals_by_label(&profiles(&source)[0], "endpoint");
+    assert_eq!(totals.len(), 500);
+    assert_eq!(totals["(other)"], 1501 * 10_000_000);
+}
+
+#[test]
+fn a_deep_stack_keeps_both_ends() {
+    let mut fixture = Fixture::new();
+    fixture.add(&(0..3000).map(|depth| format!("f{depth}")).collect::<Vec<_>>(), &[], [1, 0, 0]);
+    let line = &lines(&profiles(&fixture.finish())[0])[0];
+    assert_eq!(line.split(';').count(), 999);
+    assert!(line.starts_with("f0;") && line.contains("f498;Truncated Frames;f2501") && line.ends_with("f2999  [1]"));
+}
+
+#[test]
+fn labels_are_made_acceptable_whatever_the_application_sets() {
+    let keys: Vec<_> = ["__name__", "9 lives", "hostname", "span_id"].map(String::from).into();
+    let keys = [keys, (0..40).map(|number| format!("key{number}")).collect()].concat();
+    let long = "é".repeat(2000);
+    let mut fixture = Fixture::new();
+    fixture.add(&["main"], &keys.iter().map(|key| (key.as_str(), &*long)).collect::<Vec<_>>(), [1, 0, 0]);
+    let tags: Vec<_> = (0..40).map(|number| (format!("a.b-{number}"), long.clone())).collect();
+
+    let (series, bytes) = push(&fixture.finish(), &tags).concat().remove(0);
+    let profile = pprof::decode(&bytes).unwrap();
+    let own: Vec<_> = crate::reduce::spelled(&profile, profile.samples[0].labels).map(|(key, _)| key).collect();
+    assert_eq!((series["__name__"].as_str(), series["service_name"].as_str()), ("process_cpu", "shop"));
+    assert_eq!(series["a_b_0"].len(), 2048);
+    assert_eq!(series.len() + own.len(), 24);
+    assert!(["label___name__", "label_9_lives", "label_span_id"].iter().all(|name| own.contains(name)), "{own:?}");
+    assert!(!own.contains(&"hostname"));
+}
