@@ -30,6 +30,9 @@ module DatadogProfiling
     # The variable or keyword that gave the value, or nil for a default.
     def origin(name) = resolve(name).last
 
+    # False for a setting that nothing has asked for, such as a proxy when no destination could use one.
+    def consulted?(name) = @resolved.key?(name)
+
     # What the sampler needs.
     def sampling
       values = Table::SAMPLING.keys.to_h { |name| [name, self[name]] }

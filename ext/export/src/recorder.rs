@@ -65,7 +65,8 @@ impl Recorder {
         source: Arc<dyn Source>,
         warn: Warn,
     ) -> io::Result<Self> {
-        let lanes = destinations.into_iter().map(|destination| Lane::new(destination, period.unwrap_or_default(), warn));
+        let lanes =
+            destinations.into_iter().map(|destination| Lane::new(destination, period.unwrap_or_default(), warn));
         let shared = Arc::new(Shared { lanes: lanes.collect(), ..Default::default() });
         let (orders, inbox) = channel();
         let now = Instant::now();

@@ -7,7 +7,7 @@ use crate::fixtures::{self, lines, totals_by_label};
 
 #[test]
 fn speaks_the_dialect_of_datadogs_own_profiler() {
-    let profile = pprof::decode(&pprof::encode(&dialect::translate(&fixtures::small()))).unwrap();
+    let profile = dialect::translate(&fixtures::small());
     let request = "thread id=77 (1),thread name=main,trace endpoint=Cart#show,span id=-2,tenant.id=acme";
     let mut expected = [
         format!("main;total {request},state=had cpu [10, 11, 0, 0]"),

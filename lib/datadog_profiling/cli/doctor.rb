@@ -1,0 +1,134 @@
+# frozen_string_literal: true
+
+require_relative "../extension"
+require_relative "../settings"
+require_relative "../version"
+
+module DatadogProfiling
+  class CLI
+    # `datadog-profiling doctor`: what the profiler would do in this environment, and whether that would work.
+    class Doctor
+      PROBE_SECONDS = 5
+      HELP = <<~TEXT
+        Usage: datadog-profiling doctor [--all]
+
+        Shows the sampling mode that this Ruby gets, the settings in force and whether each
+        destination answers. Run it with the application's environment. It sends no profile.
+
+            -a, --all     Also list the settings that have their default
+            -h, --help    Show this help
+
+        Exits with 0 if all is well, and with 1 if it found a problem.
+      TEXT
+      MODES = {
+        "signal" => "stacks are taken at the instant of each sample",
+        "safe-point" => "stacks are taken at the next safe point after each sample",
+        "fallback" => "stacks are taken at safe points, through Ruby's public calls alone"
+      }.freeze
+
+      def initialize(out:, err:, env: ENV)
+        @out = out
+        @err = err
+        @env = env
+        @problems = []
+      end
+
+      # Returns the exit code.
+      def call(argv)
+        return @out.print(HELP).then { 0 } if argv.intersect?(%w[-h --help])
+
+        unknown = (argv - %w[-a --all]).first
+        return examine(all: argv.any?) unless unknown
+
+        @err.puts("datadog-profiling doctor: unknown argument #{unknown.inspect}. See datadog-profiling doctor --help.")
+        2
+      end
+
+      private
+
+      def examine(all:)
+        @settings = Settings.new(@env) { |problem| @problems << problem }
+        config = @settings.export
+        @out.puts("datadog-profiling #{VERSION} on #{RUBY_DESCRIPTION}")
+        section("Profiler", profiler)
+        section("Settings", settings(all) + unnecessary)
+        section("Destinations", destinations(config))
+        misspellings
+        @problems.empty? ? @out.puts("", "No problems found.") : section("Problems", @problems.uniq.map { |line| [line] })
+        @problems.empty? ? 0 : 1
+      end
+
+      # Each row is a list of cells. All but the last are aligned.
+      def section(title, rows)
+        @out.puts("", title)
+        rows.each do |row|
+          cells = row.each_with_index.map do |cell, column|
+            cell.ljust(rows.filter_map { |other| other[column].size if column < other.size - 1 }.max || 0)
+          end
+          @out.puts("  #{cells.join("  ").scrub.gsub(/[[:cntrl:]]/, "?").rstrip}")
+        end
+        @out.flush
+      end
+
+      def profiler
+        enabled = @settings[:enabled] ? "yes" : "no: set DD_PROFILING_ENABLED=true, or call Collector.start"
+        sampling = @settings.sampling
+        [["enabled", enabled], ["service", @settings.service], *mode(sampling)]
+      end
+
+      def mode(sampling)
+        unless Extension.load
+          @problems << Extension.failure
+          return [["mode", "none, without the native extension"]]
+        end
+        mode, notes = Native.probe(sampling).values_at(:mode, :notes)
+        [["mode", [mode, MODES[mode]].compact.join(": ")], *notes.map { |note| ["note", note] }]
+      end
+
+      def settings(all)
+        rows = Settings::Table::ALL.values.select { |row| all || in_force?(row) }.map do |row|
+          [row.name.to_s, shown(row), @settings.origin(row.name) || "default"]
+        end
+        rows.empty? ? [["All have their default. --all lists them."]] : rows
+      end
+
+      def in_force?(row)
+        @settings.consulted?(row.name) && @settings.origin(row.name)
+      end
+
+      def shown(row)
+        value = @settings[row.name]
+        return row.default || "-" unless @settings.origin(row.name)
+        return "(hidden)" if row.type.secret
+
+        value.is_a?(Hash) ? value.map { |pair| pair.join(":") }.join(",") : value.to_s.delete_suffix(value.is_a?(Float) ? ".0" : "")
+      end
+
+      def unnecessary
+        (Settings::Table::UNNECESSARY & @env.keys).map { |variable| ["-", "not needed here", variable] }
+      end
+
+      def misspellings
+        known = Settings::Table::ALL.values.flat_map(&:variables) + Settings::Table::UNNECESSARY
+        (@env.keys.select { |name| name.upcase.start_with?("DD_PROFIL") } - known).each do |name|
+          next if name.start_with?("DD_PROFILING_RSPEC")
+
+          guess = defined?(DidYouMean) && DidYouMean::SpellChecker.new(dictionary: known).correct(name).first
+          @problems << "#{name} is not a setting.#{" Did you mean #{guess}?" if guess}"
+        end
+      end
+
+      def destinations(config)
+        return [["Not checked, without the native extension."]] unless Extension.load
+
+        config[:destinations].filter_map { |destination| destination[:endpoint] }.each do |endpoint|
+          endpoint[:timeout] = [endpoint[:timeout], PROBE_SECONDS].min
+        end
+        Native.probe_destinations(config).map do |answer|
+          @problems << "Profiles would not reach #{answer[:destination]}." unless answer[:ok]
+          [answer[:ok] ? "ok" : "FAILED", "#{answer[:destination]}: #{answer[:detail]}"]
+        end
+      end
+    end
+  end
+end
