@@ -34,8 +34,8 @@ fn gzip(ruby: &Ruby, profile: RString) -> Result<RString, Error> {
 }
 
 /// Each input is an array of paths, or the bytes of a profile. Yields the files read, the files found and any new
-/// warnings from time to time. Returns the text, file and data of the answer.
-fn query(ruby: &Ruby, command: Value, inputs: RArray) -> Result<(RString, RString, Value), Error> {
+/// warnings from time to time. Returns the fields of an [`Answer`].
+fn query(ruby: &Ruby, command: Value, inputs: RArray) -> Result<(RString, RString, Value, bool), Error> {
     let command: Command = plain_data::from_ruby(ruby, command)?;
     let inputs = inputs.into_iter().map(|input| match RString::from_value(input) {
         Some(profile) => Ok(Input::Bytes(bytes(profile))),
@@ -45,7 +45,8 @@ fn query(ruby: &Ruby, command: Value, inputs: RArray) -> Result<(RString, RStrin
 
     let progress = Arc::new(Progress::default());
     let answer = follow(ruby, command, inputs, &progress).inspect_err(|_| progress.cancel())?;
-    Ok((ruby.str_new(&answer.text), ruby.str_from_slice(&answer.file), plain_data::to_ruby(ruby, &answer.data)?))
+    let data = plain_data::to_ruby(ruby, &answer.data)?;
+    Ok((ruby.str_new(&answer.text), ruby.str_from_slice(&answer.file), data, answer.failed))
 }
 
 /// Runs the command on a thread of its own, so that this one can take interrupts.

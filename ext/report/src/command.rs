@@ -3,12 +3,15 @@
 use serde::Deserialize;
 
 use crate::input::{Input, Progress};
-use crate::{Result, text, top};
+use crate::{Result, convert, diff, html, text, top};
 
 #[derive(Debug, Deserialize)]
 #[serde(tag = "command", rename_all = "snake_case")]
 pub enum Command {
     Top { query: top::Query, format: Format },
+    Diff { query: diff::Query, format: Format, flame_graph: bool },
+    Report { query: html::Query },
+    Convert { query: convert::Query },
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -26,6 +29,8 @@ pub struct Answer {
     /// For an output file.
     pub file: Vec<u8>,
     pub data: serde_json::Value,
+    /// A difference passed its threshold.
+    pub failed: bool,
 }
 
 impl Answer {
@@ -45,6 +50,19 @@ impl Command {
             (Self::Top { query, format }, [input]) => {
                 let top = top::top(input, query, progress)?;
                 Ok(Answer::of(&top, *format, || top.to_text(&query.by)))
+            }
+            (Self::Diff { query, format, flame_graph }, [before, after]) => {
+                let sides = diff::read([before, after], query, progress)?;
+                let diff = diff::diff(&sides, query);
+                let file = if *flame_graph { html::difference(&sides, &diff).into() } else { Vec::new() };
+                let failed = !diff.failures.is_empty();
+                Ok(Answer { file, failed, ..Answer::of(&diff, *format, || diff.to_text(query.by.title())) })
+            }
+            (Self::Report { query }, [input]) => {
+                Ok(Answer { file: html::report(input, query, progress)?.into(), ..Answer::default() })
+            }
+            (Self::Convert { query }, [input]) => {
+                Ok(Answer { file: convert::convert(input, query, progress)?, ..Answer::default() })
             }
             _ => Err(crate::Error::new("wrong number of inputs")),
         }

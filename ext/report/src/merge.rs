@@ -43,6 +43,14 @@ pub struct Selected<'a> {
     pub stack: StackId,
     /// When it ran, within the selected time. Absent for a sum over the profile.
     pub time: Option<Range<i64>>,
+    share: f64,
+}
+
+impl Selected<'_> {
+    /// How much of one of its values falls in the selected time.
+    pub fn part_of(&self, value: i64) -> i64 {
+        if self.share == 1.0 { value } else { (value as f64 * self.share).round() as i64 }
+    }
 }
 
 /// The sum of the samples with one stack and one set of labels.
@@ -106,6 +114,8 @@ pub struct Merged {
     /// By function.
     pub sources: Vec<Source>,
     pub run: Run,
+    /// The label that [`Self::endpoint`] reads. A test suite's report puts its examples in the place of endpoints.
+    pub endpoint_label: String,
 }
 
 struct Merger<'a> {
@@ -120,8 +130,21 @@ struct Merger<'a> {
     run: Run,
 }
 
-fn is_snapshot(kind: &ValueType) -> bool {
+pub fn is_snapshot(kind: &ValueType) -> bool {
     [types::HEAP_LIVE_SAMPLES.0, types::HEAP_LIVE_SIZE.0].contains(&kind.name.as_str())
+}
+
+/// Spells out the short names of sample types, unless the profile has a type of that very name.
+pub fn full_type_name<'a>(profile: &Profile, name: &'a str) -> &'a str {
+    match name {
+        _ if profile.type_index(name).is_some() => name,
+        "cpu" => types::CPU_TIME.0,
+        "wall" => types::WALL_TIME.0,
+        "allocations" => types::ALLOC_SAMPLES.0,
+        "heap" if profile.type_index(types::HEAP_LIVE_SIZE.0).is_some() => types::HEAP_LIVE_SIZE.0,
+        "heap" => types::HEAP_LIVE_SAMPLES.0,
+        _ => name,
+    }
 }
 
 impl Merger<'_> {
@@ -157,6 +180,7 @@ impl Merger<'_> {
                 continue;
             }
             let (stack, labels) = (translator.stack(sample.stack), translator.labels(sample.labels, self.keep));
+            let chosen = Selected { sample, stack, time: time.map(|time| filter.clip(time)), share };
             for (index, (&value, &(column, snapshot))) in sample.values.iter().zip(&columns).enumerate() {
                 if value == 0 {
                     continue;
@@ -165,11 +189,10 @@ impl Merger<'_> {
                 if snapshot {
                     heap.at(stack, labels).add(column, value, variance as f32);
                 } else {
-                    let part = if share == 1.0 { value } else { (value as f64 * share).round() as i64 };
-                    self.rows.at(stack, labels).add(column, part, (variance * share) as f32);
+                    self.rows.at(stack, labels).add(column, chosen.part_of(value), (variance * share) as f32);
                 }
             }
-            selected.push(Selected { sample, stack, time: time.map(|time| filter.clip(time)) });
+            selected.push(chosen);
         }
         if has_heap {
             self.add_heap(process_key(profile), (end, heap.rows));
@@ -200,7 +223,14 @@ impl Merger<'_> {
             period: self.period,
             ..self.builder.finish()
         };
-        Merged { tables, rows, first_heap: has_history.then_some(first_heap), sources: self.sources, run: self.run }
+        Merged {
+            tables,
+            rows,
+            first_heap: has_history.then_some(first_heap),
+            sources: self.sources,
+            run: self.run,
+            endpoint_label: labels::ENDPOINT.into(),
+        }
     }
 }
 
@@ -236,15 +266,8 @@ impl Merged {
     /// The column of a sample type, by its name or a short one. The default is CPU time, or else the profile's own.
     pub fn column(&self, name: Option<&str>) -> Result<usize> {
         let Some(name) = name else { return Ok(self.tables.type_index(types::CPU_TIME.0).unwrap_or(0)) };
-        let full = match name {
-            "cpu" => types::CPU_TIME.0,
-            "wall" => types::WALL_TIME.0,
-            "allocations" => types::ALLOC_SAMPLES.0,
-            "heap" if self.tables.type_index(types::HEAP_LIVE_SIZE.0).is_some() => types::HEAP_LIVE_SIZE.0,
-            "heap" => types::HEAP_LIVE_SAMPLES.0,
-            other => other,
-        };
-        self.tables.type_index(name).or_else(|| self.tables.type_index(full)).ok_or_else(|| {
+        let full = full_type_name(&self.tables, name);
+        self.tables.type_index(full).ok_or_else(|| {
             let known: Vec<_> = self.tables.sample_types.iter().map(|kind| kind.name.as_str()).collect();
             let hint = match full {
                 _ if full == types::ALLOC_SAMPLES.0 => " (DD_PROFILING_ALLOCATION_ENABLED=true records allocations)",
@@ -264,6 +287,12 @@ impl Merged {
         self.values(column).fold(0, |sum, (_, value)| sum.saturating_add(value))
     }
 
+    /// A stack and then each shorter one that it was called from.
+    pub fn callers(&self, stack: StackId) -> impl Iterator<Item = StackId> {
+        let parents = std::iter::successors(Some(stack), |stack| Some(self.tables.stacks[stack.index()].parent));
+        parents.take_while(|&stack| stack != StackId::EMPTY)
+    }
+
     pub fn name(&self, location: LocationId) -> &str {
         self.tables.string(self.tables.function_at(location).name)
     }
@@ -277,6 +306,6 @@ impl Merged {
     }
 
     pub fn endpoint(&self, row: &Row) -> Option<&str> {
-        self.tables.text_label(row.labels, labels::ENDPOINT)
+        self.tables.text_label(row.labels, &self.endpoint_label)
     }
 }

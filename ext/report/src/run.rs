@@ -106,6 +106,10 @@ impl Run {
         }
     }
 
+    pub fn service(&self) -> Option<&str> {
+        self.process.as_ref().map(|process| process.service.as_str()).filter(|service| !service.is_empty())
+    }
+
     pub fn requests(&self) -> f64 {
         self.endpoints.values().fold(0.0, |sum, requests| sum + requests.count)
     }

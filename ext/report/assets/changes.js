@@ -1,0 +1,32 @@
+// The first page of a difference between two runs.
+
+class ChangesView {
+  constructor(root, open) {
+    const { endpoints, rows, unit } = report.diff;
+    const verdicts = { grew: "Grew", shrank: "Shrank", noise: "Noise" };
+    const marked = (row, text) => element("span", { class: row.verdict === "noise" ? "muted" : row.verdict }, text);
+    const measures = [
+      ["Before", "number", (row) => amount(row.before, unit)],
+      ["After", "number", (row) => amount(row.after, unit)],
+      ["Change", "number", (row) => marked(row, ratio(row.before, row.after))],
+      ["Verdict", "number", (row) => marked(row, verdicts[row.verdict])],
+    ];
+    const endpoint = (row) => link(() => open("flame", { endpoint: row.name }), row.name);
+    const code = (row) => {
+      const place = row.file && element("code", null, row.file, row.line && `:${row.line}`);
+      const details = [place && row.name, row.endpoint].filter(Boolean).join(" · ");
+      return [link(() => open("flame", { endpoint: row.endpoint, search: row.name }), place ?? row.name), element("small", null, details)];
+    };
+    const flagged = rows.filter((row) => row.verdict !== "noise").length;
+    fill(
+      root,
+      card(report.heading.replace("->", "→"), null, report.remarks.map((remark) => element("p", { class: "note" }, remark))),
+      element(
+        "div",
+        { class: "columns" },
+        endpoints.length > 0 && card("Endpoints", null, table([["Endpoint", null, endpoint], ...measures], endpoints, 15)),
+        card("Code", null, table([["Self cost", null, code], ...measures], rows, Math.max(flagged, 8))),
+      ),
+    );
+  }
+}

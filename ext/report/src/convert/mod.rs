@@ -1,0 +1,119 @@
+//! Writes profiles in the formats of other tools.
+
+mod firefox;
+mod speedscope;
+
+use std::io::Write;
+
+use profile::compression::{self, Compression};
+use profile::{Profile, Sample, StackId, pprof};
+use serde::Deserialize;
+
+use crate::filter::Selection;
+use crate::input::{Input, Progress, SIZE_LIMIT};
+use crate::merge::{Keep, Merged};
+use crate::text::printable;
+use crate::{Error, Result};
+
+/// Folded stacks and speedscope spell out every stack, so a small profile can make a huge file.
+const MAX_SPELLED_FRAMES: usize = 100_000_000;
+const MAX_FOLDED_BYTES: usize = 2 << 30;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Format {
+    #[default]
+    Pprof,
+    Folded,
+    Speedscope,
+    Firefox,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Query {
+    pub selection: Selection,
+    pub r#type: Option<String>,
+    pub format: Format,
+    pub compression: Option<String>,
+}
+
+pub fn convert(input: &Input, query: &Query, progress: &Progress) -> Result<Vec<u8>> {
+    let compression = match &query.compression {
+        Some(text) => text.parse().map_err(Error::new)?,
+        None if query.format == Format::Pprof => Compression::Gzip(6),
+        None => Compression::None,
+    };
+    let read = |keep| Merged::read(input, &query.selection, keep, progress);
+    let name = query.r#type.as_deref();
+    let bytes = match query.format {
+        Format::Pprof => match query.selection.keeps_everything().then(|| input.single()).transpose()?.flatten() {
+            Some(stored) => compression::decompress(&stored, SIZE_LIMIT).map_err(failed)?.into_owned(),
+            None => pprof::encode(&into_profile(read(Keep::Lasting)?)),
+        },
+        Format::Folded => folded(&read(Keep::Only(&[]))?, name)?,
+        Format::Speedscope => speedscope::write(&read(Keep::Only(&[]))?, name)?,
+        Format::Firefox => firefox::write(input, query, progress)?,
+    };
+    if compression == Compression::None {
+        return Ok(bytes);
+    }
+    Ok(compression::transcode(&bytes, compression, usize::MAX).map_err(failed)?.into_owned())
+}
+
+fn failed(error: impl std::fmt::Display) -> Error {
+    Error::new(format!("cannot convert: {error}"))
+}
+
+fn too_large() -> Error {
+    Error::new("the result would be too large: select fewer samples, or convert to pprof")
+}
+
+fn into_profile(merged: Merged) -> Profile {
+    let columns = 0..merged.tables.sample_types.len();
+    let samples = merged.rows.iter().map(|row| Sample {
+        stack: row.stack,
+        labels: row.labels,
+        end_timestamp_ns: 0,
+        values: columns.clone().map(|column| row.value(column)).collect(),
+    });
+    Profile { samples: samples.collect(), metadata: merged.run.metadata(), ..merged.tables }
+}
+
+/// The stacks that have a positive cost in a column.
+fn stack_costs(merged: &Merged, column: usize) -> Result<Vec<(StackId, i64)>> {
+    let stacks = &merged.tables.stacks;
+    let (mut costs, mut depths) = (vec![0_i64; stacks.len()], vec![0; stacks.len()]);
+    for (row, value) in merged.values(column) {
+        costs[row.stack.index()] = costs[row.stack.index()].saturating_add(value);
+    }
+    for (at, node) in stacks.iter().enumerate().skip(1) {
+        depths[at] = depths[node.parent.index()] + 1;
+    }
+    let costs: Vec<_> = (0..).map(StackId).zip(costs).filter(|&(_, cost)| cost > 0).collect();
+    let frames: usize = costs.iter().map(|(stack, _)| depths[stack.index()]).sum();
+    if frames > MAX_SPELLED_FRAMES { Err(too_large()) } else { Ok(costs) }
+}
+
+fn folded(merged: &Merged, name: Option<&str>) -> Result<Vec<u8>> {
+    let mut lines = std::collections::BTreeMap::<String, i64>::new();
+    let mut size = 0;
+    for (stack, cost) in stack_costs(merged, merged.column(name)?)? {
+        let mut names = Vec::new();
+        for location in merged.tables.frames(stack) {
+            size += merged.name(location).len() + 1;
+            if size > MAX_FOLDED_BYTES {
+                return Err(too_large());
+            }
+            names.push(printable(merged.name(location)).replace(';', ","));
+        }
+        names.reverse();
+        let sum = lines.entry(if names.is_empty() { "(no stack)".into() } else { names.join(";") }).or_default();
+        *sum = sum.saturating_add(cost);
+    }
+    let mut out = Vec::new();
+    for (stack, cost) in lines {
+        writeln!(out, "{stack} {cost}").map_err(failed)?;
+    }
+    Ok(out)
+}

@@ -1,0 +1,200 @@
+//! What grew and what shrank between two runs.
+
+mod align;
+mod noise;
+mod sides;
+mod text;
+
+use std::collections::BTreeMap;
+
+use profile::names::labels;
+use serde::{Deserialize, Serialize};
+
+use self::noise::{Noise, Pair};
+pub use self::sides::{Per, Side, Sides};
+use crate::filter::Selection;
+use crate::grouping::{By, Group};
+use crate::input::{Input, Progress};
+use crate::merge::{Keep, Merged};
+use crate::text::share;
+use crate::{Error, Result};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default)]
+pub struct Query {
+    pub selection: Selection,
+    pub r#type: Option<String>,
+    pub by: By,
+    pub app: bool,
+    pub per: Option<Per>,
+    pub limit: Option<usize>,
+    /// How much the machine's speed may differ between the runs.
+    pub noise_percent: f64,
+    pub fail_above_percent: Option<f64>,
+}
+
+impl Default for Query {
+    fn default() -> Self {
+        Self {
+            selection: Selection::default(),
+            r#type: None,
+            by: By::Line,
+            app: true,
+            per: None,
+            limit: None,
+            noise_percent: 15.0,
+            fail_above_percent: None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Grew,
+    Shrank,
+    Noise,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Change {
+    #[serde(flatten)]
+    pub group: Group,
+    /// Absent where the change is over all the work.
+    pub endpoint: Option<String>,
+    pub before: f64,
+    pub after: f64,
+    /// The range of `after` that would be noise.
+    pub noise: (f64, f64),
+    pub verdict: Verdict,
+    /// The change beyond the drift, as a percentage of what its endpoint, or else everything, cost before.
+    pub impact_percent: f64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Diff {
+    pub r#type: String,
+    pub unit: String,
+    pub per: Per,
+    pub requests: [u64; 2],
+    /// The ratio by which all rows moved alike.
+    pub drift: Option<f64>,
+    pub total: Change,
+    pub endpoints: Vec<Change>,
+    /// Endpoints that only one run has, which cannot be compared.
+    pub unmatched_endpoints: Vec<String>,
+    /// Those beyond noise first.
+    pub rows: Vec<Change>,
+    pub omitted_rows: usize,
+    /// What grew by more than the threshold.
+    pub failures: Vec<Change>,
+}
+
+pub fn read(inputs: [&Input; 2], query: &Query, progress: &Progress) -> Result<Sides> {
+    if query.by.label().is_some() {
+        return Err(Error::new("diff groups by method, line, file or gem, and always lists the endpoints"));
+    }
+    let side = |input, name: Option<&str>, which: &str| {
+        let merged = Merged::read(input, &query.selection, Keep::Only(&[labels::ENDPOINT]), progress)?;
+        let column = merged.column(name).map_err(|error| Error::new(format!("{which}, {error}")))?;
+        if merged.values(column).next().is_none() {
+            return Err(Error::new(format!("{which}, no samples match")));
+        }
+        Ok(Side { merged, column })
+    };
+    let before = side(inputs[0], query.r#type.as_deref(), "in the first run")?;
+    let kind = &before.merged.tables.sample_types[before.column];
+    let after = side(inputs[1], Some(&kind.name), "in the second run")?;
+    if after.merged.tables.sample_types[after.column] != *kind {
+        return Err(Error::new(format!("the runs measure {} in different units", kind.name)));
+    }
+    Sides::new([before, after], query.per)
+}
+
+fn judge(noise: &Noise, pair: &Pair, among: usize, whole: f64, group: Group, endpoint: Option<&String>) -> Change {
+    let (low, high) = noise.bounds(pair, among);
+    let drift = noise.drift.unwrap_or(1.0);
+    let (verdict, expected) = match pair.after {
+        after if after > high => (Verdict::Grew, drift.max(1.0)),
+        after if after < low => (Verdict::Shrank, drift.min(1.0)),
+        _ => (Verdict::Noise, drift),
+    };
+    let impact = if whole == 0.0 { 1.0 } else { share(pair.after - pair.before * expected, whole) };
+    Change {
+        group,
+        endpoint: endpoint.cloned(),
+        before: pair.before,
+        after: pair.after,
+        noise: (low.max(0.0), high),
+        verdict,
+        impact_percent: 100.0 * impact,
+    }
+}
+
+pub fn diff(sides: &Sides, query: &Query) -> Diff {
+    let [before, after] = &sides.sides;
+    let kind = &before.merged.tables.sample_types[before.column];
+    let cells = sides.cells(&query.by, query.app);
+    let (mut by_work, mut by_group) = (vec![Pair::default(); sides.work.len()], BTreeMap::<_, Pair>::new());
+    let mut weighted = vec![Pair::default(); cells.len()];
+    for (((group, work), pair), weighted) in cells.iter().zip(&mut weighted) {
+        by_work[*work].add(*pair, 1.0);
+        by_group.entry(group).or_default().add(*pair, sides.work[*work].weight);
+        weighted.add(*pair, sides.work[*work].weight);
+    }
+    let noise = Noise::estimate(&weighted, (kind.unit == "nanoseconds").then_some(query.noise_percent / 100.0));
+
+    let mut total = Pair::default();
+    let mut endpoints = Vec::new();
+    for (work, pair) in sides.work.iter().zip(&mut by_work) {
+        *pair = sides.clocked(work).filter(|_| query.selection.keeps_requests_whole()).unwrap_or(*pair);
+        total.add(*pair, work.weight);
+        let change = |name| judge(&noise, pair, sides.work.len(), pair.before, Group::named(name), Some(name));
+        endpoints.extend(work.endpoint.as_ref().map(change));
+    }
+
+    // A group is shown under the endpoints where it changed, or else once for all of them.
+    let among = cells.len() + if sides.work.len() > 1 { by_group.len() } else { 0 };
+    let changes = cells.iter().map(|((group, work), pair)| {
+        judge(&noise, pair, among, by_work[*work].before, group.clone(), sides.work[*work].endpoint.as_ref())
+    });
+    let mut rows: Vec<_> = changes.filter(|change| change.verdict != Verdict::Noise).collect();
+    for row in &rows {
+        by_group.remove(&row.group);
+    }
+    rows.extend(by_group.iter().map(|(&group, pair)| judge(&noise, pair, among, total.before, group.clone(), None)));
+    for changes in [&mut rows, &mut endpoints] {
+        let is_noise = |change: &Change| change.verdict == Verdict::Noise;
+        changes.sort_by(|a, b| {
+            is_noise(a).cmp(&is_noise(b)).then(b.impact_percent.abs().total_cmp(&a.impact_percent.abs()))
+        });
+    }
+
+    let total = judge(&noise.of_total(), &total, 1, total.before, Group::named("total"), None);
+    let fails = |change: &&Change| {
+        change.verdict == Verdict::Grew && query.fail_above_percent.is_some_and(|limit| change.impact_percent > limit)
+    };
+    let failures = [&total].into_iter().chain(&endpoints).chain(&rows).filter(fails).cloned().collect();
+    let omitted_rows = rows.len().saturating_sub(query.limit.unwrap_or(usize::MAX));
+    rows.truncate(rows.len() - omitted_rows);
+    Diff {
+        r#type: kind.name.clone(),
+        unit: kind.unit.clone(),
+        per: sides.per,
+        requests: [before, after].map(|side| side.merged.run.requests().round() as u64),
+        drift: noise.drift,
+        total,
+        endpoints,
+        unmatched_endpoints: unmatched_endpoints(sides),
+        rows,
+        omitted_rows,
+        failures,
+    }
+}
+
+fn unmatched_endpoints(sides: &Sides) -> Vec<String> {
+    let names = sides.sides.iter().flat_map(|side| &side.merged.run.endpoints);
+    let compared = |name: &String| sides.work.binary_search_by(|work| work.endpoint.as_ref().cmp(&Some(name))).is_ok();
+    let unmatched = names.filter(|(name, requests)| requests.count > 0.0 && !compared(name));
+    unmatched.filter(|_| sides.per == Per::Request).map(|(name, _)| name.clone()).collect()
+}

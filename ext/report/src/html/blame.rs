@@ -1,0 +1,135 @@
+//! Charges costs to the application's lines, and says what each line spends them on.
+
+use std::hash::Hash;
+
+use foldhash::HashMap;
+use profile::StackId;
+use serde::Serialize;
+
+use super::short;
+use crate::grouping::{By, Grouping};
+use crate::merge::{Merged, Row};
+
+/// Sums by key.
+pub struct Tally<K>(HashMap<K, f64>);
+
+impl<K> Default for Tally<K> {
+    fn default() -> Self {
+        Self(HashMap::default())
+    }
+}
+
+impl<K: Clone + Ord + Hash> Tally<K> {
+    pub fn add(&mut self, key: K, value: f64) {
+        *self.0.entry(key).or_default() += value;
+    }
+
+    pub fn get(&self, key: &K) -> f64 {
+        self.0.get(key).copied().unwrap_or(0.0)
+    }
+
+    pub fn total(&self) -> f64 {
+        self.0.values().fold(0.0, |sum, value| sum + value)
+    }
+
+    /// Largest first.
+    pub fn ranked(&self) -> Vec<(K, f64)> {
+        let positive = self.0.iter().filter(|(_, value)| **value > 0.0);
+        let mut ranked: Vec<_> = positive.map(|(key, value)| (key.clone(), *value)).collect();
+        ranked.sort_by(|a, b| b.1.total_cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
+        ranked
+    }
+
+    pub fn largest(&self) -> Option<(K, f64)> {
+        self.ranked().into_iter().next()
+    }
+}
+
+impl<K: Clone + Ord + Hash> FromIterator<(K, f64)> for Tally<K> {
+    fn from_iter<I: IntoIterator<Item = (K, f64)>>(items: I) -> Self {
+        let mut tally = Self::default();
+        items.into_iter().for_each(|(key, value)| tally.add(key, value));
+        tally
+    }
+}
+
+#[derive(Clone, Serialize)]
+pub struct Line {
+    #[serde(skip)]
+    pub group: usize,
+    pub place: String,
+    pub method: String,
+    pub value: f64,
+    /// The method outside the application in which it spends most, if that is much of it.
+    pub callee: Option<String>,
+    /// Likewise, the endpoint.
+    pub endpoint: Option<String>,
+}
+
+pub struct Blame<'a> {
+    pub merged: &'a Merged,
+    pub lines: Grouping,
+    /// By stack: the first frame after its last one in the application.
+    exits: Vec<StackId>,
+}
+
+impl<'a> Blame<'a> {
+    pub fn new(merged: &'a Merged) -> Self {
+        let lines = Grouping::new(merged, &By::Line, true);
+        let mut exits = vec![StackId::EMPTY; merged.tables.stacks.len()];
+        for (at, node) in merged.tables.stacks.iter().enumerate().skip(1).filter(|(at, _)| lines.own[*at] == 0) {
+            let parent = node.parent.index();
+            exits[at] = if lines.own[parent] == 0 { exits[parent] } else { StackId(at as u32) };
+        }
+        Self { merged, lines, exits }
+    }
+
+    /// The rows that have the sample type, with their values. None if the profiles lack it.
+    pub fn costs(&self, (name, _): (&str, &str)) -> impl Iterator<Item = (&'a Row, f64)> + use<'a> {
+        let merged = self.merged;
+        let column = merged.tables.type_index(name).into_iter();
+        column.flat_map(move |column| merged.values(column)).map(|(row, value)| (row, value as f64))
+    }
+
+    pub fn label(&self, row: &Row, key: &str) -> Option<&'a str> {
+        self.merged.tables.text_label(row.labels, key)
+    }
+
+    fn leaf_name(&self, stack: StackId) -> &'a str {
+        self.merged.name(self.merged.tables.stacks[stack.index()].location)
+    }
+
+    /// The application's line in a stack, or else its last method.
+    pub fn describe(&self, stack: StackId) -> String {
+        match self.lines.charged(stack) {
+            0 => short(self.leaf_name(stack)),
+            group => short(&self.lines.groups[group].place()),
+        }
+    }
+
+    /// The costliest lines of the application in these rows.
+    pub fn top(&self, costs: impl Iterator<Item = (&'a Row, f64)>, limit: usize) -> Vec<Line> {
+        let mut by_line = HashMap::<_, Vec<_>>::default();
+        for (row, value) in costs {
+            by_line.entry(self.lines.charged(row.stack)).or_default().push((row, value));
+        }
+        by_line.remove(&0);
+        let sums = by_line.iter().map(|(&group, rows)| (group, rows.iter().map(|(_, value)| value).sum()));
+        let ranked = sums.collect::<Tally<_>>().ranked().into_iter().take(limit);
+        let lines = ranked.map(|(group, value)| {
+            let mostly = |key: &dyn Fn(&Row) -> Option<&'a str>| {
+                let tally: Tally<_> = by_line[&group].iter().map(|(row, value)| (key(row), *value)).collect();
+                tally.largest().filter(|(_, part)| *part >= 0.4 * value)?.0.filter(|name| !name.is_empty()).map(short)
+            };
+            Line {
+                group,
+                place: short(&self.lines.groups[group].place()),
+                method: short(&self.lines.groups[group].name),
+                value,
+                callee: mostly(&|row| Some(self.leaf_name(self.exits[row.stack.index()]))),
+                endpoint: mostly(&|row| self.merged.endpoint(row)),
+            }
+        });
+        lines.collect()
+    }
+}

@@ -1,0 +1,203 @@
+//! The few things that most deserve a look, each with the line to open.
+
+use profile::names::{labels, types};
+use serde::Serialize;
+
+use super::blame::{Blame, Line, Tally};
+use super::loops::queries_in_loops;
+use super::summary::{Endpoint, gvl_holders};
+use crate::merge::Row;
+use crate::text::{amount, share};
+
+const MAX_FINDINGS: usize = 4;
+/// Less than this is too few samples to say anything.
+const MIN_TIME_NS: f64 = 100e6;
+const MIN_LOOP_SHARE: f64 = 0.2;
+const MIN_GVL_SHARE: f64 = 0.1;
+/// Ruby lets a thread keep the GVL for 100 ms, so CPU bursts of this order are felt by other requests.
+const HOG_CPU_NS: f64 = 50e6;
+const MIN_HEAP_SHARE: f64 = 0.2;
+const MIN_GC_SHARE: f64 = 0.2;
+const MIN_HOT_SHARE: f64 = 0.1;
+
+#[derive(Serialize)]
+pub struct Finding {
+    kind: &'static str,
+    title: &'static str,
+    /// An endpoint, or a thread.
+    subject: Option<String>,
+    detail: String,
+    line: Option<Line>,
+    /// The title of the sample type that shows it in the flame graph.
+    shown_by: &'static str,
+}
+
+fn time(ns: f64) -> String {
+    amount(ns, "nanoseconds")
+}
+
+fn percent(part: f64, whole: f64) -> String {
+    format!("{:.0}%", 100.0 * share(part, whole))
+}
+
+pub fn find(blame: &Blame, endpoints: &[Endpoint]) -> Vec<Finding> {
+    let hog = gvl_hog(blame, endpoints).or_else(|| cpu_hog(blame, endpoints));
+    let mut loops = query_loops(blame, endpoints).into_iter();
+    let mut findings: Vec<_> = [loops.next(), hog, leak(blame), gc(blame)].into_iter().flatten().collect();
+    for finding in hot_line(blame).into_iter().chain(loops) {
+        let group = |finding: &Finding| finding.line.as_ref().map(|line| line.group);
+        if findings.len() < MAX_FINDINGS - 1 && !findings.iter().any(|known| group(known) == group(&finding)) {
+            findings.push(finding);
+        }
+    }
+    findings
+}
+
+/// The costliest first.
+fn query_loops(blame: &Blame, endpoints: &[Endpoint]) -> Vec<Finding> {
+    let looped = queries_in_loops(blame);
+    let mut findings = Vec::<Finding>::new();
+    for (kind, noun, shown_by) in [(types::CPU_TIME, "CPU time", "CPU time"), (types::WALL_TIME, "time", "Wall time")] {
+        let costs = || blame.costs(kind).filter(|(row, _)| blame.label(row, labels::GVL_HOLDER).is_none());
+        let in_loops = || costs().filter(|(row, _)| looped[row.stack.index()]);
+        let by_endpoint = |(row, value)| (blame.merged.endpoint(row), value);
+        let all: Tally<_> = costs().map(by_endpoint).collect();
+        for (endpoint, cost) in in_loops().map(by_endpoint).collect::<Tally<_>>().ranked() {
+            let subject = endpoint.map(super::short);
+            let is_new = findings.len() < MAX_FINDINGS && findings.iter().all(|known| known.subject != subject);
+            if !is_new || cost < MIN_TIME_NS.max(MIN_LOOP_SHARE * all.get(&endpoint)) {
+                continue;
+            }
+            let requests = endpoints.iter().find(|known| Some(&known.name) == subject.as_ref());
+            let each =
+                requests.and_then(|known| known.requests).map(|count| format!(" ({} a request)", time(cost / count)));
+            findings.push(Finding {
+                kind: "loop",
+                title: "Queries in a loop (N+1)",
+                detail: format!(
+                    "{} of {} {noun}{} goes to queries made inside a loop. Load the records at once.",
+                    percent(cost, all.get(&endpoint)),
+                    if endpoint.is_some() { "its" } else { "the" },
+                    each.unwrap_or_default()
+                ),
+                line: blame.top(in_loops().filter(|(row, _)| blame.merged.endpoint(row) == endpoint), 1).pop(),
+                subject,
+                shown_by,
+            });
+        }
+    }
+    findings
+}
+
+/// A holder that is not an endpoint is a thread outside requests.
+fn hottest_line(blame: &Blame, name: &str, endpoints: &[Endpoint]) -> Option<Line> {
+    let endpoint = endpoints.iter().any(|endpoint| endpoint.name == name).then_some(name);
+    blame.top(blame.costs(types::CPU_TIME).filter(|(row, _)| blame.merged.endpoint(row) == endpoint), 1).pop()
+}
+
+fn gvl_hog(blame: &Blame, endpoints: &[Endpoint]) -> Option<Finding> {
+    let holders = gvl_holders(blame);
+    let (holder, caused) = holders.largest()?;
+    let cpu: f64 = blame.costs(types::CPU_TIME).map(|(_, value)| value).sum();
+    (caused >= MIN_TIME_NS.max(MIN_GVL_SHARE * cpu)).then(|| Finding {
+        kind: "gvl",
+        title: "Starves other threads",
+        subject: Some(super::short(holder)),
+        detail: format!(
+            "Other threads waited {} for the GVL while it ran, {} of all such waiting.",
+            time(caused),
+            percent(caused, holders.total())
+        ),
+        line: hottest_line(blame, holder, endpoints),
+        shown_by: "CPU time",
+    })
+}
+
+/// Where waits for the GVL were not recorded, long runs of CPU are the sign of them.
+fn cpu_hog(blame: &Blame, endpoints: &[Endpoint]) -> Option<Finding> {
+    let each = |endpoint: &Endpoint| endpoint.requests.map_or(0.0, |count| endpoint.cpu / count);
+    let all: f64 = endpoints.iter().map(|endpoint| endpoint.cpu).sum();
+    let is_hog = |endpoint: &&Endpoint| each(endpoint) >= HOG_CPU_NS && endpoint.cpu >= MIN_TIME_NS.max(0.1 * all);
+    let hog = endpoints.iter().filter(is_hog).max_by(|a, b| each(a).total_cmp(&each(b)))?;
+    blame.merged.run.audit.gvl_wait_ns.is_none().then(|| Finding {
+        kind: "gvl",
+        title: "CPU hog",
+        subject: Some(hog.name.clone()),
+        detail: format!(
+            "Runs for {} a request, {} of the CPU time in requests. Other threads wait while it holds the GVL.",
+            time(each(hog)),
+            percent(hog.cpu, all)
+        ),
+        line: hottest_line(blame, &hog.name, endpoints),
+        shown_by: "CPU time",
+    })
+}
+
+fn leak(blame: &Blame) -> Option<Finding> {
+    let merged = blame.merged;
+    let choices = [(types::HEAP_LIVE_SIZE, 1e6, "Live heap"), (types::HEAP_LIVE_SAMPLES, 1e4, "Live objects")];
+    let (kind, least, shown_by) = choices.into_iter().find(|(kind, ..)| merged.tables.type_index(kind.0).is_some())?;
+    let column = merged.tables.type_index(kind.0)?;
+    // What a server keeps from its boot is no leak.
+    let counts = |(row, _): &(&Row, f64)| merged.run.endpoints.is_empty() || merged.endpoint(row).is_some();
+    let first = || merged.first_heap.iter().flatten().map(|row| (row, row.value(column) as f64)).filter(counts);
+    let by_line = |(row, value): (&Row, f64)| (blame.lines.charged(row.stack), value);
+    let last = || blame.costs(kind).filter(counts);
+    let (before, after): (Tally<_>, Tally<_>) = (first().map(by_line).collect(), last().map(by_line).collect());
+
+    let growth: Tally<_> = last().map(by_line).chain(first().map(by_line).map(|(line, size)| (line, -size))).collect();
+    let (group, grown) = growth.ranked().into_iter().find(|&(group, _)| group != 0)?;
+    if grown < f64::max(least, MIN_HEAP_SHARE * after.total()) {
+        return None;
+    }
+    let on_line = || last().filter(|(row, _)| blame.lines.charged(row.stack) == group);
+    let classes: Tally<_> = on_line().map(|(row, size)| (blame.label(row, labels::ALLOCATION_CLASS), size)).collect();
+    let class = classes.largest().and_then(|(class, _)| class).map(|class| format!(", mostly {}", super::short(class)));
+    let [from, to] = [&before, &after].map(|sizes| amount(sizes.get(&group), kind.1));
+    let (title, detail) = match merged.first_heap {
+        Some(_) => ("Memory grows (leak?)", format!("Live objects from this line grew from {from} to {to}")),
+        None => ("Keeps memory alive (leak?)", format!("Live objects from this line come to {to}")),
+    };
+    let line = blame.top(on_line(), 1).pop()?;
+    let detail = format!("{detail}{}.", class.unwrap_or_default());
+    Some(Finding { kind: "leak", title, subject: line.endpoint.clone(), detail, line: Some(line), shown_by })
+}
+
+fn gc(blame: &Blame) -> Option<Finding> {
+    let collections = || blame.costs(types::CPU_TIME).filter(|(row, _)| super::summary::is_gc(blame, row));
+    let gc: f64 = collections().map(|(_, value)| value).sum();
+    let all: f64 = blame.costs(types::CPU_TIME).map(|(_, value)| value).sum();
+    if gc < MIN_TIME_NS.max(MIN_GC_SHARE * all) {
+        return None;
+    }
+    let (line, role, shown_by) = match blame.top(blame.costs(types::ALLOC_SAMPLES), 1).pop() {
+        Some(line) => (Some(line), " This line allocates most.", "Allocations"),
+        None => (blame.top(collections(), 1).pop(), " This line sets off most of it.", "CPU time"),
+    };
+    let role = if line.is_some() { role } else { "" };
+    Some(Finding {
+        kind: "gc",
+        title: "Heavy garbage collection",
+        subject: line.as_ref().and_then(|line| line.endpoint.clone()),
+        detail: format!("Collections take {} of all CPU time.{role}", percent(gc, all)),
+        line,
+        shown_by,
+    })
+}
+
+fn hot_line(blame: &Blame) -> Option<Finding> {
+    let all: f64 = blame.costs(types::CPU_TIME).map(|(_, value)| value).sum();
+    let line = blame.top(blame.costs(types::CPU_TIME), 1).pop()?;
+    (line.value >= MIN_TIME_NS.max(MIN_HOT_SHARE * all)).then(|| Finding {
+        kind: "hot",
+        title: "Hottest line",
+        subject: line.endpoint.clone(),
+        detail: format!(
+            "Takes {}, {} of all CPU time, with the gems it calls.",
+            time(line.value),
+            percent(line.value, all)
+        ),
+        line: Some(line),
+        shown_by: "CPU time",
+    })
+}

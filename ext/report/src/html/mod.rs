@@ -1,0 +1,146 @@
+//! The report: one page that holds its own data, styles and scripts, and loads nothing.
+
+mod blame;
+mod findings;
+mod flame;
+mod loops;
+mod slowest;
+mod summary;
+mod timeline;
+mod warnings;
+
+use profile::names::{labels, types};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use self::blame::Blame;
+use self::flame::FlameBuilder;
+use self::slowest::Slowest;
+use self::timeline::Timeline;
+use crate::Result;
+use crate::diff::{Diff, Sides};
+use crate::filter::Selection;
+use crate::input::{Input, Progress};
+use crate::merge::{Keep, Merged};
+use crate::text::escape;
+
+const PAGE: &str = include_str!("../../assets/page.html");
+const STYLE: &str = include_str!("../../assets/style.css");
+const SCRIPTS: [&str; 8] = [
+    include_str!("../../assets/common.js"),
+    include_str!("../../assets/summary.js"),
+    include_str!("../../assets/changes.js"),
+    include_str!("../../assets/tree.js"),
+    include_str!("../../assets/flame.js"),
+    include_str!("../../assets/flame_view.js"),
+    include_str!("../../assets/timeline.js"),
+    include_str!("../../assets/main.js"),
+];
+const MAX_NAME_CHARACTERS: usize = 300;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Query {
+    pub selection: Selection,
+    pub title: Option<String>,
+    /// A label that takes the place of endpoints.
+    pub label: Option<String>,
+}
+
+/// A sample type that the page offers.
+#[derive(Serialize)]
+struct Kind<'a> {
+    title: &'a str,
+    unit: &'a str,
+    #[serde(skip)]
+    column: usize,
+}
+
+fn kinds(merged: &Merged) -> Vec<Kind<'_>> {
+    const MAX_KINDS: usize = 8;
+    let titles = [
+        (types::CPU_TIME.0, "CPU time"),
+        (types::WALL_TIME.0, "Wall time"),
+        (types::ALLOC_SAMPLES.0, "Allocations"),
+        (types::HEAP_LIVE_SIZE.0, "Live heap"),
+        (types::HEAP_LIVE_SAMPLES.0, "Live objects"),
+    ];
+    let bookkeeping = [types::CPU_SAMPLES.0, types::ALLOC_SAMPLES_UNSCALED.0, "timeline"];
+    let all = merged.tables.sample_types.iter().enumerate();
+    let shown = all.filter(|(column, kind)| !bookkeeping.contains(&kind.name.as_str()) && merged.total(*column) > 0);
+    let ranked = shown.map(|(column, kind)| {
+        let rank = titles.iter().position(|(name, _)| *name == kind.name);
+        let title = rank.map_or(kind.name.as_str(), |rank| titles[rank].1);
+        (rank.unwrap_or(usize::MAX), Kind { title, unit: &kind.unit, column })
+    });
+    let mut ranked: Vec<_> = ranked.collect();
+    ranked.sort_by_key(|(rank, _)| *rank);
+    ranked.into_iter().take(MAX_KINDS).map(|(_, kind)| kind).collect()
+}
+
+/// Keeps the page small whatever the names are.
+fn short(name: &str) -> String {
+    name.char_indices().nth(MAX_NAME_CHARACTERS).map_or_else(|| name.into(), |(at, _)| format!("{}…", &name[..at]))
+}
+
+pub fn report(input: &Input, query: &Query, progress: &Progress) -> Result<String> {
+    let label = query.label.as_deref().unwrap_or(labels::ENDPOINT);
+    let keys = [label, labels::STATE, labels::EVENT, labels::GVL_HOLDER, labels::ALLOCATION_CLASS];
+    let (mut timeline, mut slowest) = (Timeline::new(label), Slowest::default());
+    let mut merged = Merged::read_with(input, &query.selection, Keep::Only(&keys), progress, |profile, selected| {
+        timeline.add(profile, selected);
+        slowest.add(profile, selected);
+        Ok(())
+    })?;
+    merged.endpoint_label = label.into();
+    let (kinds, blame) = (kinds(&merged), Blame::new(&merged));
+    let by_clocks = query.label.is_none() && query.selection.keeps_requests_whole();
+    let endpoints = summary::endpoints(&merged, by_clocks);
+
+    let mut flame = FlameBuilder::new(kinds.len(), true);
+    flame.add(&merged, |row| Some(kinds.iter().map(|kind| row.value(kind.column) as f64).collect()));
+    let data = json!({
+        "title": short(query.title.as_deref().or(merged.run.service()).unwrap_or("Profile")),
+        "noun": query.label.as_deref().unwrap_or("endpoint"),
+        "findings": findings::find(&blame, &endpoints),
+        "summary": summary::summary(&blame, &kinds, &endpoints),
+        "slowest": slowest.finish(&blame),
+        "warnings": warnings::warnings(&merged),
+        "timeline": timeline.finish(&blame),
+        "kinds": kinds,
+    });
+    Ok(page(&data, &flame.finish()))
+}
+
+/// The columns of its flame graph are the costs after and before, and then their variances.
+pub fn difference(sides: &Sides, diff: &Diff) -> String {
+    let mut flame = FlameBuilder::new(2, false);
+    for (index, side) in sides.sides.iter().enumerate() {
+        flame.add(&side.merged, |row| {
+            let work = &sides.work[sides.work_of(index, row)?];
+            let scale = work.weight / work.amounts[index];
+            let mut values = smallvec::smallvec![0.0; 4];
+            values[1 - index] = row.value(side.column) as f64 * scale;
+            values[3 - index] = row.variance(side.column) * scale * scale;
+            Some(values)
+        });
+    }
+    let kind = |title| Kind { title, unit: &diff.unit, column: 0 };
+    let data = json!({
+        "title": short(sides.sides[1].merged.run.service().unwrap_or("Profile")),
+        "noun": "endpoint",
+        "kinds": [kind("Widths after"), kind("Widths before")],
+        "diff": diff,
+        "heading": diff.heading(),
+        "remarks": diff.remarks(),
+    });
+    page(&data, &flame.finish())
+}
+
+fn page(data: &serde_json::Value, flame: &str) -> String {
+    let data = format!("{{\"flame\":{flame},\"report\":{data}}}");
+    // Without `<`, nothing in the data can end its element or start another.
+    let data = escape(&data, |character| character == '<');
+    let page = PAGE.replacen("/*STYLE*/", STYLE, 1).replacen("/*SCRIPT*/", &SCRIPTS.concat(), 1);
+    page.replacen("/*DATA*/", &data, 1)
+}

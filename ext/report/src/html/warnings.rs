@@ -1,0 +1,62 @@
+//! What the profiles' own audit says against trusting them.
+
+use profile::metadata::FORMAT;
+use profile::names::{placeholders, types};
+
+use crate::merge::Merged;
+use crate::text::{amount, counted, percent};
+
+const FEW_SAMPLES: i64 = 200;
+/// Under this much CPU time, the cost of starting and stopping outweighs the rest.
+const SHORT_NS: f64 = 1e9;
+const MAX_REASONS: usize = 10;
+
+pub fn warnings(merged: &Merged) -> Vec<String> {
+    let (run, audit) = (&merged.run, &merged.run.audit);
+    let (sampled, actual) = (audit.sampled_cpu_ns as f64, audit.actual_cpu_ns as f64);
+    let mut warnings = Vec::new();
+    if merged.rows.is_empty() {
+        warnings.push("No samples match.".into());
+    }
+    if run.skipped_files > 0 {
+        warnings.push(format!("{} could not be read.", counted(run.skipped_files, "file", "files")));
+    }
+    if run.newest_format > FORMAT {
+        warnings.push("A newer release wrote these profiles, so they may hold more than is shown.".into());
+    }
+    let samples = merged.tables.type_index(types::CPU_SAMPLES.0).map(|column| merged.total(column));
+    if let Some(samples @ 1..FEW_SAMPLES) = samples {
+        let samples = counted(samples as u64, "CPU sample", "CPU samples");
+        warnings.push(format!("Only {samples}, so small differences are chance. Profile for longer."));
+    }
+    if actual > SHORT_NS && !(0.9..=1.1).contains(&(sampled / actual)) {
+        let covered = percent(sampled, actual);
+        warnings.push(format!("Samples account for {covered} of the CPU time that the process used."));
+    }
+    let asked_hz = 1e9 / audit.interval_ns as f64;
+    if sampled > SHORT_NS && asked_hz.is_finite() && audit.achieved_hz < 0.7 * asked_hz {
+        warnings.push(format!("Sampling reached {:.0} Hz of the {asked_hz:.0} Hz asked for.", audit.achieved_hz));
+    }
+    let target = audit.overhead_target_percentage;
+    if actual > SHORT_NS && target > 0.0 && audit.overhead_ns as f64 > actual * target / 100.0 {
+        let cost = percent(audit.overhead_ns as f64, actual);
+        warnings.push(format!("The profiler took {cost} of the CPU time, more than its target of {target}%."));
+    }
+    for (reason, &count) in audit.dropped.iter().filter(|(_, count)| **count > 0).take(MAX_REASONS) {
+        warnings.push(format!("{} dropped: {reason}.", counted(count, "sample was", "samples were")));
+    }
+    warnings.extend(stackless(merged));
+    warnings.extend(audit.notes.iter().cloned());
+    warnings.iter().map(|warning| super::short(warning)).collect()
+}
+
+fn stackless(merged: &Merged) -> Option<String> {
+    let column = merged.tables.type_index(types::CPU_TIME.0)?;
+    let lost = merged.values(column).filter(|(row, _)| {
+        let name = merged.name(merged.tables.stacks[row.stack.index()].location);
+        [placeholders::SKIPPED_SAMPLES, placeholders::UNATTRIBUTED].contains(&name)
+    });
+    let (lost, all) = (lost.map(|(_, value)| value as f64).sum::<f64>(), merged.total(column) as f64);
+    (lost > 0.01 * all)
+        .then(|| format!("{} of CPU time ({}) has no stack.", percent(lost, all), amount(lost, "nanoseconds")))
+}

@@ -1,0 +1,9 @@
+//! The commands, run on profiles whose true contents are known.
+
+mod convert;
+mod diff;
+mod input;
+mod mutation;
+mod page;
+mod support;
+mod top;

@@ -1,0 +1,96 @@
+use profile::metadata::{Request, TimeSplit};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const QUERY: &str = "ActiveRecord::Querying#find_by_sql@/x/gems/activerecord-8.0.0/lib/querying.rb:9";
+
+fn data(input: report::Input) -> Value {
+    page_data(&run("report", json!({}), &[input]).unwrap().file)
+}
+
+fn findings(data: &Value) -> Vec<String> {
+    let findings = data["report"]["findings"].as_array().unwrap().iter();
+    findings
+        .map(|one| format!("{} {} {}", one["kind"], one["subject"], one["line"]["place"]).replace('"', ""))
+        .collect()
+}
+
+#[test]
+fn tells_a_query_in_a_loop_from_one_that_a_loop_runs_over() {
+    let each = "ActiveRecord::Relation#each@/x/gems/activerecord-8.0.0/lib/relation.rb:3";
+    let mut draft = Draft::new("a", 0);
+    draft
+        .cpu(&format!("Shop#list@/app/shop.rb:2;Array#map;Item#price@/app/item.rb:8;{QUERY}"), "list", 50)
+        .cpu(&format!("Shop#export@/app/shop.rb:6;{each};{QUERY}"), "export", 90)
+        .cpu(&format!("Shop#show@/app/shop.rb:9;Item.find@/app/item.rb:2;Item.one@/app/item.rb:4;{QUERY}"), "show", 70);
+    assert_eq!(findings(&data(draft.input())), ["loop list item.rb:8", "hot export shop.rb:6"]);
+}
+
+#[test]
+fn names_the_holder_of_the_gvl_overall_and_for_a_slow_request() {
+    let mut draft = Draft::new("a", 0);
+    let waiting =
+        [("trace endpoint", "show"), ("state", "waiting for gvl"), ("gvl holder", "hog"), ("request id", "4")];
+    draft.cpu("Hog#run@/app/hog.rb:3", "hog", 100);
+    draft.add("Shop#show@/app/shop.rb:9", &waiting, Some(SECOND), [0, 0, 900 * MS, 0, 0, 0]);
+    let time = TimeSplit { gvl_wait_ns: 900 * MS as u64, ..TimeSplit::default() };
+    draft.metadata.slowest_requests.push(Request { id: 4, endpoint: "show".into(), time, ..Request::default() });
+    let data = data(draft.input());
+    assert_eq!(findings(&data), ["gvl hog hog.rb:3"]);
+    assert_eq!(data["report"]["slowest"][0]["holder"], "hog");
+}
+
+#[test]
+fn a_leak_is_what_grows_and_not_what_is_large() {
+    let with_leak = |leak: i64| {
+        let folder = Folder::new([0, 1, 2].map(|minute| {
+            let mut draft = Draft::new("a", minute);
+            draft.add("Cache#warm@/app/cache.rb:1", &[], None, [0, 0, 0, 0, 0, 20_000_000]);
+            draft.add("Log#add@/app/log.rb:5", &[], None, [0, 0, 0, 0, 0, minute * leak]).bytes()
+        }));
+        findings(&data(folder.input()))
+    };
+    assert_eq!(with_leak(5_000_000), ["leak null log.rb:5"]);
+    assert_eq!(with_leak(0), [""; 0]);
+}
+
+#[test]
+fn passes_on_the_audit() {
+    let mut draft = Draft::new("a", 0);
+    let audit = &mut draft.cpu("f", "", 300).metadata.audit;
+    (audit.sampled_cpu_ns, audit.actual_cpu_ns) = (3 * SECOND as u64, 6 * SECOND as u64);
+    audit.dropped.insert("queue full".into(), 2);
+    audit.notes.push("Heap profiling is off.".into());
+    let folder = Folder::new([draft.bytes(), draft.bytes()]);
+    let expected = [
+        "Samples account for 50.0% of the CPU time that the process used.",
+        "4 samples were dropped: queue full.",
+        "Heap profiling is off.",
+    ];
+    assert_eq!(data(folder.input())["report"]["warnings"], json!(expected));
+}
+
+#[test]
+fn stays_small_and_loses_no_cost_whatever_the_stacks_and_threads() {
+    let random = &mut Random(1);
+    let folder = Folder::new((0..4).map(|minute| {
+        let mut draft = Draft::new("a", minute);
+        for at in 1..=12_000 {
+            let frames: Vec<_> = (0..12).map(|_| format!("A{}#m@/app/a.rb:1", random.below(90_000))).collect();
+            let thread = format!("t{}", random.below(300));
+            let labels = [("thread id", thread.as_str()), ("state", "had cpu")];
+            draft.add(&frames.join(";"), &labels, Some(at * 5 * MS), [MS, 1, 40 * MS, 0, 0, 0]);
+        }
+        draft.bytes()
+    }));
+    let page = run("report", json!({}), &[folder.input()]).unwrap().file;
+    assert!(page.len() < 10_000_000, "{} bytes", page.len());
+    let data = page_data(&page);
+    let cells = data["flame"]["columns"][0].as_array().unwrap().chunks(3);
+    assert_eq!(cells.map(|cell| cell[2].as_i64().unwrap()).sum::<i64>(), 48_000 * MS);
+    assert_eq!(
+        (&data["flame"]["is_cut"], &data["report"]["timeline"]["has_dropped_lanes"]),
+        (&json!(true), &json!(true))
+    );
+}

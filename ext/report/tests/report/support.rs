@@ -1,0 +1,159 @@
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use profile::metadata::{Endpoint, FORMAT, Metadata, Process, TimeSplit};
+use profile::names::{labels, types};
+use profile::{Function, Location, ProfileBuilder, Sample, StackId, ValueType, pprof};
+use report::{Answer, Command, Input, Progress};
+use serde_json::{Value, json};
+
+pub const MS: i64 = 1_000_000;
+pub const SECOND: i64 = 1_000 * MS;
+pub const START: i64 = 1_900_000_000 * SECOND;
+
+/// SplitMix64.
+pub struct Random(pub u64);
+
+impl Random {
+    pub fn next(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        mixed ^ (mixed >> 31)
+    }
+
+    pub fn below(&mut self, limit: usize) -> usize {
+        (self.next() % limit as u64) as usize
+    }
+
+    pub fn fraction(&mut self) -> f64 {
+        (self.next() >> 11) as f64 / (1_u64 << 53) as f64
+    }
+}
+
+/// A minute of one process whose application is in `/app`.
+pub struct Draft {
+    builder: ProfileBuilder,
+    pub start_ns: i64,
+    pub metadata: Metadata,
+}
+
+impl Draft {
+    pub fn new(process: &str, minute: i64) -> Self {
+        let kinds = [
+            types::CPU_TIME,
+            types::CPU_SAMPLES,
+            types::WALL_TIME,
+            types::ALLOC_SAMPLES,
+            types::ALLOC_SAMPLES_UNSCALED,
+            types::HEAP_LIVE_SIZE,
+        ];
+        let process = Process { runtime_id: process.into(), app_root: "/app".into(), ..Process::default() };
+        Self {
+            builder: ProfileBuilder::new(kinds.map(ValueType::new).into()),
+            start_ns: START + minute * 60 * SECOND,
+            metadata: Metadata { format: FORMAT, process, ..Metadata::default() },
+        }
+    }
+
+    /// Frames go root first, between semicolons, as `name@file:line`. Without a place, one is a C method.
+    pub fn add(&mut self, stack: &str, labels: &[(&str, &str)], end_ns: Option<i64>, values: [i64; 6]) -> &mut Self {
+        let (mut id, mut place) = (StackId::EMPTY, ("", "0"));
+        for frame in stack.split(';') {
+            let (name, own) = frame.split_once('@').map_or((frame, None), |(name, own)| (name, own.rsplit_once(':')));
+            place = own.unwrap_or(if name.contains(' ') { ("", "0") } else { place });
+            let (name, file) = (self.builder.string(name), self.builder.string(place.0));
+            let function = self.builder.function(Function { name, file, start_line: own.is_some().into() });
+            let location = self.builder.location(Location { function, line: place.1.parse().unwrap() });
+            id = self.builder.stack(id, location);
+        }
+        let label = |&(key, value): &(&str, &str)| match value.parse() {
+            Ok(number) => self.builder.number_label(key, number),
+            Err(_) => self.builder.text_label(key, value),
+        };
+        let labels: Vec<_> = labels.iter().map(label).collect();
+        let labels = self.builder.label_set(&labels);
+        let end_timestamp_ns = end_ns.map_or(0, |ns| self.start_ns + ns);
+        self.builder.add(Sample { stack: id, labels, end_timestamp_ns, values: values.into_iter().collect() });
+        self
+    }
+
+    /// Samples of 10 ms.
+    pub fn cpu(&mut self, stack: &str, endpoint: &str, samples: i64) -> &mut Self {
+        let labels = [(labels::ENDPOINT, endpoint)];
+        let ns = samples * 10 * MS;
+        self.add(stack, &labels[..usize::from(!endpoint.is_empty())], None, [ns, samples, ns, 0, 0, 0])
+    }
+
+    pub fn requests(&mut self, name: &str, count: u64, cpu_ms: f64, cpu_ms_squared: f64) -> &mut Self {
+        let time = TimeSplit { cpu_ns: (cpu_ms * 1e6) as u64, ..TimeSplit::default() };
+        self.metadata.endpoints.push(Endpoint { name: name.into(), count, time, cpu_ms_squared });
+        self
+    }
+
+    pub fn bytes(&self) -> Vec<u8> {
+        let metadata = Some(self.metadata.clone());
+        let tables = self.builder.profile().clone();
+        pprof::encode(&profile::Profile { start_ns: self.start_ns, duration_ns: 60 * SECOND, metadata, ..tables })
+    }
+
+    pub fn input(&self) -> Input {
+        Input::Bytes(self.bytes())
+    }
+}
+
+/// Removed when dropped.
+pub struct Folder(pub PathBuf);
+
+impl Folder {
+    pub fn new(files: impl IntoIterator<Item = Vec<u8>>) -> Self {
+        static MADE: AtomicUsize = AtomicUsize::new(0);
+        let name = format!("report-{}-{}", std::process::id(), MADE.fetch_add(1, Ordering::Relaxed));
+        let path = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(name);
+        std::fs::create_dir_all(&path).unwrap();
+        for (index, bytes) in files.into_iter().enumerate() {
+            std::fs::write(path.join(format!("{index:04}")), bytes).unwrap();
+        }
+        Self(path)
+    }
+
+    pub fn input(&self) -> Input {
+        Input::Paths(vec![self.0.clone()])
+    }
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_dir_all(&self.0);
+    }
+}
+
+pub fn command(name: &str, query: Value, format: &str) -> Command {
+    serde_json::from_value(json!({ "command": name, "query": query, "format": format, "flame_graph": true })).unwrap()
+}
+
+pub fn run(name: &str, query: Value, inputs: &[Input]) -> report::Result<Answer> {
+    command(name, query, "data").run(inputs, &Progress::default())
+}
+
+/// The name, self cost and total cost of each row.
+pub fn top(input: Input, query: Value) -> Vec<(String, i64, i64)> {
+    let data = run("top", query, &[input]).unwrap().data;
+    let row = |row: &Value| {
+        let name = row["line"]
+            .as_i64()
+            .map_or(row["name"].as_str().unwrap().into(), |line| format!("{}:{line}", row["file"].as_str().unwrap()));
+        (name, row["self"].as_i64().unwrap(), row["total"].as_i64().unwrap())
+    };
+    data["rows"].as_array().unwrap().iter().map(row).collect()
+}
+
+pub fn rows<const N: usize>(rows: [(&str, i64, i64); N]) -> Vec<(String, i64, i64)> {
+    rows.map(|(name, own, total)| (name.into(), own, total)).into()
+}
+
+pub fn page_data(page: &[u8]) -> Value {
+    let page = std::str::from_utf8(page).unwrap();
+    let data = page.split_once("type=\"application/json\">").unwrap().1.split_once("</script>").unwrap().0;
+    serde_json::from_str(data).unwrap()
+}

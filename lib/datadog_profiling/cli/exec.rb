@@ -1,0 +1,98 @@
+# frozen_string_literal: true
+
+require "fileutils"
+require "shellwords"
+require_relative "child"
+require_relative "command"
+
+module DatadogProfiling
+  module CLI
+    # `datadog-profiling exec`
+    class Exec < Command
+      BANNER = <<~TEXT
+        Usage: datadog-profiling exec [OPTIONS] -- COMMAND...
+
+        Runs COMMAND and profiles every Ruby process that it starts, with no change to a Gemfile.
+        Profiles go to a folder and nowhere else. Signals and the exit status are COMMAND's own.
+
+          datadog-profiling exec --allocations -- bundle exec rake import
+      TEXT
+
+      LIB = File.expand_path("../..", __dir__)
+      NOT_EXECUTABLE = 126
+      NOT_FOUND = 127
+      FOLDER_ONLY = {
+        "DD_PROFILING_ENABLED" => "true", "DD_PROFILING_AGENT_ENABLED" => "false", "DD_PROFILING_AGENTLESS" => nil,
+        "DD_PROFILING_PYROSCOPE_URL" => nil, "OTEL_EXPORTER_OTLP_PROFILES_ENDPOINT" => nil,
+        "OTEL_PROFILES_EXPORTER" => nil
+      }.freeze
+
+      private
+
+      def define(parser)
+        option(parser, :output, "-o", "--output DIR", "Where to write (a new folder under tmp/profiles)")
+        option(parser, :allocations, "--allocations", "Also profile allocations")
+        option(parser, :heap, "--heap", "Also profile allocations and the live heap")
+      end
+
+      def parse(parser, argv) = parser.order(argv)
+
+      def run(command)
+        raise UsageError, "name a command to profile" if command.empty?
+
+        folder = make_folder
+        earlier = profiles_in(folder)
+        begin
+          status = Child.new(environment(folder), command).run
+        rescue SystemCallError => e
+          err.puts "datadog-profiling: cannot run #{command.first}: #{e.class.new.message}"
+          return e.is_a?(Errno::ENOENT) ? NOT_FOUND : NOT_EXECUTABLE
+        end
+        conclude(folder, (profiles_in(folder) - earlier).size, earlier.size)
+        Child.end_as(status)
+      end
+
+      def make_folder
+        folder = [options[:output], ENV.fetch("DD_PROFILING_OUTPUT_DIR", nil)].find { |path| path && !path.empty? }
+        folder ||= "tmp/profiles/#{Time.now.strftime("%Y%m%d-%H%M%S")}-#{Process.pid}"
+        FileUtils.mkdir_p(folder)
+        File.writable?(folder) ? folder : raise(Errno::EACCES)
+      rescue SystemCallError => e
+        raise Failure, "cannot write to the folder #{folder}: #{e.class.new.message}"
+      end
+
+      def profiles_in(folder) = Dir.glob("*.pprof", base: folder)
+
+      def environment(folder)
+        env = FOLDER_ONLY.merge(preload, "DD_PROFILING_OUTPUT_DIR" => File.expand_path(folder))
+        env["DD_PROFILING_ALLOCATION_ENABLED"] = "true" if options[:allocations] || options[:heap]
+        env["DD_PROFILING_EXPERIMENTAL_HEAP_ENABLED"] = "true" if options[:heap]
+        env
+      end
+
+      # Bundler hides gems that are not in the Gemfile, but not a file that is required by its path. RUBYOPT cannot
+      # quote, so a path with a space goes through RUBYLIB.
+      def preload
+        return { "RUBYOPT" => append("RUBYOPT", "-r#{LIB}/datadog-profiling", " ") } unless LIB.match?(/\s/)
+
+        { "RUBYOPT" => append("RUBYOPT", "-rdatadog-profiling", " "), "RUBYLIB" => append("RUBYLIB", LIB, ":") }
+      end
+
+      def append(variable, value, separator) = [ENV.fetch(variable, ""), value].reject(&:empty?).join(separator)
+
+      def conclude(folder, written, earlier)
+        return err.puts(<<~TEXT) if written.zero?
+          datadog-profiling: no profile is in #{folder} yet. The command ran no Ruby, was killed, or goes on as a daemon.
+        TEXT
+
+        err.puts <<~TEXT
+          datadog-profiling: wrote #{written} profile#{"s" if written > 1} to #{folder}#{", beside #{earlier} older" if earlier.positive?}. Next:
+            datadog-profiling top #{folder.shellescape} --app --by line
+            datadog-profiling report #{folder.shellescape} --output report.html
+        TEXT
+      rescue SystemCallError
+        # A closed standard error must not change the exit status.
+      end
+    end
+  end
+end

@@ -1,0 +1,36 @@
+# frozen_string_literal: true
+
+require_relative "reader"
+
+module DatadogProfiling
+  module CLI
+    # `datadog-profiling report`
+    class Report < Reader
+      BANNER = <<~TEXT
+        Usage: datadog-profiling report PATH... [--output FILE] [OPTIONS]
+
+        Writes one HTML file, which works offline, from the profiles at each PATH, a file or a folder.
+        It has a summary of what to fix, a flame graph and a timeline of the threads.
+      TEXT
+
+      private
+
+      def define(parser)
+        option(parser, :output, "-o", "--output FILE", "Where to write; - for standard output (report.html)")
+        option(parser, :title, "--title TEXT", "The heading (the name of the service)")
+        option(parser, :label, "-b", "--by label:KEY", "Put the values of a label in the place of endpoints") do |by|
+          by[/\Alabel:(.+)/m, 1] || (raise OptionParser::InvalidArgument, by unless by == "endpoint")
+        end
+        define_filters(parser)
+      end
+
+      def run(arguments)
+        output = options.fetch(:output, "report.html")
+        check_output(output)
+        _, page = ask(paths(arguments)) { { command: :report, query: { selection:, **options.slice(:title, :label) } } }
+        write(output, page)
+        0
+      end
+    end
+  end
+end

@@ -1,0 +1,38 @@
+# frozen_string_literal: true
+
+require_relative "reader"
+
+module DatadogProfiling
+  module CLI
+    # `datadog-profiling top`
+    class Top < Reader
+      BANNER = <<~TEXT
+        Usage: datadog-profiling top PATH... [OPTIONS]
+
+        Lists what costs most in the profiles at each PATH, a file or a folder. "self" is the cost
+        of a row's own code, and "total" adds all that it calls.
+
+          datadog-profiling top profiles --by endpoint
+          datadog-profiling top profiles --app --by line --endpoint 'IssuesController#show'
+          datadog-profiling top profiles --type allocations --by 'label:allocation class'
+      TEXT
+
+      private
+
+      def define(parser)
+        define_type(parser)
+        option(parser, :by, "-b", "--by GROUP", "method, line, file, gem, endpoint, thread or label:KEY (method)")
+        option(parser, :app, "-a", "--app", "Charge the cost of gems to the application's code that calls them")
+        option(parser, :sort, "-s", "--sort COLUMN", %w[self total], "self or total (self)")
+        define_limit(parser)
+        define_filters(parser)
+      end
+
+      def run(arguments)
+        text, = ask(paths(arguments)) { { command: :top, query: Query.top(**options.except(:json)), format: output_format } }
+        out.write(text)
+        0
+      end
+    end
+  end
+end
