@@ -59,7 +59,7 @@ module DatadogProfiling
         return [] unless defined?(::RbConfig)
 
         paths = ::RbConfig::CONFIG.values_at("rubylibdir", "rubyarchdir").compact.map { |path| real_folder(path) }
-        [{ kind: "standard library", name: "stdlib", version: RUBY_VERSION, paths: paths }]
+        [{ kind: "standard library", name: "stdlib", version: RUBY_VERSION, paths: }]
       end
 
       # A gem that is being developed is its own application, and no library.

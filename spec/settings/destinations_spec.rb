@@ -32,7 +32,8 @@ RSpec.describe "The choice of destinations" do
     expect(destinations(folder).keys).to eq(%w[folder])
     expect(destinations(folder.merge("DD_AGENT_HOST" => "a")).keys).to eq(%w[folder agent])
     expect(destinations(folder.merge("DD_PROFILING_AGENT_ENABLED" => "1")).keys).to eq(%w[folder agent])
-    expect(destinations(folder.merge("DD_AGENT_HOST" => "a", "DD_PROFILING_AGENT_ENABLED" => "0")).keys).to eq(%w[folder])
+    expect(destinations(folder.merge("DD_AGENT_HOST" => "a", "DD_PROFILING_AGENT_ENABLED" => "0")).keys)
+      .to eq(%w[folder])
     expect(warnings).to be_empty
     expect(destinations("DD_PROFILING_AGENT_ENABLED" => "0")).to be_empty
     expect(warnings).to contain_exactly(include("leaves no destination"))

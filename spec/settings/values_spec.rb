@@ -40,7 +40,8 @@ RSpec.describe "Settings" do
     ["DD_PROFILING_OVERHEAD_TARGET_PERCENTAGE", :overhead_target_percentage, 2.0] => %w[0 21],
     ["DD_PROFILING_COMPRESSION", :compression, nil] => %w[lz4 gzip-10 zstd-23 none-1],
     ["DD_TRACE_AGENT_PORT", :agent_port, nil] => %w[0 65536 tcp://10.0.0.1:8126],
-    ["DD_TRACE_AGENT_URL", :agent_url, nil] => ["ftp://host", "http://", "http://a b", "http://h:99999", "unix://"],
+    ["DD_TRACE_AGENT_URL", :agent_url, nil] => ["ftp://host", "http://", "http://a b", "http://h:99999", "unix://",
+                                                "http://me:12/34@host"],
     ["DD_AGENT_HOST", :agent_host, nil] => ["a/b", "1:2", ":::1"],
     ["DD_PROFILING_OUTPUT_DIR", :output_dir, nil] => ["~no-such-user/profiles"]
   }.each do |(variable, name, default), spellings|
@@ -63,7 +64,8 @@ RSpec.describe "Settings" do
   end
 
   it "warns of keywords that are unknown or unreadable" do
-    expect(settings({}, frames: 1, service: BasicObject.new, max_frames: [], env: "é".encode("UTF-16LE"))[:env]).to eq("é")
+    chosen = settings({}, frames: 1, service: BasicObject.new, max_frames: [], env: "é".encode("UTF-16LE"))
+    expect(chosen[:env]).to eq("é")
     expect(warnings).to contain_exactly(start_with("frames: is not a setting"), start_with("service: cannot be read"),
                                         start_with('max_frames: "[]" is ignored'))
   end

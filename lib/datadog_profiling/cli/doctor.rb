@@ -54,8 +54,10 @@ module DatadogProfiling
         section("Settings", settings(all) + unnecessary)
         section("Destinations", destinations(config))
         misspellings
-        @problems.empty? ? @out.puts("", "No problems found.") : section("Problems", @problems.uniq.map { |line| [line] })
-        @problems.empty? ? 0 : 1
+        return @out.puts("", "No problems found.").then { 0 } if @problems.empty?
+
+        section("Problems", @problems.uniq.zip)
+        1
       end
 
       # Each row is a list of cells. All but the last are aligned.
@@ -101,7 +103,11 @@ module DatadogProfiling
         return row.default || "-" unless @settings.origin(row.name)
         return "(hidden)" if row.type.secret
 
-        value.is_a?(Hash) ? value.map { |pair| pair.join(":") }.join(",") : value.to_s.delete_suffix(value.is_a?(Float) ? ".0" : "")
+        case value
+        when Hash then value.map { |pair| pair.join(":") }.join(",")
+        when Float then value.to_s.delete_suffix(".0")
+        else value.to_s
+        end
       end
 
       def unnecessary
@@ -110,9 +116,8 @@ module DatadogProfiling
 
       def misspellings
         known = Settings::Table::ALL.values.flat_map(&:variables) + Settings::Table::UNNECESSARY
-        (@env.keys.select { |name| name.upcase.start_with?("DD_PROFIL") } - known).each do |name|
-          next if name.start_with?("DD_PROFILING_RSPEC")
-
+        # The RSpec support reads its own variables.
+        (@env.keys.map(&:scrub).grep(/\ADD_PROFIL(?!ING_RSPEC)/i) - known).each do |name|
           guess = defined?(DidYouMean) && DidYouMean::SpellChecker.new(dictionary: known).correct(name).first
           @problems << "#{name} is not a setting.#{" Did you mean #{guess}?" if guess}"
         end

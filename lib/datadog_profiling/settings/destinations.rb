@@ -9,9 +9,10 @@ module DatadogProfiling
     class Destinations
       AGENT_SOCKET = "/var/run/datadog/apm.socket"
       AGENT_ROUTE = "/profiling/v1/input"
-      OTLP_NAMES = { "env" => "deployment.environment.name", "version" => "service.version", "service" => "service.name",
-                     "git.repository_url" => "vcs.repository.url.full",
-                     "git.commit.sha" => "vcs.ref.head.revision" }.freeze
+      OTLP_NAMES = {
+        "service" => "service.name", "version" => "service.version", "env" => "deployment.environment.name",
+        "git.repository_url" => "vcs.repository.url.full", "git.commit.sha" => "vcs.ref.head.revision"
+      }.freeze
 
       def initialize(settings)
         @settings = settings
@@ -47,7 +48,7 @@ module DatadogProfiling
         place = settings[:agent_url] || default_agent
         socket = place if place.is_a?(String)
         url = Url.parse(socket ? "localhost" : place.origin)
-        datadog("agent", endpoint.direct(url, AGENT_ROUTE, headers: datadog_headers).merge(socket: socket))
+        datadog("agent", endpoint.direct(url, AGENT_ROUTE, headers: datadog_headers).merge(socket:))
       end
 
       def default_agent
@@ -79,8 +80,8 @@ module DatadogProfiling
 
       def datadog(kind, place)
         tags = settings.tags.merge("runtime_engine" => RUBY_ENGINE, "runtime_platform" => RUBY_PLATFORM)
-        { kind: kind, endpoint: place, compression: settings[:compression] || "zstd",
-          tags: tags, process_tags: process_tags, info: info(tags) }
+        { kind:, endpoint: place, compression: settings[:compression] || "zstd",
+          tags:, process_tags:, info: info(tags) }
       end
 
       def process_tags
@@ -124,9 +125,12 @@ module DatadogProfiling
         url = settings[:otlp_endpoint] || settings[:otlp_base_endpoint]
         route = "/v1development/profiles" if settings[:otlp_endpoint].nil? || url.bare?
         place = endpoint.proxied(url, route, secret_headers: settings[:otlp_headers] || {})
-        files = { root_file: settings[:otlp_certificate], client_certificate: settings[:otlp_client_certificate],
-                  client_key: settings[:otlp_client_key] }
-        place.merge({ tls: place[:tls].merge(files.compact), timeout: settings[:otlp_timeout_ms]&./(1000) }.compact)
+        place.merge({ tls: place[:tls].merge(otlp_tls), timeout: settings[:otlp_timeout_ms]&.fdiv(1000) }.compact)
+      end
+
+      def otlp_tls
+        { root_file: settings[:otlp_certificate], client_certificate: settings[:otlp_client_certificate],
+          client_key: settings[:otlp_client_key] }.compact
       end
 
       def otlp_attributes

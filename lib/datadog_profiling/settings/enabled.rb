@@ -4,7 +4,7 @@ module DatadogProfiling
   # The part of the settings that loads when profiling is off.
   class Settings
     # Spaces, a no-break space or a byte order mark, at either end.
-    PADDING = /\A(?:\s|\xC2\xA0|\xEF\xBB\xBF)+|(?<!\s)(?:\s|\xC2\xA0)+\z/n
+    PADDING = /\A(?:\s|\xC2\xA0|\xEF\xBB\xBF)+|(?<!\s|\xC2\xA0)(?:\s|\xC2\xA0)+\z/n
     BOOLEANS = {
       "true" => true, "1" => true, "yes" => true, "on" => true, "y" => true, "t" => true, "enabled" => true,
       "false" => false, "0" => false, "no" => false, "off" => false, "n" => false, "f" => false, "disabled" => false
@@ -25,7 +25,7 @@ module DatadogProfiling
       # What was meant by `text`, without the padding and quotes that env files leave. It may be invalid UTF-8.
       def clean(text)
         bytes = text.b.gsub(PADDING, "")
-        bytes = bytes[1..-2].gsub(PADDING, "") while bytes.match?(/\A(["']).*\1\z/mn)
+        2.times { bytes = bytes[1..-2].gsub(PADDING, "") if bytes.match?(/\A(["']).*\1\z/mn) }
         bytes.force_encoding(Encoding::UTF_8)
       end
 

@@ -21,7 +21,7 @@ module DatadogProfiling
         place = direct(url, route, **options)
         proxy = @settings[url.tls? ? :https_proxy : :http_proxy] or return place
         authorization = proxy.credentials && basic(proxy.credentials)
-        place.merge(proxy: { url: proxy.origin, authorization: authorization, exceptions: @settings[:no_proxy].to_s },
+        place.merge(proxy: { url: proxy.origin, authorization:, exceptions: @settings[:no_proxy].to_s },
                     tls: proxy.tls? ? roots : place[:tls],
                     secrets: secrets(*place[:secrets], authorization, proxy.credentials&.last))
       end

@@ -79,7 +79,8 @@ module DatadogProfiling
       end
       HOST = word("a host name or address") { |text| Url.host(text) }
       SITE = word("a site such as datadoghq.com") do |text|
-        text.sub(%r{\Ahttps?://}, "").delete_prefix("app.").delete_suffix("/")[Url::HOST_NAME]
+        site = text.sub(%r{\Ahttps?://}, "").delete_prefix("app.").delete_suffix("/")
+        site if site.match?(Url::HOST_NAME) && Url.host("intake.profile.#{site}")
       end
 
       TEXT = text("text") { |text| text unless text.match?(/[[:cntrl:]]/) }

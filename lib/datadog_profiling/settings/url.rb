@@ -6,8 +6,9 @@ module DatadogProfiling
     class Url
       HOST_NAME = /\A[a-z0-9_][a-z0-9_.-]{0,252}\z/
       IPV6_GROUP = /\A\h{1,4}\z/
+      # An @ after the host is refused: it is likelier the end of a password with a slash in it than part of a path.
       SHAPE = %r{\A(?:(?<scheme>[a-z]+)://)?(?:(?<credentials>[^/?\#]*)@)?(?<host>\[[^\]]*\]|[^/?\#:@]+)
-                 (?::(?<port>\d{1,5}))?(?<path>/[^?\#]*)?(?<query>\?[^\#]*)?(?:\#.*)?\z}ix
+                 (?::(?<port>\d{1,5}))?(?<path>/[^?\#@]*)?(?<query>\?[^\#@]*)?(?:\#[^@]*)?\z}ix
 
       class << self
         # Nil if `text` is none. Without a scheme it means http.

@@ -2,8 +2,9 @@
 //!
 //! It rewrites tables, which are small, and touches each sample only to copy it.
 
+use foldhash::HashMap;
 use profile::names::{labels, placeholders, states, types};
-use profile::{Label, LabelSetId, LabelValue, Profile, StackId, StackNode, StringId, ValueType};
+use profile::{Label, LabelSetId, LabelValue, Profile, Sample, StackId, StackNode, StringId, ValueType, Values};
 
 use crate::reduce::{self, append, append_placeholder};
 
@@ -17,18 +18,33 @@ const GC_THREAD: [(&str, &str); 3] = [
 ];
 const TIMELINE: (&str, &str) = ("timeline", "nanoseconds");
 
+/// What becomes of a label, by its key.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Common,
+    Local,
+    Collection,
+}
+
 pub fn translate(local: &Profile) -> Profile {
-    let mut profile = local.clone();
-    profile.metadata = None;
-    profile.period = None;
-    let is_gc = |set| local.text_label(LabelSetId(set as u32), labels::EVENT) == Some(labels::EVENT_GC);
-    let gc_sets: Vec<_> = (0..local.label_sets.len()).map(is_gc).collect();
-    relabel(&mut profile, &gc_sets);
-    if gc_sets.contains(&true) {
-        move_collections(&mut profile, &gc_sets);
-    }
+    let mut profile = Profile {
+        sample_types: local.sample_types.clone(),
+        period: None,
+        metadata: None,
+        strings: Vec::new(),
+        functions: local.functions.clone(),
+        locations: local.locations.clone(),
+        stacks: local.stacks.clone(),
+        label_sets: Vec::new(),
+        samples: Vec::new(),
+        ..*local
+    };
+    // Strings are copied last, once it is known which are used. Until then, added ones follow blanks.
+    profile.strings.resize(local.strings.len(), String::new());
+    let sets = relabel(local, &mut profile);
+    copy_samples(local, &sets, &mut profile);
+    copy_used_strings(local, &mut profile);
     rename_placeholders(&mut profile);
-    blank_unused_strings(&mut profile);
     profile
 }
 
@@ -41,33 +57,55 @@ pub fn condense(profile: &Profile) -> Profile {
     })
 }
 
-fn relabel(profile: &mut Profile, gc_sets: &[bool]) {
+/// Returns what each label set became, and whether it is that of a collection. Without their request IDs, most are equal.
+fn relabel(local: &Profile, profile: &mut Profile) -> Vec<(LabelSetId, bool)> {
     let mut string = |text: &str| StringId(append(&mut profile.strings, text.into()));
     let gc_thread = GC_THREAD.map(|(key, value)| Label { key: string(key), value: LabelValue::Text(string(value)) });
-    let among = |keys: &[&str], label: &Label| keys.contains(&profile.strings[label.key.index()].as_str());
-    for (set, is_gc) in profile.label_sets.iter_mut().zip(gc_sets) {
-        if *is_gc {
-            *set = set.iter().filter(|label| among(&GC_LABELS, label)).chain(&gc_thread).copied().collect();
-        } else if set.iter().any(|label| among(&LOCAL_LABELS, label)) {
-            *set = set.iter().filter(|label| !among(&LOCAL_LABELS, label)).copied().collect();
-        }
+    let mut roles = vec![None; local.strings.len()];
+    let mut role = |label: &Label| {
+        *roles[label.key.index()].get_or_insert_with(|| match local.string(label.key) {
+            key if LOCAL_LABELS.contains(&key) => Role::Local,
+            key if GC_LABELS.contains(&key) => Role::Collection,
+            _ => Role::Common,
+        })
+    };
+    let mut known: HashMap<Box<[Label]>, u32> = [(Box::default(), 0)].into_iter().collect();
+    let mut kept = Vec::new();
+    let mut sets = Vec::with_capacity(local.label_sets.len());
+    for set in &local.label_sets {
+        let is_gc = set.iter().any(|label| role(label) == Role::Collection);
+        kept.clear();
+        kept.extend(set.iter().filter(|label| role(label) == if is_gc { Role::Collection } else { Role::Common }));
+        kept.extend(gc_thread.iter().filter(|_| is_gc));
+        let id = known.get(&*kept).copied().unwrap_or_else(|| {
+            let id = known.len() as u32;
+            known.insert(kept.as_slice().into(), id);
+            id
+        });
+        sets.push((LabelSetId(id), is_gc));
     }
+    profile.label_sets.resize(known.len(), Box::default());
+    known.into_iter().for_each(|(set, id)| profile.label_sets[id as usize] = set);
+    sets
 }
 
 /// Datadog shows collections as a thread of their own, with one frame, and draws them by their `timeline` value.
-fn move_collections(profile: &mut Profile, gc_sets: &[bool]) {
-    let location = append_placeholder(profile, placeholders::GARBAGE_COLLECTION);
-    let stack = StackId(append(&mut profile.stacks, StackNode { parent: StackId::EMPTY, location }));
-    let wall = profile.type_index(types::WALL_TIME.0);
-    profile.sample_types.push(ValueType::new(TIMELINE));
-    for sample in &mut profile.samples {
-        let is_gc = gc_sets[sample.labels.index()];
-        if is_gc {
-            sample.stack = stack;
+fn copy_samples(local: &Profile, sets: &[(LabelSetId, bool)], profile: &mut Profile) {
+    let gc_stack = sets.iter().any(|(_, is_gc)| *is_gc).then(|| {
+        profile.sample_types.push(ValueType::new(TIMELINE));
+        let location = append_placeholder(profile, placeholders::GARBAGE_COLLECTION);
+        StackId(append(&mut profile.stacks, StackNode { parent: StackId::EMPTY, location }))
+    });
+    let wall = local.type_index(types::WALL_TIME.0);
+    let copy = |sample: &Sample| {
+        let (labels, is_gc) = sets[sample.labels.index()];
+        let mut values = Values::from_slice(&sample.values);
+        if gc_stack.is_some() {
+            values.push(wall.filter(|_| is_gc).map_or(0, |wall| sample.values[wall]));
         }
-        let duration = wall.filter(|_| is_gc).map_or(0, |wall| sample.values[wall]);
-        sample.values.push(duration);
-    }
+        Sample { stack: gc_stack.filter(|_| is_gc).unwrap_or(sample.stack), labels, values, ..*sample }
+    };
+    profile.samples = local.samples.iter().map(copy).collect();
 }
 
 /// Their text moves from the name to the file, but for the mark of a truncated stack.
@@ -83,18 +121,18 @@ fn rename_placeholders(profile: &mut Profile) {
     }
 }
 
-/// Most are trace IDs, which do not compress.
-fn blank_unused_strings(profile: &mut Profile) {
-    let mut used = vec![false; profile.strings.len()];
-    for function in &profile.functions {
-        used[function.name.index()] = true;
-        used[function.file.index()] = true;
-    }
+/// Most of the others are trace IDs, which do not compress.
+fn copy_used_strings(local: &Profile, profile: &mut Profile) {
+    let mut copy = |id: StringId| {
+        if let (Some(text), true) = (local.strings.get(id.index()), profile.strings[id.index()].is_empty()) {
+            profile.strings[id.index()].clone_from(text);
+        }
+    };
+    profile.functions.iter().flat_map(|function| [function.name, function.file]).for_each(&mut copy);
     for label in profile.label_sets.iter().flatten() {
-        used[label.key.index()] = true;
+        copy(label.key);
         if let LabelValue::Text(text) = label.value {
-            used[text.index()] = true;
+            copy(text);
         }
     }
-    profile.strings.iter_mut().zip(used).filter(|(_, used)| !used).for_each(|(text, _)| text.clear());
 }

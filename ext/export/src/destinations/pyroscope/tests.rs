@@ -5,8 +5,11 @@ use profile::pprof;
 use super::*;
 use crate::fixtures::{self, Fixture, lines, total, totals_by_label};
 
+/// Its labels and its pprof.
+type Series = (BTreeMap<String, String>, Vec<u8>);
+
 /// The series of each request.
-fn push(profile: &Profile, tags: &[(String, String)]) -> Vec<Vec<(BTreeMap<String, String>, Vec<u8>)>> {
+fn push(profile: &Profile, tags: &[(String, String)]) -> Vec<Vec<Series>> {
     let tags = tags.iter().cloned().collect();
     let pyroscope = Pyroscope::new(Config { endpoint: Endpoint::default(), compression: Compression::GZIP, tags });
     let series = |series: RawProfileSeries| {
