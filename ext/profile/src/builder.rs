@@ -60,6 +60,10 @@ impl ProfileBuilder {
         StringId(id)
     }
 
+    pub fn find_string(&self, text: &str) -> Option<StringId> {
+        self.strings.get(text).copied().map(StringId)
+    }
+
     pub fn function(&mut self, function: Function) -> FunctionId {
         FunctionId(intern(&mut self.functions, &mut self.profile.functions, function))
     }

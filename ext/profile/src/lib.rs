@@ -4,12 +4,20 @@
 
 mod builder;
 pub mod compression;
+pub mod dictionary;
+pub mod gate;
 mod ids;
 pub mod metadata;
 mod model;
 pub mod names;
+pub mod period;
 pub mod pprof;
+pub mod queue;
+mod random;
+pub mod record;
+mod sync;
 
 pub use builder::ProfileBuilder;
 pub use ids::{FunctionId, LabelSetId, LocationId, StackId, StringId};
 pub use model::{Function, Label, LabelValue, Location, Profile, Sample, StackNode, ValueType, Values};
+pub use random::Random;

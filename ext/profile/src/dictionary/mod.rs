@@ -1,0 +1,259 @@
+//! The dictionary that lasts from one profile to the next.
+//!
+//! Interning never allocates, so a signal handler may do it: it answers `None` when the room that `make_room` set aside
+//! is used up. An ID stays valid until a `reclaim` in which nothing marks it.
+
+mod strings;
+mod table;
+
+use serde::Serialize;
+
+use self::strings::{Arena, Strings};
+use self::table::Table;
+use crate::names::placeholders;
+use crate::{Function, FunctionId, LabelSetId, Location, LocationId, StackId, StackNode, StringId};
+
+/// One label added to the set `parent`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct LabelNode {
+    pub parent: LabelSetId,
+    pub key: StringId,
+    pub value: StringId,
+}
+
+/// The stacks of one placeholder frame, which every dictionary has under the same IDs.
+impl StackId {
+    pub const TRUNCATED: Self = Self(2);
+    pub const IN_NATIVE_CODE: Self = Self(3);
+    pub const SKIPPED: Self = Self(4);
+    pub const UNATTRIBUTED: Self = Self(5);
+}
+
+impl LocationId {
+    pub const TRUNCATED: Self = Self(2);
+}
+
+/// The room kept free in a table, and the size at which it stops growing.
+const NAMES: (usize, usize) = (1 << 12, 1 << 19);
+const LOCATIONS: (usize, usize) = (1 << 13, 1 << 20);
+const STACKS: (usize, usize) = (1 << 14, 1 << 21);
+const LABELS: (usize, usize) = (1 << 10, 1 << 18);
+
+/// Below this many entries in all, reclaiming saves too little.
+const RECLAIM_FLOOR: usize = 1 << 16;
+
+pub struct Dictionary {
+    strings: Strings,
+    functions: Table<Function>,
+    locations: Table<Location>,
+    stacks: Table<StackNode>,
+    labels: Table<LabelNode>,
+    kept_by_last_reclaim: usize,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Size {
+    pub strings: usize,
+    pub string_bytes: usize,
+    pub functions: usize,
+    pub locations: usize,
+    pub stacks: usize,
+    pub labels: usize,
+}
+
+/// A copy of the entries, from which a profile is built while sampling goes on.
+pub struct Snapshot {
+    strings: Arena,
+    pub functions: Vec<Function>,
+    pub locations: Vec<Location>,
+    pub stacks: Vec<StackNode>,
+    pub labels: Vec<LabelNode>,
+}
+
+impl Snapshot {
+    pub fn bytes(&self, id: StringId) -> &[u8] {
+        self.strings.get(id.0)
+    }
+
+    pub fn string_ids(&self) -> usize {
+        self.strings.ids()
+    }
+}
+
+impl Default for Dictionary {
+    fn default() -> Self {
+        let mut dictionary = Self {
+            strings: Strings::new(),
+            functions: Table::new(),
+            locations: Table::new(),
+            stacks: Table::new(),
+            labels: Table::new(),
+            kept_by_last_reclaim: 0,
+        };
+        dictionary.make_room();
+        for name in placeholders::ALL {
+            let location = dictionary.frame(name.as_bytes(), b"", 0);
+            location
+                .and_then(|location| dictionary.stack(StackId::EMPTY, location))
+                .expect("a new dictionary has room");
+        }
+        dictionary
+    }
+}
+
+impl Dictionary {
+    pub fn string(&mut self, text: &[u8]) -> Option<StringId> {
+        self.strings.intern(text).map(StringId)
+    }
+
+    pub fn function(&mut self, function: Function) -> Option<FunctionId> {
+        self.functions.intern(function).map(FunctionId)
+    }
+
+    pub fn location(&mut self, location: Location) -> Option<LocationId> {
+        self.locations.intern(location).map(LocationId)
+    }
+
+    /// The location of a line in a function whose first line is not known.
+    pub fn frame(&mut self, name: &[u8], file: &[u8], line: i32) -> Option<LocationId> {
+        let function = Function { name: self.string(name)?, file: self.string(file)?, start_line: 0 };
+        let function = self.function(function)?;
+        self.location(Location { function, line })
+    }
+
+    #[inline]
+    pub fn stack(&mut self, parent: StackId, location: LocationId) -> Option<StackId> {
+        self.stacks.intern(StackNode { parent, location }).map(StackId)
+    }
+
+    pub fn label(&mut self, parent: LabelSetId, key: &[u8], value: &[u8]) -> Option<LabelSetId> {
+        let node = LabelNode { parent, key: self.string(key)?, value: self.string(value)? };
+        self.labels.intern(node).map(LabelSetId)
+    }
+
+    pub fn bytes(&self, id: StringId) -> &[u8] {
+        self.strings.arena.get(id.0)
+    }
+
+    /// The function that a location is in, and its line.
+    pub fn place(&self, id: LocationId) -> (Function, i32) {
+        let location = self.locations.entries[id.index()];
+        (self.functions.entries[location.function.index()], location.line)
+    }
+
+    pub fn node(&self, id: StackId) -> StackNode {
+        self.stacks.entries[id.index()]
+    }
+
+    /// Allocates, so it is not for signal handlers.
+    pub fn make_room(&mut self) {
+        self.strings.make_room(NAMES.0, NAMES.1);
+        self.functions.make_room(NAMES.0, NAMES.1);
+        self.locations.make_room(LOCATIONS.0, LOCATIONS.1);
+        self.stacks.make_room(STACKS.0, STACKS.1);
+        self.labels.make_room(LABELS.0, LABELS.1);
+    }
+
+    pub fn size(&self) -> Size {
+        Size {
+            strings: self.strings.len(),
+            string_bytes: self.strings.bytes(),
+            functions: self.functions.len(),
+            locations: self.locations.len(),
+            stacks: self.stacks.len(),
+            labels: self.labels.len(),
+        }
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        Snapshot {
+            strings: self.strings.arena.clone(),
+            functions: self.functions.entries.clone(),
+            locations: self.locations.entries.clone(),
+            stacks: self.stacks.entries.clone(),
+            labels: self.labels.entries.clone(),
+        }
+    }
+
+    /// The size in entries, with strings weighed by their bytes.
+    fn weight(&self) -> usize {
+        let Size { strings, string_bytes, functions, locations, stacks, labels } = self.size();
+        strings + string_bytes / 32 + functions + locations + stacks + labels
+    }
+
+    pub fn has_doubled_since_reclaim(&self) -> bool {
+        self.weight() > RECLAIM_FLOOR.max(2 * self.kept_by_last_reclaim)
+    }
+
+    /// True once one of the tables is half way to its limit.
+    pub fn is_crowded(&self) -> bool {
+        let size = self.size();
+        let names = size.strings.max(size.functions).max(size.string_bytes / strings::USUAL_LENGTH);
+        let tables = [(names, NAMES), (size.locations, LOCATIONS), (size.stacks, STACKS), (size.labels, LABELS)];
+        tables.iter().any(|&(entries, (_, limit))| entries > limit / 2)
+    }
+
+    /// Frees every entry that `mark` does not reach. The others keep their IDs.
+    pub fn reclaim(&mut self, mark: impl FnOnce(&mut Marks)) {
+        let mut marks = Marks {
+            strings: vec![false; self.strings.arena.ids()],
+            functions: vec![false; self.functions.entries.len()],
+            locations: vec![false; self.locations.entries.len()],
+            stacks: vec![false; self.stacks.entries.len()],
+            labels: vec![false; self.labels.entries.len()],
+            dictionary: self,
+        };
+        (1..=placeholders::ALL.len() as u32).for_each(|id| marks.stack(StackId(id)));
+        mark(&mut marks);
+        let Marks { strings, functions, locations, stacks, labels, .. } = marks;
+        self.strings.sweep(&strings);
+        self.functions.sweep(&functions);
+        self.locations.sweep(&locations);
+        self.stacks.sweep(&stacks);
+        self.labels.sweep(&labels);
+        self.kept_by_last_reclaim = self.weight();
+        self.make_room();
+    }
+}
+
+/// The entries that a `reclaim` keeps.
+pub struct Marks<'a> {
+    dictionary: &'a Dictionary,
+    strings: Vec<bool>,
+    functions: Vec<bool>,
+    locations: Vec<bool>,
+    stacks: Vec<bool>,
+    labels: Vec<bool>,
+}
+
+impl Marks<'_> {
+    pub fn string(&mut self, id: StringId) {
+        self.strings[id.index()] = true;
+    }
+
+    pub fn stack(&mut self, mut id: StackId) {
+        while id != StackId::EMPTY && !std::mem::replace(&mut self.stacks[id.index()], true) {
+            let node = self.dictionary.node(id);
+            if !std::mem::replace(&mut self.locations[node.location.index()], true) {
+                let function = self.dictionary.locations.entries[node.location.index()].function;
+                self.functions[function.index()] = true;
+                let function = self.dictionary.functions.entries[function.index()];
+                self.string(function.name);
+                self.string(function.file);
+            }
+            id = node.parent;
+        }
+    }
+
+    pub fn labels(&mut self, mut id: LabelSetId) {
+        while id != LabelSetId::EMPTY && !std::mem::replace(&mut self.labels[id.index()], true) {
+            let node = self.dictionary.labels.entries[id.index()];
+            self.string(node.key);
+            self.string(node.value);
+            id = node.parent;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,63 @@
+use super::*;
+
+fn intern(dictionary: &mut Dictionary, names: &[String]) -> Option<StackId> {
+    names.iter().try_fold(StackId::EMPTY, |parent, name| {
+        let location = dictionary.frame(name.as_bytes(), b"app.rb", 1)?;
+        dictionary.stack(parent, location)
+    })
+}
+
+fn names(dictionary: &Dictionary, mut stack: StackId) -> Vec<String> {
+    let mut names = Vec::new();
+    while stack != StackId::EMPTY {
+        let node = dictionary.node(stack);
+        names.insert(0, String::from_utf8_lossy(dictionary.bytes(dictionary.place(node.location).0.name)).into());
+        stack = node.parent;
+    }
+    names
+}
+
+#[test]
+fn placeholders_have_their_fixed_ids_even_after_a_reclaim() {
+    let mut dictionary = Dictionary::default();
+    dictionary.reclaim(|_| ());
+    assert_eq!(names(&dictionary, StackId::TRUNCATED), [placeholders::TRUNCATED_FRAMES]);
+    assert_eq!(names(&dictionary, StackId::IN_NATIVE_CODE), [placeholders::IN_NATIVE_CODE]);
+    assert_eq!(names(&dictionary, StackId::SKIPPED), [placeholders::SKIPPED_SAMPLES]);
+    assert_eq!(names(&dictionary, StackId::UNATTRIBUTED), [placeholders::UNATTRIBUTED]);
+    assert_eq!(dictionary.node(StackId::TRUNCATED).location, LocationId::TRUNCATED);
+}
+
+#[test]
+fn marked_ids_keep_their_meaning_while_others_are_reused() {
+    let mut random = crate::Random::seeded(7);
+    let mut dictionary = Dictionary::default();
+    let mut kept: Vec<(StackId, Vec<String>)> = Vec::new();
+    for round in 0..200 {
+        for _ in 0..50 {
+            let path: Vec<_> = (0..=random.below(6)).map(|_| format!("m{}", round + random.below(20))).collect();
+            kept.push((intern(&mut dictionary, &path).unwrap(), path));
+        }
+        kept.retain(|_| random.below(3) > 0);
+        dictionary.reclaim(|marks| kept.iter().for_each(|(stack, _)| marks.stack(*stack)));
+        for (stack, path) in &kept {
+            assert_eq!(&names(&dictionary, *stack), path);
+            assert_eq!(intern(&mut dictionary, path), Some(*stack));
+        }
+    }
+    assert!(dictionary.snapshot().stacks.len() < 1_000, "IDs are reused");
+}
+
+#[test]
+fn stops_growing_at_its_limit_and_recovers_after_a_reclaim() {
+    let mut dictionary = Dictionary::default();
+    let full_at = (0..4 * NAMES.1).find(|number| {
+        dictionary.make_room();
+        dictionary.string(format!("name {number}").as_bytes()).is_none()
+    });
+    assert!((NAMES.1 / 2..2 * NAMES.1).contains(&full_at.unwrap()));
+    assert!(dictionary.is_crowded());
+    dictionary.reclaim(|_| ());
+    assert!(dictionary.string(b"new").is_some());
+    assert_eq!(dictionary.size().strings, placeholders::ALL.len() + 1);
+}
