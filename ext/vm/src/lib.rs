@@ -1,3 +1,30 @@
 //! Everything that differs between Ruby versions and operating systems.
+//!
+//! `private` reads the VM's own structures and is used only once the self-check has passed. The other modules make
+//! public calls. A function that needs the VM in a certain state asks for one of the tokens in [`token`].
 
+pub mod anchor;
 pub mod blocking;
+pub mod events;
+pub mod gc;
+pub mod gvl_events;
+pub mod jobs;
+pub mod names;
+pub mod object;
+pub mod os;
+pub mod private;
+pub mod public_frames;
+pub mod thread_key;
+pub mod token;
+mod version;
+
+pub use version::Version;
+
+/// A reference to a Ruby object.
+pub type Value = rb_sys::VALUE;
+
+/// Whether the methods defined from now on may be called in any Ractor. It is for an extension's `Init` function.
+pub fn set_ractor_safe(safe: bool) {
+    // SAFETY: it only sets a flag of the current thread.
+    unsafe { rb_sys::rb_ext_ractor_safe(safe) };
+}

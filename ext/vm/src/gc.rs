@@ -1,0 +1,165 @@
+//! Questions to the garbage collector that allocate nothing, so that hooks can ask them.
+
+use std::ffi::{CStr, CString};
+use std::sync::OnceLock;
+
+use profile::record::{Collection, GC_CAUSES, GC_REASONS};
+use rb_sys::ID;
+
+use crate::token::{Gvl, OnThread};
+use crate::{Value, os};
+
+struct Symbols {
+    major_by: Value,
+    gc_by: Value,
+    allocated: Value,
+    causes: [Value; GC_CAUSES.len()],
+    reasons: [Value; GC_REASONS.len()],
+}
+
+static SYMBOLS: OnceLock<Symbols> = OnceLock::new();
+
+fn intern(_: &Gvl, name: &CStr) -> ID {
+    // SAFETY: we hold the GVL, and the name is a C string.
+    unsafe { rb_sys::rb_intern(name.as_ptr()) }
+}
+
+/// Ruby makes its own symbols at the first question, so that one is asked here.
+pub(crate) fn prepare(gvl: &Gvl) {
+    // SAFETY: we hold the GVL. A symbol with an ID is never freed, and registering pins it.
+    let symbol = |name: &str| unsafe {
+        let symbol = rb_sys::rb_id2sym(intern(gvl, &CString::new(name).unwrap_or_default()));
+        rb_sys::rb_gc_register_mark_object(symbol);
+        symbol
+    };
+    SYMBOLS.get_or_init(|| Symbols {
+        major_by: symbol("major_by"),
+        gc_by: symbol("gc_by"),
+        allocated: symbol("total_allocated_objects"),
+        causes: GC_CAUSES.map(|(name, _)| symbol(name)),
+        reasons: GC_REASONS.map(|(name, _)| symbol(name)),
+    });
+    latest(gvl);
+    allocated_objects(gvl);
+}
+
+/// Safe in a signal handler.
+#[inline]
+pub fn is_running() -> bool {
+    // SAFETY: it only reads a flag.
+    unsafe { rb_sys::rb_during_gc() != 0 }
+}
+
+pub fn count(_: &impl OnThread) -> u64 {
+    // SAFETY: it only reads a counter.
+    unsafe { rb_sys::rb_gc_count() as u64 }
+}
+
+pub fn allocated_objects(_: &impl OnThread) -> u64 {
+    // SAFETY: every collector has this key, and `prepare` has asked once before.
+    SYMBOLS.get().map_or(0, |symbols| unsafe { rb_sys::rb_gc_stat(symbols.allocated) } as u64)
+}
+
+pub fn is_major(thread: &impl OnThread) -> bool {
+    latest(thread).reason != 0
+}
+
+/// The collection that is under way, or the last one.
+pub fn latest(_: &impl OnThread) -> Collection {
+    const UNKNOWN: u8 = 1;
+    let Some(symbols) = SYMBOLS.get() else { return Collection { cause: UNKNOWN, reason: UNKNOWN } };
+    // SAFETY: `prepare` has asked for these keys before, so they exist and nothing is allocated.
+    let [cause, reason] = [symbols.gc_by, symbols.major_by].map(|key| unsafe { rb_sys::rb_gc_latest_gc_info(key) });
+    let index = |known: &[Value], value| known.iter().position(|&known| known == value).map_or(UNKNOWN, |at| at as u8);
+    let reason = if reason == rb_sys::Qnil as Value { 0 } else { index(&symbols.reasons, reason) };
+    Collection { cause: index(&symbols.causes, cause), reason }
+}
+
+#[repr(C)]
+struct MetadataEntry {
+    name: ID,
+    value: Value,
+}
+
+#[derive(Clone, Copy)]
+enum MarkQuery {
+    Flags(unsafe extern "C" fn(Value, *mut ID, usize) -> usize),
+    /// From 4.0.
+    Metadata(unsafe extern "C" fn(Value) -> *const MetadataEntry),
+}
+
+/// The functions behind `ObjectSpace.dump` and `ObjectSpace.memsize_of`.
+#[derive(Clone, Copy)]
+pub struct HeapInspector {
+    query: MarkQuery,
+    marked: ID,
+    size: unsafe extern "C" fn(Value) -> usize,
+}
+
+impl HeapInspector {
+    pub fn find(gvl: &Gvl) -> Option<Self> {
+        use std::mem::transmute;
+        type Address = std::ptr::NonNull<libc::c_void>;
+        // SAFETY: these are the signatures that the functions have in every release that exports them.
+        let inspector = unsafe {
+            let query = match os::exported(c"rb_obj_gc_flags") {
+                Some(flags) => MarkQuery::Flags(transmute::<Address, unsafe extern "C" fn(_, _, _) -> _>(flags)),
+                None => MarkQuery::Metadata(transmute::<Address, unsafe extern "C" fn(_) -> _>(os::exported(
+                    c"rb_gc_object_metadata",
+                )?)),
+            };
+            let size = transmute::<Address, unsafe extern "C" fn(_) -> _>(os::exported(c"rb_obj_memsize_of")?);
+            Self { query, marked: intern(gvl, c"marked"), size }
+        };
+        // SAFETY: the class is alive. The first call makes Ruby's symbols, which a hook could not.
+        unsafe { inspector.is_marked(gvl, rb_sys::rb_cObject) };
+        Some(inspector)
+    }
+
+    /// When marking has ended, this says whether the object survives.
+    ///
+    /// # Safety
+    ///
+    /// The object must not have been swept.
+    pub unsafe fn is_marked(&self, _: &impl OnThread, object: Value) -> bool {
+        match self.query {
+            MarkQuery::Flags(flags) => {
+                let mut names = [0; 8];
+                // SAFETY: the caller vouches for the object, and the function writes at most `len` names.
+                let count = unsafe { flags(object, names.as_mut_ptr(), names.len()) };
+                names[..count].contains(&self.marked)
+            }
+            // SAFETY: the caller vouches for the object, and the list ends with a name of 0.
+            MarkQuery::Metadata(metadata) => unsafe {
+                let entries = metadata(object);
+                let names = (0..).map(|index| (*entries.add(index)).name);
+                names.take_while(|&name| name != 0).any(|name| name == self.marked)
+            },
+        }
+    }
+
+    /// The size of an object, or `None` for kinds that are not safe to measure. During a collection an extension's
+    /// object may be half built, and on 4.0 measuring classes has crashed.
+    ///
+    /// # Safety
+    ///
+    /// The object must be alive.
+    pub unsafe fn size_of(&self, _: &impl OnThread, object: Value) -> Option<u64> {
+        use rb_sys::ruby_value_type::*;
+        // SAFETY: the caller vouches for the object.
+        unsafe {
+            let plain = matches!(
+                rb_sys::RB_BUILTIN_TYPE(object),
+                RUBY_T_OBJECT
+                    | RUBY_T_STRING
+                    | RUBY_T_ARRAY
+                    | RUBY_T_HASH
+                    | RUBY_T_STRUCT
+                    | RUBY_T_BIGNUM
+                    | RUBY_T_FLOAT
+            );
+            let module = matches!(rb_sys::RB_BUILTIN_TYPE(object), RUBY_T_CLASS | RUBY_T_MODULE | RUBY_T_ICLASS);
+            (plain || !(module || is_running())).then(|| (self.size)(object) as u64)
+        }
+    }
+}

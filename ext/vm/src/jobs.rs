@@ -1,0 +1,64 @@
+//! Asks Ruby to call us at its next safe point.
+//!
+//! Under YJIT each job drops the running method into the interpreter until it returns, so the fast path asks for none.
+
+use std::ffi::c_void;
+use std::sync::OnceLock;
+
+use crate::token::Gvl;
+
+static JOB: OnceLock<fn(&Gvl)> = OnceLock::new();
+
+unsafe extern "C" fn run(_: *mut c_void) {
+    if let Some(job) = JOB.get() {
+        // SAFETY: Ruby runs jobs with the GVL.
+        job(&unsafe { Gvl::assume() });
+    }
+}
+
+#[cfg(ruby_gte_3_3)]
+static HANDLE: OnceLock<rb_sys::rb_postponed_job_handle_t> = OnceLock::new();
+
+/// False if Ruby's table of jobs is full. `job` must not unwind.
+#[cfg(ruby_gte_3_3)]
+pub fn prepare(_: &Gvl, job: fn(&Gvl)) -> bool {
+    JOB.get_or_init(|| job);
+    // SAFETY: we hold the GVL. Registering a function again returns its handle.
+    let handle = unsafe { rb_sys::rb_postponed_job_preregister(0, Some(run), std::ptr::null_mut()) };
+    handle != u32::MAX && *HANDLE.get_or_init(|| handle) == handle
+}
+
+/// Safe in a signal handler, and on any thread while the VM lives.
+#[cfg(ruby_gte_3_3)]
+pub fn request() {
+    if let Some(&handle) = HANDLE.get() {
+        // SAFETY: the handle is registered, and the call only sets flags.
+        unsafe { rb_sys::rb_postponed_job_trigger(handle) };
+    }
+}
+
+/// Before 3.3 the queue of jobs races, so that Ruby's finalizer job can be called with our argument
+/// (<https://bugs.ruby-lang.org/issues/19991>). That job swaps a "busy" flag in the structure that it is given and
+/// returns if the flag was set, as every flag in this one is.
+#[cfg(ruby_lt_3_3)]
+static DECOY: [std::sync::atomic::AtomicU32; 1024] = [const { std::sync::atomic::AtomicU32::new(1) }; 1024];
+
+/// `job` must not unwind.
+#[cfg(ruby_lt_3_3)]
+pub fn prepare(_: &Gvl, job: fn(&Gvl)) -> bool {
+    if JOB.set(job).is_ok() {
+        // In the same race an entry can be run before it is written, so the first ones are made to hold a function.
+        for _ in 0..16 {
+            // SAFETY: we hold the GVL, and `run` ignores its argument.
+            unsafe { rb_sys::rb_postponed_job_register(0, Some(run), DECOY.as_ptr().cast_mut().cast()) };
+        }
+    }
+    true
+}
+
+/// Safe in a signal handler, and on any thread while the VM lives.
+#[cfg(ruby_lt_3_3)]
+pub fn request() {
+    // SAFETY: the call takes no lock, and `run` ignores its argument.
+    unsafe { rb_sys::rb_postponed_job_register_one(0, Some(run), DECOY.as_ptr().cast_mut().cast()) };
+}

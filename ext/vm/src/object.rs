@@ -1,0 +1,173 @@
+//! Reads strings, classes and new objects without calling a Ruby method or allocating.
+
+use rb_sys::ruby_fl_type::{self, RUBY_FL_PROMOTED};
+use rb_sys::ruby_value_type::{RUBY_T_CLASS, RUBY_T_ICLASS, RUBY_T_IMEMO, RUBY_T_MODULE, RUBY_T_STRING};
+
+use crate::Value;
+use crate::names::Name;
+use crate::token::{Gvl, InHook, Still};
+
+const TYPE_MASK: Value = 0x1f;
+
+const TYPE_NAMES: [&str; 29] = [
+    "T_NONE",
+    "T_OBJECT",
+    "T_CLASS",
+    "T_MODULE",
+    "T_FLOAT",
+    "T_STRING",
+    "T_REGEXP",
+    "T_ARRAY",
+    "T_HASH",
+    "T_STRUCT",
+    "T_BIGNUM",
+    "T_FILE",
+    "T_DATA",
+    "T_MATCH",
+    "T_COMPLEX",
+    "T_RATIONAL",
+    "",
+    "",
+    "",
+    "",
+    "T_SYMBOL",
+    "",
+    "",
+    "",
+    "",
+    "",
+    "T_IMEMO",
+    "T_NODE",
+    "T_ICLASS",
+];
+
+/// # Safety
+///
+/// `object` must be a special constant or a live object.
+#[inline]
+unsafe fn flags(object: Value) -> Value {
+    // SAFETY: a live object starts with its flags.
+    if rb_sys::SPECIAL_CONST_P(object) { 0 } else { unsafe { *(object as *const Value) } }
+}
+
+/// Only a major collection frees an old object.
+///
+/// # Safety
+///
+/// `object` must be a special constant or a live object.
+pub unsafe fn is_old(object: Value) -> bool {
+    // SAFETY: the caller vouches for the object.
+    object == 0 || unsafe { flags(object) } & RUBY_FL_PROMOTED as Value == RUBY_FL_PROMOTED as Value
+}
+
+/// Empty unless `string` is one.
+///
+/// # Safety
+///
+/// `string` must be a special constant or a live object, and the bytes must be used before Ruby runs again.
+pub(crate) unsafe fn bytes<'a>(string: Value) -> &'a [u8] {
+    // SAFETY: the caller vouches for the object, and its type is checked.
+    unsafe {
+        if flags(string) & TYPE_MASK != RUBY_T_STRING as Value || rb_sys::RSTRING_LEN(string) == 0 {
+            return &[];
+        }
+        std::slice::from_raw_parts(rb_sys::RSTRING_PTR(string).cast(), rb_sys::RSTRING_LEN(string) as usize)
+    }
+}
+
+/// The name of a class or module, which is empty if it has no lasting one.
+///
+/// # Safety
+///
+/// As for [`bytes`].
+unsafe fn lasting_name<'a>(module: Value) -> &'a [u8] {
+    // SAFETY: the caller vouches for the object. `rb_mod_name` only reads the stored name of a class or module.
+    unsafe {
+        let is_module = [RUBY_T_CLASS as Value, RUBY_T_MODULE as Value].contains(&(flags(module) & TYPE_MASK));
+        let name = if is_module { bytes(rb_sys::rb_mod_name(module)) } else { &[] };
+        if name.starts_with(b"#") { &[] } else { name }
+    }
+}
+
+#[cfg(ruby_lt_3_2)]
+static ATTACHED: std::sync::OnceLock<rb_sys::ID> = std::sync::OnceLock::new();
+
+pub(crate) fn prepare(_: &Gvl) {
+    #[cfg(ruby_lt_3_2)]
+    // SAFETY: we hold the GVL.
+    ATTACHED.get_or_init(|| unsafe { rb_sys::rb_intern(c"__attached__".as_ptr()) });
+}
+
+/// # Safety
+///
+/// `class` must be a live singleton class.
+unsafe fn attached_object(class: Value) -> Value {
+    #[cfg(ruby_lt_3_2)]
+    // SAFETY: it only reads the class's table.
+    return ATTACHED.get().map_or(0, |&id| unsafe { rb_sys::rb_attr_get(class, id) });
+    #[cfg(ruby_gte_3_2)]
+    // SAFETY: for a singleton class it only reads.
+    unsafe {
+        rb_sys::rb_class_attached_object(class)
+    }
+}
+
+/// Appends `Billing::Invoice#` or `Billing::Invoice.`, or nothing if the owner has no lasting name.
+///
+/// # Safety
+///
+/// `owner` must be a special constant or a live object.
+pub(crate) unsafe fn push_owner(_: &impl Still, owner: Value, name: &mut Name) {
+    // SAFETY: the caller vouches for the owner, and nothing runs before the name is copied.
+    let (path, separator) = unsafe {
+        let singleton = RUBY_T_CLASS as Value | ruby_fl_type::RUBY_FL_SINGLETON as Value;
+        if flags(owner) & (TYPE_MASK | singleton) == singleton {
+            (lasting_name(attached_object(owner)), b".")
+        } else {
+            (lasting_name(owner), b"#")
+        }
+    };
+    if !path.is_empty() {
+        name.push(path);
+        name.push(separator);
+    }
+}
+
+/// An object that is being allocated. Only its header is filled in.
+#[derive(Clone, Copy)]
+pub struct NewObject {
+    pub address: Value,
+    flags: Value,
+    class: Value,
+}
+
+impl NewObject {
+    /// # Safety
+    ///
+    /// `address` must be the object of the NEWOBJ event that is running.
+    pub(crate) unsafe fn read(address: Value) -> Self {
+        // SAFETY: an object starts with its flags and its class.
+        let [flags, class] = unsafe { *(address as *const [Value; 2]) };
+        Self { address, flags, class }
+    }
+
+    pub fn vm_type(&self) -> &'static str {
+        TYPE_NAMES.get((self.flags & TYPE_MASK) as usize).copied().unwrap_or("")
+    }
+
+    /// In the VM's own objects the class field is empty or holds something else.
+    pub fn is_internal(&self) -> bool {
+        self.class == 0 || (RUBY_T_IMEMO as Value..=RUBY_T_ICLASS as Value).contains(&(self.flags & TYPE_MASK))
+    }
+
+    pub fn class_name(&self, _: &InHook, name: &mut Name) {
+        if self.is_internal() {
+            return [b"(VM Internal, ", self.vm_type().as_bytes(), b")"].into_iter().for_each(|part| name.push(part));
+        }
+        // SAFETY: the class of an object that is not internal is alive, and `rb_class_real` only follows pointers.
+        match unsafe { lasting_name(rb_sys::rb_class_real(self.class)) } {
+            [] => name.push(b"(anonymous class)"),
+            path => name.push(path),
+        }
+    }
+}

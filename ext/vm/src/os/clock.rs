@@ -1,0 +1,50 @@
+//! Clocks, in nanoseconds. All can be read in a signal handler, and one that fails reads 0.
+
+fn nanoseconds(time: libc::timespec) -> u64 {
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+#[inline]
+fn read(clock: libc::clockid_t) -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the call only writes `time`.
+    unsafe { libc::clock_gettime(clock, &mut time) };
+    nanoseconds(time)
+}
+
+#[inline]
+pub fn monotonic() -> u64 {
+    read(libc::CLOCK_MONOTONIC)
+}
+
+/// What to add to a monotonic time to get the time since the Unix epoch.
+pub fn epoch_offset() -> i64 {
+    read(libc::CLOCK_REALTIME) as i64 - monotonic() as i64
+}
+
+pub fn thread_cpu() -> u64 {
+    read(libc::CLOCK_THREAD_CPUTIME_ID)
+}
+
+pub fn process_cpu() -> u64 {
+    read(libc::CLOCK_PROCESS_CPUTIME_ID)
+}
+
+/// Linux encodes the thread in the clock's number: its complement, then the bits for "one thread" and "scheduled time".
+pub(super) fn cpu_clock_of(native_thread: u32) -> libc::clockid_t {
+    (!native_thread << 3 | 6) as libc::clockid_t
+}
+
+/// The CPU time of another thread. Linux only.
+pub fn cpu_of(native_thread: u32) -> u64 {
+    read(cpu_clock_of(native_thread))
+}
+
+/// The time between the kernel's ticks, on which CPU timers fire.
+#[cfg(target_os = "linux")]
+pub(super) fn kernel_tick() -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the call only writes `time`.
+    unsafe { libc::clock_getres(libc::CLOCK_MONOTONIC_COARSE, &mut time) };
+    nanoseconds(time).max(1)
+}

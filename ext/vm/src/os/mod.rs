@@ -1,0 +1,55 @@
+//! Clocks, timers, signals and threads. Only Linux has timers on a thread's CPU clock.
+
+pub mod clock;
+#[cfg_attr(not(target_os = "linux"), path = "no_timer.rs")]
+pub mod timer;
+
+use std::ffi::CStr;
+
+/// The kernel's number for the calling thread, or 0 where there is none.
+pub fn native_thread_id() -> u32 {
+    #[cfg(target_os = "linux")]
+    // SAFETY: `gettid` takes no arguments and cannot fail.
+    return unsafe { libc::syscall(libc::SYS_gettid) } as u32;
+    #[cfg(not(target_os = "linux"))]
+    0
+}
+
+/// Threads spawned by `work` start with every signal blocked, and so never take one that the application expects.
+pub fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
+    struct Restore(libc::sigset_t);
+
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            // SAFETY: the set came from `pthread_sigmask`.
+            unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, std::ptr::null_mut()) };
+        }
+    }
+
+    // SAFETY: zeroes are a valid signal set, and the calls only read and write the two sets.
+    let _restore = unsafe {
+        let (mut all, mut previous) = std::mem::zeroed();
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut previous);
+        Restore(previous)
+    };
+    work()
+}
+
+/// Runs the callbacks around every `fork` from now on.
+pub fn at_fork(before: extern "C" fn(), in_parent: extern "C" fn(), in_child: extern "C" fn()) {
+    // SAFETY: Ruby never unloads an extension, so the functions outlive the process.
+    unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
+}
+
+/// One system call and no lock, so a fork cannot leave it stuck.
+pub fn write_to_stderr(text: &str) {
+    // SAFETY: the pointer and length are those of `text`.
+    unsafe { libc::write(libc::STDERR_FILENO, text.as_ptr().cast(), text.len()) };
+}
+
+/// The address of a function that Ruby exports but does not declare, so that its absence cannot fail the load.
+pub(crate) fn exported(name: &CStr) -> Option<std::ptr::NonNull<libc::c_void>> {
+    // SAFETY: the name is a C string.
+    std::ptr::NonNull::new(unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) })
+}

@@ -1,0 +1,142 @@
+//! One timer for each thread, on its own CPU clock, and the handler of their signal.
+//!
+//! The signal is SIGURG because its default action is to be ignored: a tick that outlives the handler, through `exec`
+//! or a reset, harms nobody. A thread that waits burns no CPU, so no system call is interrupted.
+
+use std::ffi::{c_int, c_void};
+use std::io;
+use std::sync::OnceLock;
+
+use super::clock;
+
+pub const SUPPORTED: bool = true;
+
+/// Tells our timers from those of others that use the same signal.
+const TOKEN_TAG: usize = 0xd09f << 16;
+
+pub struct Tick {
+    /// What the timer was created with.
+    pub token: u16,
+    /// How many intervals have ended since the last tick.
+    pub intervals: u64,
+    /// The tick landed in another signal's handler, such as Ruby's for a stack overflow.
+    pub nested: bool,
+}
+
+static ON_TICK: OnceLock<fn(Tick)> = OnceLock::new();
+
+/// The start of a `siginfo_t` that a timer sent.
+#[repr(C)]
+struct TimerInfo {
+    number: c_int,
+    errno: c_int,
+    code: c_int,
+    timer: TimerFields,
+}
+
+#[repr(C)]
+struct TimerFields {
+    id: c_int,
+    overruns: c_int,
+    value: usize,
+}
+
+extern "C" fn handle(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+    // SAFETY: the kernel passes a `siginfo_t`, of which `TimerInfo` is a prefix, and a `ucontext_t`.
+    let (info, context) = unsafe { (&*info.cast::<TimerInfo>(), &*context.cast::<libc::ucontext_t>()) };
+    let Some(on_tick) = ON_TICK.get() else { return };
+    if info.code != libc::SI_TIMER || info.timer.value & !0xffff != TOKEN_TAG {
+        return;
+    }
+    let tick = Tick {
+        token: info.timer.value as u16,
+        intervals: 1 + info.timer.overruns.max(0) as u64,
+        nested: was_on_alternate_stack(context),
+    };
+    // SAFETY: `errno` is a valid thread-local of the C library.
+    let errno = unsafe { *libc::__errno_location() };
+    on_tick(tick);
+    // SAFETY: as above.
+    unsafe { *libc::__errno_location() = errno };
+}
+
+#[cfg(target_arch = "x86_64")]
+fn was_on_alternate_stack(context: &libc::ucontext_t) -> bool {
+    let pointer = context.uc_mcontext.gregs[libc::REG_RSP as usize] as usize;
+    pointer.wrapping_sub(context.uc_stack.ss_sp as usize) < context.uc_stack.ss_size
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn was_on_alternate_stack(_: &libc::ucontext_t) -> bool {
+    true
+}
+
+fn handler() -> usize {
+    // SAFETY: zeroes are a valid `sigaction`, and the call only writes it.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGURG, std::ptr::null(), &mut current);
+        current.sa_sigaction
+    }
+}
+
+/// True if the signal is ours, or free to take.
+pub fn signal_is_available() -> bool {
+    [libc::SIG_DFL, libc::SIG_IGN, handle as *const () as usize].contains(&handler())
+}
+
+/// Installs the handler unless somebody else has one. It is never removed, and `on_tick` must not unwind.
+pub fn claim_signal(on_tick: fn(Tick)) -> bool {
+    ON_TICK.get_or_init(|| on_tick);
+    match handler() {
+        // SAFETY: zeroes are a valid `sigaction`, and `handle` has the signature that SA_SIGINFO asks for.
+        libc::SIG_DFL | libc::SIG_IGN => unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            action.sa_sigaction = handle as *const () as usize;
+            // On the alternate stack, a tick cannot overflow a machine stack that is nearly full.
+            action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK;
+            libc::sigfillset(&mut action.sa_mask);
+            libc::sigdelset(&mut action.sa_mask, libc::SIGSEGV);
+            libc::sigdelset(&mut action.sa_mask, libc::SIGBUS);
+            libc::sigaction(libc::SIGURG, &action, std::ptr::null_mut()) == 0
+        },
+        other => other == handle as *const () as usize,
+    }
+}
+
+/// The kernel's number for a timer. A forked child has none of its parent's.
+#[derive(Clone, Copy)]
+pub struct Timer(pub c_int);
+
+impl Timer {
+    /// With `on_wall_clock` the timer is not bound to kernel ticks, but interrupts system calls. That is for soak tests.
+    pub fn create(native_thread: u32, token: u16, on_wall_clock: bool) -> io::Result<Self> {
+        let clock = if on_wall_clock { libc::CLOCK_MONOTONIC } else { clock::cpu_clock_of(native_thread) };
+        let mut id: c_int = 0;
+        // SAFETY: zeroes are a valid `sigevent`. The call reads it and writes `id`.
+        let status = unsafe {
+            let mut event: libc::sigevent = std::mem::zeroed();
+            event.sigev_notify = libc::SIGEV_THREAD_ID;
+            event.sigev_signo = libc::SIGURG;
+            event.sigev_notify_thread_id = native_thread as c_int;
+            event.sigev_value.sival_ptr = (TOKEN_TAG | usize::from(token)) as *mut c_void;
+            libc::syscall(libc::SYS_timer_create, clock, &event, &mut id)
+        };
+        if status == 0 { Ok(Self(id)) } else { Err(io::Error::last_os_error()) }
+    }
+
+    /// `phase` is uniform below `interval`. Rounded down to a kernel tick, it gives every tick of a thread's life the
+    /// same chance to fire, so that even threads that live for less than an interval are weighed rightly.
+    pub fn arm(self, interval: u64, phase: u64) {
+        let time = |ns: u64| libc::timespec { tv_sec: (ns / 1_000_000_000) as _, tv_nsec: (ns % 1_000_000_000) as _ };
+        let first = phase - phase % clock::kernel_tick() + 1;
+        let times = libc::itimerspec { it_interval: time(interval), it_value: time(first) };
+        // SAFETY: the call only reads `times`.
+        unsafe { libc::syscall(libc::SYS_timer_settime, self.0, 0, &times, 0usize) };
+    }
+
+    pub fn delete(self) {
+        // SAFETY: the call takes no pointer.
+        unsafe { libc::syscall(libc::SYS_timer_delete, self.0) };
+    }
+}

@@ -1,0 +1,48 @@
+//! Where the VM keeps what the walker reads, in bytes, on x86-64 Linux. `layout_oracle.rs` holds this to bindings that
+//! were generated from Ruby's headers, and the self-check holds it to the running VM.
+
+use crate::Version;
+
+pub const THREAD_OBJECT_DATA: usize = 32;
+pub const THREAD_SELF: usize = 16;
+pub const THREAD_RACTOR: usize = 24;
+pub const THREAD_VM: usize = 32;
+
+pub const CONTEXT_STACK: usize = 0;
+pub const CONTEXT_STACK_WORDS: usize = 8;
+pub const CONTEXT_FRAME: usize = 16;
+
+pub const FRAME_PC: usize = 0;
+pub const FRAME_ISEQ: usize = 16;
+pub const FRAME_EP: usize = 32;
+
+pub const ISEQ_BODY: usize = 16;
+pub const BODY_SIZE: usize = 4;
+pub const BODY_CODE: usize = 8;
+
+pub const SVAR_ENTRY: usize = 8;
+pub const ENTRY_DEFINITION: usize = 16;
+pub const ENTRY_OWNER: usize = 32;
+pub const DEFINITION_ORIGINAL_ID: usize = 32;
+
+/// What differs between versions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Layout {
+    pub thread_context: usize,
+    /// On 3.1 the GVL's mutex follows it.
+    pub ractor_gvl_owner: usize,
+    pub frame_size: usize,
+}
+
+impl Layout {
+    pub const fn of(version: Version) -> Option<Self> {
+        let (thread_context, ractor_gvl_owner, frame_size) = match version {
+            Version(3, 1, _) => (40, 336, 64),
+            Version(3, 2, _) => (48, 336, 64),
+            Version(3, 3 | 4, _) => (48, 328, 56),
+            Version(4, 0, _) => (48, 256, 56),
+            _ => return None,
+        };
+        Some(Self { thread_context, ractor_gvl_owner, frame_size })
+    }
+}

@@ -1,0 +1,117 @@
+//! Reads the VM's own structures. The only way in is [`Vm::check`], which proves the layout first.
+
+mod allocation_switch;
+mod frame_cache;
+mod frames;
+mod functions;
+pub mod layout;
+mod memory;
+mod resolver;
+mod self_check;
+mod walker;
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+pub use allocation_switch::AllocationSwitch;
+use profile::gate::Gate;
+pub use walker::{FrameBuffer, FrameInfo, Miss, Options, Walker};
+
+use self::frames::VmStack;
+use self::functions::Functions;
+use self::layout::{Layout, THREAD_OBJECT_DATA};
+use self::memory::Direct;
+use crate::token::{Gvl, InSignal, Paused, Still};
+use crate::{Value, gc, gvl_events};
+
+/// How many frames a truncated stack keeps at its root and at its leaf, around the one that marks the gap.
+pub(crate) fn kept_ends(max_frames: usize) -> (usize, usize) {
+    let root = (max_frames - 1) / 2;
+    (root, max_frames - 1 - root)
+}
+
+/// The VM's structure for a thread. It is valid for as long as the Thread object is kept alive.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct ThreadPointer(pub usize);
+
+/// A VM whose layout has passed the self-check.
+pub struct Vm {
+    layout: Layout,
+    functions: Functions,
+    main_ractor: usize,
+    /// Ruby's globals that pointed at the main Ractor. It clears one of them when a second Ractor starts.
+    single_ractor_marks: Vec<&'static AtomicUsize>,
+}
+
+impl Vm {
+    /// # Safety
+    ///
+    /// `thread` must be a live Thread.
+    pub unsafe fn thread(&self, _: &Gvl, thread: Value) -> ThreadPointer {
+        // SAFETY: the self-check has followed this pointer.
+        ThreadPointer(unsafe { *((thread as usize + THREAD_OBJECT_DATA) as *const usize) })
+    }
+
+    /// Once this is false, reading a name takes the VM's lock and another Ractor can collect at any time.
+    #[inline]
+    pub fn has_single_ractor(&self) -> bool {
+        let marks = &self.single_ractor_marks;
+        !marks.is_empty() && marks.iter().all(|mark| mark.load(Relaxed) == self.main_ractor)
+    }
+
+    /// Any thread may ask, while the VM lives.
+    #[inline]
+    pub fn gvl_owner(&self) -> Option<ThreadPointer> {
+        // SAFETY: the self-check has read this field, and the main Ractor lasts as long as the VM.
+        let owner = unsafe { AtomicUsize::from_ptr((self.main_ractor + self.layout.ractor_gvl_owner) as *mut _) };
+        Some(owner.load(Acquire)).filter(|&owner| owner != 0).map(ThreadPointer)
+    }
+
+    /// For the signal handler of `thread`.
+    #[inline]
+    pub fn still_in_signal(&self, thread: ThreadPointer) -> Option<InSignal> {
+        let still = self.gvl_owner() == Some(thread) && self.has_single_ractor() && !gc::is_running();
+        // SAFETY: that is what the token says.
+        still.then(|| unsafe { InSignal::assume() })
+    }
+
+    /// Runs `work` if the GVL is free, and keeps every Ruby thread waiting until it returns.
+    ///
+    /// With GVL events the gate does that. Ruby 3.1 has none, so there it takes the GVL's own mutex.
+    pub fn while_idle<T>(&self, gate: &Gate, work: impl FnOnce(&Paused) -> T) -> Option<T> {
+        let is_idle = || self.gvl_owner().is_none() && self.has_single_ractor();
+        let _locked = if gvl_events::SUPPORTED { None } else { Some(self.lock_gvl_mutex()?) };
+        let _shut = gate.try_shut(is_idle)?;
+        // SAFETY: nobody holds the GVL, and whoever takes it waits for the gate or the mutex.
+        Some(work(&unsafe { Paused::assume() }))
+    }
+
+    fn gvl_mutex(&self) -> *mut libc::pthread_mutex_t {
+        (self.main_ractor + self.layout.ractor_gvl_owner + size_of::<usize>()) as *mut _
+    }
+
+    fn lock_gvl_mutex(&self) -> Option<MutexGuard> {
+        // SAFETY: the self-check has found a mutex here.
+        (self.gvl_owner().is_none() && unsafe { libc::pthread_mutex_trylock(self.gvl_mutex()) } == 0)
+            .then(|| MutexGuard(self.gvl_mutex()))
+    }
+
+    /// False for a thread that has not begun or has ended.
+    ///
+    /// # Safety
+    ///
+    /// The thread's object must be alive.
+    pub unsafe fn has_stack(&self, _: &impl Still, thread: ThreadPointer) -> bool {
+        // SAFETY: the caller vouches for the thread, and the token keeps it still.
+        unsafe { VmStack::of(&Direct, &self.layout, thread.0) }.is_some()
+    }
+}
+
+struct MutexGuard(*mut libc::pthread_mutex_t);
+
+impl Drop for MutexGuard {
+    fn drop(&mut self) {
+        // SAFETY: this thread locked it.
+        unsafe { libc::pthread_mutex_unlock(self.0) };
+    }
+}

@@ -1,0 +1,154 @@
+//! Turns a frame into a location in the dictionary. It only reads and copies, so it can run in the signal handler.
+
+use profile::dictionary::Dictionary;
+use profile::{Function, FunctionId, Location, LocationId, StringId};
+
+use super::frame_cache::{Cached, FrameCache};
+use super::frames::{Method, RawFrame};
+use super::functions::Functions;
+use super::memory::Direct;
+use super::walker::Miss;
+use crate::anchor::Epoch;
+use crate::names::Name;
+use crate::token::Still;
+use crate::{Value, object};
+
+/// Ruby's list of symbols grows, and may move, when the last ID reaches a multiple of this.
+const SYMBOL_BLOCK: usize = 512;
+
+/// As the pc of a cache key, it asks for the function and not the location.
+const ANY_LINE: usize = 1;
+
+pub struct Resolver {
+    functions: Functions,
+    cache: FrameCache,
+    name: Name,
+    last_symbol_id: usize,
+    pub show_classes: bool,
+}
+
+/// A frame with what its name depends on.
+#[derive(Clone, Copy)]
+pub struct Subject {
+    pub frame: RawFrame,
+    /// The nearest Ruby frame, which for a Ruby frame is itself. A C method borrows its file and line.
+    pub place: RawFrame,
+}
+
+impl Resolver {
+    pub fn new(functions: Functions, show_classes: bool) -> Self {
+        Self { functions, cache: FrameCache::new(), name: Name::default(), last_symbol_id: 0, show_classes }
+    }
+
+    fn key(subject: Subject) -> RawFrame {
+        RawFrame { entry: subject.frame.entry | usize::from(subject.frame.iseq == 0), ..subject.place }
+    }
+
+    #[inline]
+    pub fn cached(&mut self, subject: Subject, epoch: Epoch) -> Option<Cached> {
+        self.cache.get(Self::key(subject), epoch)
+    }
+
+    /// # Safety
+    ///
+    /// The frames must come from a stack that holds still.
+    pub unsafe fn location(
+        &mut self,
+        still: &impl Still,
+        dictionary: &mut Dictionary,
+        subject: Subject,
+        is_method_body: bool,
+        epoch: Epoch,
+    ) -> Result<Cached, Miss> {
+        let Subject { frame, place } = subject;
+        // SAFETY: the caller vouches for the frames, and `position` checks that the code is code.
+        let (line, old) = unsafe {
+            let line = match place.iseq {
+                0 => 0,
+                iseq => (self.functions.line)(iseq, place.position(&Direct).ok_or(Miss::Torn)?) as i32,
+            };
+            (line, object::is_old(place.iseq as Value) && object::is_old(frame.entry as Value))
+        };
+        let key = Self::key(subject);
+        let function_key = RawFrame { pc: ANY_LINE, ..key };
+        let function = match self.cache.get(function_key, epoch) {
+            Some(cached) => FunctionId(cached.id),
+            None => {
+                // SAFETY: as above.
+                let function = unsafe { self.function(still, dictionary, subject, is_method_body) }?;
+                self.cache.put(function_key, epoch, Cached { id: function.0, old });
+                function
+            }
+        };
+        let LocationId(id) = dictionary.location(Location { function, line }).ok_or(Miss::Full)?;
+        self.cache.put(key, epoch, Cached { id, old });
+        Ok(Cached { id, old })
+    }
+
+    unsafe fn function(
+        &mut self,
+        still: &impl Still,
+        dictionary: &mut Dictionary,
+        Subject { frame, place }: Subject,
+        is_method_body: bool,
+    ) -> Result<FunctionId, Miss> {
+        // SAFETY: `location` has checked the code of `place`, and each string is copied before Ruby runs again.
+        unsafe {
+            self.write_name(still, frame, is_method_body)?;
+            let name = dictionary.string(self.name.as_bytes()).ok_or(Miss::Full)?;
+            let mut function = Function { name, file: StringId::EMPTY, start_line: 0 };
+            if place.iseq != 0 {
+                self.name.clear().push_without_addresses(object::bytes((self.functions.path)(place.iseq)));
+                function.file = dictionary.string(self.name.as_bytes()).ok_or(Miss::Full)?;
+            }
+            if frame.iseq != 0 {
+                function.start_line = ((self.functions.first_line)(frame.iseq) as i64 >> 1) as i32;
+            }
+            dictionary.function(function).ok_or(Miss::Full)
+        }
+    }
+
+    unsafe fn write_name(&mut self, still: &impl Still, frame: RawFrame, is_method_body: bool) -> Result<(), Miss> {
+        // SAFETY: as in `function`.
+        unsafe {
+            let method = if frame.entry == 0 { None } else { Some(frame.method(&Direct).ok_or(Miss::Torn)?) };
+            let (prefix, owner, label): (&[u8], _, _) = match method {
+                Some(method) if frame.iseq == 0 || method.kind == Method::DEFINED_BY_BLOCK => {
+                    let prefix = if frame.iseq == 0 || is_method_body { "" } else { "block in " };
+                    (prefix.as_bytes(), method.owner, self.symbol(still, method.id)?)
+                }
+                _ => {
+                    let label = object::bytes((self.functions.label)(frame.iseq));
+                    let base = object::bytes((self.functions.base_label)(frame.iseq));
+                    let in_method = rb_sys::TEST((self.functions.method_name)(frame.iseq));
+                    match (label.strip_suffix(base), method) {
+                        (Some(prefix), Some(method)) if in_method && method.kind == Method::RUBY => {
+                            (prefix, method.owner, base)
+                        }
+                        _ => (&[], 0, label),
+                    }
+                }
+            };
+            self.name.clear().push(prefix);
+            if self.show_classes {
+                object::push_owner(still, owner as Value, &mut self.name);
+            }
+            self.name.push_label(label);
+        }
+        Ok(())
+    }
+
+    /// A handler may have interrupted the growth of the symbol list. That is over if the last ID has stood since the
+    /// previous look, a whole interval ago.
+    unsafe fn symbol<'a, S: Still>(&mut self, _: &S, id: usize) -> Result<&'a [u8], Miss> {
+        // SAFETY: with a single Ractor neither call takes a lock or needs a Ruby thread.
+        unsafe {
+            let last = (self.functions.last_symbol_id)();
+            let previous = std::mem::replace(&mut self.last_symbol_id, last);
+            if S::IN_SIGNAL && last.is_multiple_of(SYMBOL_BLOCK) && last != previous {
+                return Err(Miss::Busy);
+            }
+            Ok(object::bytes(rb_sys::rb_id2str(id as rb_sys::ID)))
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Holds the layout table to the running VM, by walking the current stack both ways.
+//!
+//! Every read goes through the kernel, and a pointer reaches Ruby's functions only after `rb_profile_frames` has
+//! confirmed it, so a wrong offset fails the check and does not crash it.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::Vm;
+use super::frames::{Method, RawFrame, VmStack};
+use super::functions::Functions;
+use super::layout::*;
+use super::memory::{Checked, ruby_globals};
+use crate::token::{Gvl, current_thread};
+use crate::{Value, Version, gvl_events, object, public_frames};
+
+/// Enough to meet C methods, Ruby methods and blocks, which the caller arranges to have at the top of the stack.
+const FRAMES_CHECKED: usize = 12;
+
+fn ensure(holds: bool) -> Option<()> {
+    holds.then_some(())
+}
+
+impl Vm {
+    /// The error is the reason, for the user. `layout` is for the running version unless a test wants it wrong.
+    pub fn check(gvl: &Gvl, layout: Option<Layout>) -> Result<Self, String> {
+        if !cfg!(all(target_os = "linux", target_arch = "x86_64")) {
+            return Err("the VM's layout is known only for x86-64 Linux".into());
+        }
+        let version = Version::running();
+        let layout = layout.ok_or_else(|| format!("the VM's layout is not known for Ruby {version}"))?;
+        let failed = |what| format!("the self-check could not read {what} of this build of Ruby {version}");
+        let functions = Functions::find().ok_or_else(|| failed("the functions"))?;
+        let memory = Checked::open().ok_or("the self-check could not open a pipe")?;
+        object::prepare(gvl);
+
+        let (thread, main_ractor) = check_thread(gvl, &memory, &layout).ok_or_else(|| failed("the threads"))?;
+        check_frames(gvl, &memory, &layout, &functions, thread).ok_or_else(|| failed("the frames"))?;
+        // SAFETY: the range is Ruby's own data, which stays mapped.
+        let globals = ruby_globals().step_by(8).map(|address| unsafe { AtomicUsize::from_ptr(address as *mut _) });
+        let single_ractor_marks = globals.filter(|global| global.load(Relaxed) == main_ractor).collect();
+        Ok(Self { layout, functions, main_ractor, single_ractor_marks })
+    }
+}
+
+fn check_thread(gvl: &Gvl, memory: &Checked, layout: &Layout) -> Option<(usize, usize)> {
+    let object = current_thread(gvl) as usize;
+    let thread = memory.read(object + THREAD_OBJECT_DATA)?;
+    ensure(memory.read(thread.wrapping_add(THREAD_SELF))? == object)?;
+    let ractor = memory.read(thread + THREAD_RACTOR)?;
+    let owner = ractor.wrapping_add(layout.ractor_gvl_owner);
+    ensure(memory.read(owner)? == thread)?;
+    if !gvl_events::SUPPORTED {
+        // A default mutex is all zeroes but for its lock word, its owner and its count of users.
+        ensure(memory.read(owner + 8)? <= 2 && (3..6).all(|word| memory.read(owner + 8 * word) == Some(0)))?;
+    }
+    Some((thread, ractor))
+}
+
+fn check_frames(gvl: &Gvl, memory: &Checked, layout: &Layout, functions: &Functions, thread: usize) -> Option<()> {
+    let expected = public_frames::capture(gvl, current_thread(gvl), usize::MAX)?;
+    // SAFETY: `Checked` reads any address, and we hold the GVL.
+    let frames: Vec<RawFrame> = unsafe {
+        let stack = VmStack::of(memory, layout, thread)?;
+        let frames =
+            (0..stack.len).rev().filter_map(|index| stack.frame(memory, index, 0).map_or(Some(None), |f| f.map(Some)));
+        frames.take(FRAMES_CHECKED).collect::<Option<_>>()?
+    };
+    ensure(frames.iter().any(|frame| frame.iseq == 0) && frames.iter().any(|frame| frame.iseq != 0))?;
+    ensure(frames.len() <= expected.len())?;
+    frames.iter().zip(expected.iter().rev()).try_for_each(|(frame, &(code, line))| {
+        ensure([frame.iseq, frame.entry].contains(&(code as usize)))?;
+        // SAFETY: Ruby has just returned `code` for a frame that is still on the stack, and it is one of this frame's
+        // two pointers. Their types are checked as they are read, and `rb_id2str` takes any number.
+        unsafe {
+            if frame.iseq != 0 {
+                return ensure((functions.line)(frame.iseq, frame.position(memory)?) as i32 == line);
+            }
+            let method = frame.method(memory)?;
+            ensure(method.kind == Method::C)?;
+            ensure(rb_sys::rb_id2str(method.id as rb_sys::ID) == rb_sys::rb_profile_frame_method_name(code))?;
+            let kind = (memory.read(method.owner)? & 0x1f) as Value;
+            ensure(
+                [rb_sys::ruby_value_type::RUBY_T_CLASS, rb_sys::ruby_value_type::RUBY_T_MODULE]
+                    .map(|t| t as Value)
+                    .contains(&kind),
+            )
+        }
+    })
+}
