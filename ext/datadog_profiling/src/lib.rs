@@ -1,14 +1,35 @@
 //! The native extension: event sources, their lifecycle, and the methods of `DatadogProfiling::Native`.
 
+mod collector_api;
+mod context;
+mod counters;
+mod engine;
 mod export_api;
-pub mod plain_data;
+mod failure;
+mod feed;
+#[cfg_attr(not(feature = "lab"), path = "no_lab.rs")]
+mod lab;
+mod ledger;
+mod lifecycle;
+mod listener;
+mod mode;
+mod overhead;
+mod plain_data;
 mod report_api;
+mod sampling;
+mod shared;
+mod sources;
+mod threads;
 
 use magnus::{Error, Module, Ruby};
 
 #[magnus::init]
 fn init(ruby: &Ruby) -> Result<(), Error> {
+    failure::silence_panics();
     let native = ruby.define_module("DatadogProfiling")?.define_module("Native")?;
+    collector_api::define(native)?;
+    context::api::define(ruby, native)?;
+    lab::define(native)?;
     export_api::define(ruby, native)?;
     report_api::define(ruby, native)
 }

@@ -1,0 +1,215 @@
+//! The methods of `Native` behind `Collector` and `DatadogProfiling.profile`.
+
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
+
+use export::Ticket;
+use magnus::rb_sys::AsRawValue;
+use magnus::value::ReprValue;
+use magnus::{Error, Object, RModule, RString, Ruby, Thread, Value, function};
+use profile::dictionary;
+use serde::Serialize;
+use vm::blocking::{try_without_gvl, without_gvl};
+use vm::token::Gvl;
+
+use crate::engine::{Engine, on};
+use crate::failure::{self, guard};
+use crate::lifecycle::Session;
+use crate::plain_data::{from_ruby, to_ruby};
+use crate::{listener, mode, threads};
+
+pub fn define(native: RModule) -> Result<(), Error> {
+    native.define_singleton_method("start", function!(start, 3))?;
+    native.define_singleton_method(
+        "flush",
+        function!(|ruby: &Ruby, timeout| deliver(ruby, timeout, |s| s.flush_collector()), 1),
+    )?;
+    native.define_singleton_method(
+        "stop",
+        function!(|ruby: &Ruby, timeout| deliver(ruby, timeout, |s| s.stop_collector()), 1),
+    )?;
+    native.define_singleton_method("stats", function!(stats, 0))?;
+    native.define_singleton_method("probe", function!(probe, 1))?;
+    native.define_singleton_method("describe_process", function!(describe_process, 1))?;
+    native.define_singleton_method("join", function!(join, 1))?;
+    native.define_singleton_method("capture", function!(capture, 2))?;
+    native.define_singleton_method("leave", function!(|ruby: &Ruby, user| in_session(ruby, |s| s.leave(user)), 1))?;
+    native.define_singleton_method("adopt_thread", function!(adopt_thread, 2))?;
+    native.define_singleton_method("forget_thread", function!(forget_thread, 1))?;
+    ractor_safe(|| {
+        native.define_singleton_method("running?", function!(is_running, 0))?;
+        native.define_singleton_method("name_thread", function!(name_thread, 2))?;
+        native
+            .define_singleton_method("recheck_signal", function!(|| guard(on::RUNNING, mode::recheck).is_some(), 0))?;
+        native.define_singleton_method("prepare_for_ractor", function!(prepare_for_ractor, 0))
+    })
+}
+
+pub fn gvl(_: &Ruby) -> Gvl {
+    // SAFETY: Magnus gives out a `Ruby` only to a thread that holds the GVL.
+    unsafe { Gvl::assume() }
+}
+
+/// Lets every Ractor call the methods that `define` defines.
+pub fn ractor_safe<T>(define: impl FnOnce() -> T) -> T {
+    vm::set_ractor_safe(true);
+    let defined = define();
+    vm::set_ractor_safe(false);
+    defined
+}
+
+/// Magnus would turn a panic into `fatal`, which cannot be rescued.
+fn in_session<T>(ruby: &Ruby, work: impl FnOnce(&mut Session) -> T) -> Result<T, Error> {
+    let engine = Engine::get_or_create();
+    let work =
+        AssertUnwindSafe(|| work(&mut Session { engine, ruby, gvl: &gvl(ruby), control: &mut engine.control.lock() }));
+    catch_unwind(work).map_err(|panic| refusal(ruby, format!("internal error: {}", failure::cause(panic.as_ref()))))
+}
+
+fn refusal(ruby: &Ruby, reason: String) -> Error {
+    Error::new(ruby.exception_runtime_error(), reason)
+}
+
+fn is_running() -> bool {
+    let is_collecting = |engine: &Engine| engine.control.lock_briefly().is_some_and(|control| control.is_collecting());
+    Engine::existing().is_some_and(|engine| engine.is(on::RUNNING) && is_collecting(engine))
+}
+
+/// False if the Collector is running already.
+fn start(ruby: &Ruby, sampling: Value, export: Value, process: Value) -> Result<bool, Error> {
+    let (sampling, config, process) = (from_ruby(ruby, sampling)?, from_ruby(ruby, export)?, from_ruby(ruby, process)?);
+    let started = in_session(ruby, |session| match session.control.is_collecting() {
+        true => Ok(false),
+        false => session.start_collector(sampling, config, process).map(|()| true),
+    });
+    started?.map_err(|reason| refusal(ruby, reason))
+}
+
+/// Nil if the Collector was not running, and otherwise whether every destination took the profile in time.
+fn deliver(ruby: &Ruby, seconds: f64, cut: fn(&mut Session) -> Option<Ticket>) -> Result<Option<bool>, Error> {
+    let Some(ticket) = Engine::existing().map(|_| in_session(ruby, cut)).transpose()?.flatten() else {
+        return Ok(None);
+    };
+    let mut wait = move || ticket.wait(Duration::try_from_secs_f64(seconds).unwrap_or_default());
+    loop {
+        match try_without_gvl(wait) {
+            Ok(delivered) => return Ok(Some(delivered)),
+            Err(unrun) => wait = unrun,
+        }
+        ruby.thread_check_ints()?;
+    }
+}
+
+fn describe_process(ruby: &Ruby, process: Value) -> Result<(), Error> {
+    let process = from_ruby(ruby, process)?;
+    guard(on::RUNNING, |engine| engine.ledger.lock().describe_process(&process));
+    Ok(())
+}
+
+fn probe(ruby: &Ruby, sampling: Value) -> Result<Value, Error> {
+    let sampling: mode::Sampling = from_ruby(ruby, sampling)?;
+    let mut plan = mode::plan(ruby, &gvl(ruby), &sampling);
+    let against = mode::against_allocation_hook(ruby).filter(|_| sampling.allocation_enabled);
+    plan.notes.extend(against.map(|why| format!("allocation profiling is off, because {why}")));
+    to_ruby(ruby, &plan)
+}
+
+fn join(ruby: &Ruby, sampling: Value) -> Result<u64, Error> {
+    let sampling = from_ruby(ruby, sampling)?;
+    in_session(ruby, |session| session.join(sampling))?.map_err(|reason| refusal(ruby, reason))
+}
+
+/// Profiles the block, and returns uncompressed pprof. No object of ours is allocated between the two ends.
+fn capture(ruby: &Ruby, user: u64, process: Value) -> Result<RString, Error> {
+    let process = from_ruby(ruby, process)?;
+    in_session(ruby, |session| session.open_period(user, process))?;
+    ruby.yield_value::<_, Value>(ruby.qnil())?;
+    // In a child that the block forked, the period is the parent's.
+    let profile = in_session(ruby, |session| session.cut_period(user, false))?;
+    let profile = profile.unwrap_or_else(profile::period::Period::empty_profile);
+    Ok(ruby.str_from_slice(&without_gvl(|| profile::pprof::encode(&profile))))
+}
+
+/// For a thread that was there before the profiler.
+fn adopt_thread(ruby: &Ruby, thread: Thread, native: u32) {
+    guard(on::RUNNING, |engine| {
+        let object = thread.as_value().as_raw();
+        if engine.threads.of_thread(object).is_none() {
+            threads::register(engine, &gvl(ruby), object, native, listener::thread_name(thread));
+        }
+    });
+}
+
+fn forget_thread(thread: Thread) {
+    guard(on::RUNNING, |engine| {
+        engine.threads.of_thread(thread.as_value().as_raw()).map(|slot| threads::retire(engine, slot))
+    });
+}
+
+fn name_thread(thread: Thread, name: Option<RString>) {
+    // A frozen thread keeps the name that it had.
+    drop(thread.ivar_set(*listener::THREAD_NAME, name));
+    let name = listener::thread_name(thread);
+    guard(on::RUNNING, |engine| engine.threads.of_thread(thread.as_value().as_raw()).map(|slot| slot.rename(name)));
+}
+
+fn prepare_for_ractor(ruby: &Ruby) -> Result<(), Error> {
+    match mode::HAS_RACTORS.set(()) {
+        Ok(()) if Engine::existing().is_some() => in_session(ruby, |session| session.prepare_for_ractor()),
+        _ => Ok(()),
+    }
+}
+
+#[derive(Default, Serialize)]
+struct Stats {
+    running: bool,
+    mode: Option<&'static str>,
+    interval_ms: f64,
+    threads: usize,
+    samples: u64,
+    cpu_samples: u64,
+    allocation_samples: u64,
+    shared_walks: u64,
+    frames_walked: u64,
+    frames_reused: u64,
+    tracked_objects: usize,
+    overhead_ms: f64,
+    dictionary: dictionary::Size,
+    dropped: BTreeMap<String, u64>,
+    notes: Vec<String>,
+    failures: Vec<String>,
+    profiles: u64,
+    destinations: BTreeMap<&'static str, export::DestinationStats>,
+}
+
+fn stats(ruby: &Ruby) -> Result<Value, Error> {
+    let Some(engine) = Engine::existing() else { return to_ruby(ruby, &Stats::default()) };
+    let counters = &engine.counters;
+    let mut stats = Stats {
+        running: is_running(),
+        mode: engine.is(on::RUNNING).then(|| mode::name(|switch| engine.is(switch))),
+        interval_ms: engine.interval.get() as f64 / 1e6,
+        threads: engine.threads.live().count(),
+        samples: counters.samples.get(),
+        cpu_samples: counters.cpu_samples.get(),
+        allocation_samples: counters.allocation_samples.get(),
+        shared_walks: counters.shared_walks.get(),
+        overhead_ms: counters.overhead_ns() as f64 / 1e6,
+        dropped: counters.losses().since(Default::default()),
+        notes: engine.notes.current(),
+        failures: engine.notes.failures(),
+        ..Stats::default()
+    };
+    stats.tracked_objects = engine.heap.lock().tracked();
+    if let Some(export) = engine.control.lock().recorder.as_ref().map(|recorder| recorder.stats()) {
+        (stats.profiles, stats.destinations) = (export.profiles, export.destinations.into_iter().collect());
+        stats.failures.extend(export.failure);
+    }
+    if let Some(tables) = engine.tables.lock().as_ref() {
+        stats.dictionary = tables.dictionary.size();
+        (stats.frames_walked, stats.frames_reused) =
+            tables.walker.as_ref().map_or((0, 0), |w| (w.frames_walked, w.frames_reused));
+    }
+    to_ruby(ruby, &stats)
+}

@@ -1,0 +1,94 @@
+//! Keeps our failures from the application, and tells the user what is off and why.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use crate::engine::{Engine, on};
+use crate::lab;
+use crate::shared::Lock;
+
+/// One line on standard error.
+pub fn warn(message: &str) {
+    vm::os::write_to_stderr(&format!("[datadog-profiling] {message}\n"));
+}
+
+/// The default hook takes locks that a fork can leave held. The extension has a standard library of its own, so this
+/// changes nothing for other Rust code in the process.
+pub fn silence_panics() {
+    std::panic::set_hook(Box::new(|_| ()));
+}
+
+/// Sentences for `Collector.stats` and for each profile's audit.
+#[derive(Default)]
+pub struct Notes {
+    /// Those of this run of the profiler.
+    current: Lock<Vec<String>>,
+    failures: Lock<Vec<String>>,
+    said: Lock<Vec<String>>,
+}
+
+fn add_once(list: &Lock<Vec<String>>, note: &str) -> bool {
+    let Some(mut list) = list.lock_briefly().filter(|list| !list.iter().any(|known| known == note)) else {
+        return false;
+    };
+    list.push(note.into());
+    true
+}
+
+impl Notes {
+    /// For what the user has asked for or cannot change.
+    pub fn add(&self, note: &str) {
+        add_once(&self.current, note);
+    }
+
+    /// Also logs it, once for the process.
+    pub fn warn(&self, note: &str) {
+        self.add(note);
+        if add_once(&self.said, note) {
+            warn(note);
+        }
+    }
+
+    pub fn current(&self) -> Vec<String> {
+        self.current.lock().clone()
+    }
+
+    pub fn failures(&self) -> Vec<String> {
+        self.failures.lock().clone()
+    }
+
+    pub fn clear(&self) {
+        self.current.lock().clear();
+    }
+}
+
+/// Runs one entry into a part of the profiler, if that part is on. A panic switches the part off.
+#[inline(always)]
+pub fn guard<T>(part: u32, work: impl FnOnce(&'static Engine) -> T) -> Option<T> {
+    let engine = Engine::existing().filter(|engine| engine.is(part | on::RUNNING))?;
+    let work = AssertUnwindSafe(|| {
+        lab::panic_if_asked(part);
+        work(engine)
+    });
+    catch_unwind(work).map_err(|panic| fail(engine, part, panic.as_ref())).ok()
+}
+
+#[cold]
+fn fail(engine: &Engine, part: u32, panic: &(dyn std::any::Any + Send)) {
+    engine.switch(part, false);
+    let what = match part {
+        on::CPU => "CPU profiling",
+        on::WALL => "wall-time profiling",
+        on::GC => "GC profiling",
+        on::ALLOCATIONS => "allocation profiling",
+        on::HEAP => "heap profiling",
+        on::LABELS => "labelling",
+        _ => "profiling",
+    };
+    let note = format!("{what} is off after an internal error: {}", cause(panic));
+    add_once(&engine.notes.failures, &note);
+    engine.notes.warn(&note);
+}
+
+pub fn cause(panic: &(dyn std::any::Any + Send)) -> &str {
+    panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied()).unwrap_or("unknown")
+}

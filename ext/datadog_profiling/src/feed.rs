@@ -1,0 +1,54 @@
+//! What the recorder thread does for the sampler: it drains the queue, keeps the dictionary roomy and ends periods.
+
+use std::time::Duration;
+
+use profile::Profile;
+use vm::os::clock;
+
+use crate::engine::Engine;
+use crate::mode;
+use crate::shared::Word;
+use crate::sources::sweep;
+
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
+
+pub struct Feed {
+    engine: &'static Engine,
+    /// Of the period that the recorder ends.
+    owner: u64,
+    pause_ns: Word,
+    cpu_ns: Word,
+}
+
+impl Feed {
+    pub fn new(engine: &'static Engine, owner: u64) -> Self {
+        Self { engine, owner, pause_ns: Default::default(), cpu_ns: Default::default() }
+    }
+}
+
+impl export::Source for Feed {
+    fn poll(&self) -> Duration {
+        let engine = self.engine;
+        let cpu = clock::thread_cpu();
+        engine.counters.recorder_ns.add(cpu - self.cpu_ns.swap(cpu));
+        engine.while_running(|| mode::recheck(engine));
+        let mut ledger = engine.ledger.lock();
+        let drained = ledger.drain(engine);
+        ledger.governor.adjust(engine);
+        engine.tables.lock().iter_mut().for_each(|tables| tables.dictionary.make_room());
+
+        // It aims to find the queue an eighth full, and lengthens its pause by steps.
+        let last =
+            Some(self.pause_ns.get()).filter(|&pause| pause != 0).map_or(LONGEST_PAUSE / 16, Duration::from_nanos);
+        let pause = last.mul_f64((engine.queue.capacity() as f64 / 8.0 / drained.max(1) as f64).min(2.0));
+        let pause = pause.clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        self.pause_ns.set(pause.as_nanos() as u64);
+        pause
+    }
+
+    fn cut(&self) -> Option<Profile> {
+        sweep::complete_from_outside(self.engine);
+        self.engine.ledger.lock().cut(self.engine, self.owner, true)
+    }
+}

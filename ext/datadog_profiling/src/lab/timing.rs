@@ -1,0 +1,49 @@
+//! Times single operations, for the benchmarks.
+
+use std::hint::black_box;
+use std::sync::LazyLock;
+
+use magnus::{Error, Object, RModule, Ruby, Symbol, function};
+use vm::os::clock;
+
+use super::position;
+use crate::collector_api::gvl;
+use crate::engine::Engine;
+use crate::ledger;
+use crate::sources::cpu;
+
+pub fn define(lab: RModule) -> Result<(), Error> {
+    lab.define_singleton_method("time", function!(time, 2))
+}
+
+/// Reads more memory than the processor's caches hold.
+fn evict_caches() {
+    static FILLER: LazyLock<Vec<u8>> = LazyLock::new(|| vec![1; 96 << 20]);
+    black_box(FILLER.iter().step_by(64).fold(0u8, |sum, byte| sum.wrapping_add(*byte)));
+}
+
+/// The nanoseconds that one operation takes on the calling stack. `nothing` gives the cost of timing itself.
+fn time(ruby: &Ruby, operation: Symbol, cold: bool) -> Result<Option<u64>, Error> {
+    let operation = position(ruby, operation, ["nothing", "sample", "rb_profile_frames"].into_iter())?;
+    let gvl = gvl(ruby);
+    let Some((engine, slot)) = Engine::existing().and_then(|engine| Some((engine, engine.threads.current(&gvl)?)))
+    else {
+        return Ok(None);
+    };
+    let (mut codes, mut lines) = ([0; 512], [0; 512]);
+    ledger::relieve_queue(engine);
+    if cold {
+        evict_caches();
+    }
+    clock::monotonic();
+    let started = clock::monotonic();
+    match operation {
+        0 => {}
+        1 => {
+            slot.cpu.pending.add(1);
+            cpu::sample_pending(engine, &gvl, slot);
+        }
+        _ => drop(black_box(vm::public_frames::profile_frames(&gvl, slot.object(), &mut codes, &mut lines))),
+    }
+    Ok(Some(clock::monotonic() - started))
+}

@@ -1,0 +1,196 @@
+//! Decides which allocations are sampled, and what each stands for.
+//!
+//! The hook costs more than an allocation, so in a busy program it is on only for a short window after each CPU tick.
+//! Windows are uniform in time, so each object is equally likely to be in one, provided that a window's length is
+//! counted without the hook's own cost: otherwise code that allocates fastest would be slowed most, and seen least.
+//! That cost is measured at the start, and then steered so that the windows add up to Ruby's own count of objects.
+
+use profile::Random;
+use vm::os::clock;
+
+const SAMPLES_PER_TICK: f64 = 3.0;
+/// Below this the time that the signal takes to return would be much of a window.
+const SHORTEST_WINDOW_NS: f64 = 100_000.0;
+/// The objects for which the hook stays on at first, so that a short program is seen whole.
+const FIRST_OBJECTS: u64 = 100_000;
+/// The clock is read once in this many objects.
+const CHECK_EVERY: u64 = 32;
+/// How quickly the cost of the hook follows an error in the total, in nanoseconds of CPU time.
+const STEERING_NS: f64 = 0.7e9;
+
+/// A tick that opens a window.
+#[derive(Clone, Copy)]
+pub struct Opening {
+    pub at: u64,
+    /// The CPU time that the tick stands for.
+    pub weight: u64,
+    pub thread: Runner,
+    pub thread_cpu: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Runner {
+    pub key: u64,
+    pub native: u32,
+}
+
+struct Window {
+    opening: Opening,
+    objects: u64,
+    sampling_ns: u64,
+}
+
+/// What has happened since the pace was last set.
+#[derive(Default)]
+struct Batch {
+    began: Reading,
+    hooked: u64,
+    samples: u64,
+    /// The objects that the windows stand for, and how that would change with the cost of the hook.
+    estimate: f64,
+    sensitivity: f64,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Reading {
+    pub now: u64,
+    pub ticked_ns: u64,
+    pub allocated: u64,
+}
+
+#[derive(Default)]
+pub struct Pace {
+    /// The share of CPU time that the hook may take, or `None` if it cannot be switched.
+    budget: Option<f64>,
+    measured_cost: f64,
+    cost: f64,
+    /// `None` while the hook is always on.
+    window_ns: Option<f64>,
+    window: Option<Window>,
+    /// One object in this many is sampled.
+    stride: f64,
+    until_sample: u64,
+    objects_per_ns: f64,
+    sensitivity_per_ns: f64,
+    hooked: u64,
+    batch: Batch,
+    random: Random,
+}
+
+pub enum Verdict {
+    /// No window is open.
+    Closed,
+    Pass,
+    /// The object stands for this many.
+    Sample(f64),
+}
+
+impl Pace {
+    pub fn new(budget: Option<f64>, cost: f64, began: Reading) -> Self {
+        let (batch, random) = (Batch { began, ..Batch::default() }, Random::seeded(began.now));
+        Self { budget, measured_cost: cost, cost, stride: 1.0, until_sample: 1, batch, random, ..Self::default() }
+    }
+
+    pub fn is_windowed(&self) -> bool {
+        self.window_ns.is_some()
+    }
+
+    pub fn cost_of(&self, objects: u64) -> u64 {
+        (objects as f64 * self.measured_cost) as u64
+    }
+
+    /// How many objects can go by before [`Self::judge`] must see one.
+    pub fn next_step(&self) -> u64 {
+        self.until_sample.min(if self.is_windowed() { CHECK_EVERY } else { 32 * CHECK_EVERY })
+    }
+
+    pub fn open(&mut self, opening: Opening) {
+        self.close(0);
+        self.window = self.is_windowed().then_some(Window { opening, objects: 0, sampling_ns: 0 });
+        self.until_sample = self.random.tries(self.stride);
+    }
+
+    /// For the last of `objects` that have been allocated since the previous call.
+    pub fn judge(&mut self, objects: u64, runner: Runner) -> Verdict {
+        self.hooked += objects;
+        self.batch.hooked += objects;
+        let mut share = 1.0;
+        if let Some(length) = self.window_ns {
+            let Some(window) = &mut self.window else { return Verdict::Closed };
+            window.objects += objects;
+            if window.has_lasted(length, self.cost, runner) {
+                self.close(objects.div_ceil(2));
+                return Verdict::Closed;
+            }
+            share = length / window.opening.weight as f64;
+        }
+        self.until_sample = self.until_sample.saturating_sub(objects);
+        if self.until_sample > 0 {
+            return Verdict::Pass;
+        }
+        self.until_sample = self.random.tries(self.stride);
+        self.batch.samples += 1;
+        Verdict::Sample(self.stride / share)
+    }
+
+    pub fn note_sampling(&mut self, took_ns: u64) {
+        self.window.iter_mut().for_each(|window| window.sampling_ns += took_ns);
+    }
+
+    fn close(&mut self, late_objects: u64) {
+        if let (Some(window), Some(length)) = (self.window.take(), self.window_ns) {
+            let objects = window.objects.saturating_sub(late_objects) as f64;
+            let estimate = objects * window.opening.weight as f64 / length;
+            self.batch.estimate += estimate;
+            self.batch.sensitivity += estimate * objects / length;
+        }
+    }
+
+    /// Sets the length of windows and the stride from what has been seen. Weights follow, so nothing is biased.
+    pub fn adapt(&mut self, reading: Reading, interval: u64) {
+        let Batch { began, hooked, samples, estimate, sensitivity } = self.batch;
+        let busy = (reading.now - began.now).min(reading.ticked_ns - began.ticked_ns + interval).max(1) as f64;
+        if self.window.is_some() || (busy < 10.0 * interval as f64 && hooked < FIRST_OBJECTS / 2 && samples < 256) {
+            return;
+        }
+        self.batch = Batch { began: reading, ..Batch::default() };
+        let allocated = reading.allocated.saturating_sub(began.allocated) as f64;
+        let follow = |slow: f64, new: f64| new.max(0.8 * slow + 0.2 * new);
+        self.objects_per_ns = follow(self.objects_per_ns, allocated / busy);
+        self.sensitivity_per_ns = follow(self.sensitivity_per_ns, sensitivity / busy);
+        if self.is_windowed() && self.sensitivity_per_ns > 0.0 {
+            let step = (allocated - estimate) / (self.sensitivity_per_ns * STEERING_NS);
+            let cost = self.cost + step.clamp(-self.cost / 4.0, self.cost / 4.0);
+            self.cost = cost.clamp(self.measured_cost / 3.0, self.measured_cost * 3.0);
+        }
+
+        let interval = interval as f64;
+        let affordable = self.budget.filter(|_| self.hooked >= FIRST_OBJECTS).map(|budget| budget / self.measured_cost);
+        let share = affordable.map(|affordable| affordable / self.objects_per_ns).filter(|&share| share < 0.5);
+        self.window_ns = share.map(|share| (share * interval).max(SHORTEST_WINDOW_NS));
+        let steady = self.objects_per_ns * self.window_ns.unwrap_or(interval) / SAMPLES_PER_TICK;
+        // At first the stride grows by steps, so that a short program gets more than a few samples.
+        self.stride = if self.hooked < FIRST_OBJECTS { steady.min(4.0 * self.stride) } else { steady }.max(1.0);
+        self.until_sample = self.random.tries(self.stride);
+    }
+}
+
+impl Window {
+    /// A window lasts for CPU time. The monotonic clock is cheaper, and is enough to tell that it has not ended.
+    fn has_lasted(&mut self, length: f64, cost: f64, runner: Runner) -> bool {
+        let overhead = self.objects as f64 * cost + self.sampling_ns as f64;
+        let is_over = |passed: u64| (passed as f64 - overhead).max(passed as f64 / 8.0) >= length;
+        let (now, opening) = (clock::monotonic(), &mut self.opening);
+        let passed = now.saturating_sub(opening.at);
+        if runner == opening.thread && !is_over(passed) {
+            return false;
+        }
+        let used =
+            clock::cpu_of(opening.thread.native).checked_sub(opening.thread_cpu).map_or(passed, |cpu| cpu.min(passed));
+        opening.at = now - used;
+        if runner != opening.thread {
+            (opening.thread, opening.thread_cpu) = (runner, clock::thread_cpu().saturating_sub(used));
+        }
+        is_over(used)
+    }
+}

@@ -1,0 +1,195 @@
+//! Wall time from GVL events, with no ticks: a thread's stack when it resumes is its stack throughout the wait.
+//!
+//! A wait as long as the interval is always sampled. Shorter ones add up, and the one that fills an interval is
+//! sampled for them all.
+
+use profile::StackId;
+use profile::record::Event;
+use vm::os::clock;
+use vm::token::{Gvl, InHook};
+use vm::{gvl_events, jobs};
+
+use crate::engine::{Engine, on};
+use crate::failure::guard;
+use crate::overhead;
+use crate::sampling::Walk;
+use crate::shared::Word;
+use crate::threads::Slot;
+
+/// A job that comes later than this after the wait no longer finds the stack that waited.
+const STALE_NS: u64 = 10_000_000;
+
+#[derive(Default)]
+pub struct ThreadState {
+    /// The start of the part of the wait that is not yet counted, or 0 while the thread runs.
+    suspended_at: Word,
+    ready_at: Word,
+    /// Short waits not yet in a sample: blocked, and for the GVL.
+    unsampled: [Word; 2],
+    /// In the fallback, what the next job must sample, and when that was decided.
+    owed: [Word; 3],
+    owed_at: Word,
+    pub gvl_total: Word,
+}
+
+/// In nanoseconds. `cpu` was burned without the GVL, and its wall time is part of `blocked`.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Wait {
+    pub cpu: u64,
+    pub blocked: u64,
+    pub for_gvl: u64,
+}
+
+impl ThreadState {
+    pub fn reset(&self, suspended_at: u64, mut phase: impl FnMut() -> u64) {
+        self.suspended_at.set(if gvl_events::SUPPORTED { suspended_at } else { 0 });
+        self.unsampled.iter().for_each(|unsampled| unsampled.set(phase()));
+        self.owed.iter().chain([&self.ready_at, &self.owed_at]).for_each(|word| word.set(0));
+    }
+
+    #[inline]
+    pub fn is_ready(&self) -> bool {
+        self.ready_at.get() != 0
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.suspended_at.get() != 0
+    }
+
+    /// Ruby says that a thread is suspended before it knows, and does not take it back.
+    #[inline]
+    pub fn note_running(&self, now: u64) {
+        if self.is_waiting() {
+            self.suspended_at.set(now);
+        }
+    }
+}
+
+/// Counts the wait from `since` to `now` as done.
+#[inline]
+fn split(engine: &Engine, slot: &Slot, since: u64, now: u64) -> Wait {
+    let length = now.saturating_sub(since);
+    let ready_at = slot.waits.ready_at.get();
+    let for_gvl = if ready_at != 0 && engine.is(on::GVL) { now.saturating_sub(ready_at).min(length) } else { 0 };
+    slot.accounted.bump(length);
+    slot.waits.gvl_total.bump(for_gvl);
+    engine.counters.gvl_wait_ns.bump(for_gvl);
+    Wait { cpu: 0, blocked: length - for_gvl, for_gvl }
+}
+
+/// Takes what another thread has waited so far, if it is waiting.
+pub fn claim(engine: &Engine, slot: &Slot, now: u64) -> Option<Wait> {
+    let since = slot.waits.suspended_at.get();
+    let claimed = since != 0 && slot.waits.suspended_at.replace_if(since, now);
+    claimed.then(|| Wait { cpu: slot.cpu.without_gvl.take(), ..split(engine, slot, since, now) })
+}
+
+pub fn emit(engine: &Engine, walk: &mut Walk, wait: Wait, now: u64) {
+    let (ready_at, working) = (now.saturating_sub(wait.for_gvl), wait.cpu.min(wait.blocked));
+    if wait.cpu > 0 {
+        walk.emit(Event::Cpu, ready_at.saturating_sub(wait.blocked - working), [wait.cpu, working]);
+        engine.counters.cpu_samples.add(1);
+    }
+    if wait.blocked > working {
+        walk.emit(Event::Wait, ready_at, [0, wait.blocked - working]);
+    }
+    if wait.for_gvl > 0 {
+        engine.holds.emit_wait(engine, walk, wait.for_gvl, now);
+    }
+}
+
+#[inline]
+pub fn suspended(key: usize) {
+    guard(on::WALL, |engine| engine.threads.own(key).map(|slot| suspend(engine, slot, clock::monotonic())));
+}
+
+#[inline]
+fn suspend(engine: &Engine, slot: &Slot, now: u64) {
+    slot.waits.suspended_at.set(now);
+    engine.holds.note_end(slot, now);
+    if !engine.is(on::TIMERS) {
+        engine.ticker.holder.replace_if(slot.key(), 0);
+        slot.cpu.suspend();
+    }
+}
+
+#[inline]
+pub fn ready(key: usize) {
+    guard(on::WALL, |engine| {
+        let slot = engine.threads.own(key)?;
+        let now = clock::monotonic();
+        if !slot.waits.is_waiting() {
+            suspend(engine, slot, now);
+        }
+        slot.waits.ready_at.set(now);
+        Some(())
+    });
+}
+
+#[inline]
+pub fn resumed(hook: &InHook, key: usize) {
+    // Ruby took a lock to call this hook, which is the fence that the gate asks for.
+    Engine::existing().inspect(|engine| engine.gate.pass());
+    guard(on::WALL, |engine| {
+        let slot = engine.threads.own(key)?;
+        let now = clock::monotonic();
+        engine.ticker.holder.set(slot.key());
+        if !engine.is(on::TIMERS) {
+            slot.cpu.resume(engine.is(on::MANY_TO_N));
+        }
+        let since = slot.waits.suspended_at.swap(0);
+        let wait = if since == 0 { Wait::default() } else { split(engine, slot, since, now) };
+        slot.waits.ready_at.set(0);
+
+        let interval = engine.interval.get();
+        let burned = slot.cpu.without_gvl.get();
+        let cpu = if burned >= interval || engine.is(on::TIMERS) { slot.cpu.without_gvl.take() } else { 0 };
+        let working = cpu.min(wait.blocked);
+        let [blocked, for_gvl] = &slot.waits.unsampled;
+        let blocked = working + weigh(blocked, wait.blocked - working, interval);
+        let wait = Wait { cpu, blocked, for_gvl: weigh(for_gvl, wait.for_gvl, interval) };
+        (wait != Wait::default()).then(|| sample(engine, hook, slot, wait, now))
+    });
+}
+
+#[inline]
+fn weigh(unsampled: &Word, length: u64, interval: u64) -> u64 {
+    if length >= interval {
+        length
+    } else if unsampled.bump(length) >= interval {
+        unsampled.set(unsampled.get() - interval);
+        interval
+    } else {
+        0
+    }
+}
+
+#[inline(never)]
+fn sample(engine: &Engine, hook: &InHook, slot: &Slot, wait: Wait, now: u64) {
+    if engine.private_vm().is_none() {
+        // Another Ractor may be collecting. The job runs before the method that waited returns.
+        slot.waits.owed.iter().zip([wait.cpu, wait.blocked, wait.for_gvl]).for_each(|(owed, time)| _ = owed.add(time));
+        slot.waits.owed_at.replace_if(0, now);
+        jobs::request();
+    } else if let Some(mut walk) = Walk::of(engine, hook, slot) {
+        emit(engine, &mut walk, wait, now);
+        overhead::charge(&engine.counters.sampling_ns, now);
+    }
+}
+
+/// Samples the wait that the slot's own thread has just come back from.
+pub fn sample_owed(engine: &Engine, gvl: &Gvl, slot: &Slot) {
+    let ended = slot.waits.owed_at.take();
+    if ended == 0 {
+        return;
+    }
+    let [cpu, blocked, for_gvl] = slot.waits.owed.each_ref().map(Word::take);
+    let walk = if clock::monotonic() - ended < STALE_NS {
+        Walk::of(engine, gvl, slot)
+    } else {
+        Walk::without_frames(engine, slot, StackId::UNATTRIBUTED, false)
+    };
+    if let Some(mut walk) = walk {
+        emit(engine, &mut walk, Wait { cpu, blocked, for_gvl }, ended);
+    }
+}

@@ -1,0 +1,35 @@
+# frozen_string_literal: true
+
+require_relative "datadog_profiling/version"
+require_relative "datadog_profiling/context"
+require_relative "datadog_profiling/settings/enabled"
+
+# A continuous profiler. Loading it starts the Collector if DD_PROFILING_ENABLED is true.
+module DatadogProfiling
+  autoload :Collector, "#{__dir__}/datadog_profiling/collector"
+  autoload :Middleware, "#{__dir__}/datadog_profiling/middleware"
+  autoload :Profile, "#{__dir__}/datadog_profiling/profile"
+
+  # Raised when a profile that was asked for cannot be made.
+  class Error < StandardError; end
+
+  class << self
+    # Profiles the block, in every thread, and returns a Profile. It sends nothing anywhere.
+    def profile(**settings, &block)
+      raise ArgumentError, "DatadogProfiling.profile needs a block" unless block
+
+      require_relative "datadog_profiling/lifecycle"
+      Profile.new(Lifecycle.capture(settings, &block))
+    end
+
+    # Puts labels on the samples of the block, and returns its value. A nil value hides an outer label.
+    def with_labels(labels = nil, **keywords)
+      outer = Context.add_labels(labels, keywords)
+      yield
+    ensure
+      Context.restore_labels(outer) if outer
+    end
+  end
+
+  Collector.start if Settings.enabled?
+end
