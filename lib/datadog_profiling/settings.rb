@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative "log"
+require_relative "settings/destinations"
 require_relative "settings/enabled"
 require_relative "settings/table"
 
@@ -46,7 +47,6 @@ module DatadogProfiling
 
     # What `export::Config` needs.
     def export
-      require_relative "settings/destinations"
       { upload_period: self[:upload_period], destinations: Destinations.new(self).to_a }
     end
 
