@@ -45,10 +45,10 @@ module DatadogProfiling
     end
 
     class << self
-      # Called at every start. Attaching twice changes nothing.
+      # Called at every start, in forked children too.
       def install(_settings)
-        Object.extend(Watcher)
-        HOOKS.each_key { |name| loaded_class(name)&.then { |target| attach(target) } }
+        watch unless Object.is_a?(Watcher)
+        DatadogGem.started if loaded_class("Datadog::Core::Configuration::Components")
       end
 
       # The class may still be empty.
@@ -62,13 +62,18 @@ module DatadogProfiling
       # Runs code of ours in the application's path. A library that has changed must not break the application.
       def guard(what)
         yield
-      rescue NameError, TypeError, ArgumentError, RangeError, EncodingError, FrozenError, ScriptError => e
+      rescue NameError, TypeError, ArgumentError, RangeError, EncodingError, FrozenError, ThreadError, ScriptError => e
         # Any other error may be one that a timeout raised in this thread, for the application to see.
         Log.warn("#{what} failed, so some samples will lack labels: #{e.class} at #{e.backtrace&.first}")
         nil
       end
 
       private
+
+      def watch
+        Object.extend(Watcher)
+        HOOKS.each_key { |name| loaded_class(name)&.then { |target| attach(target) } }
+      end
 
       # Sets off no autoload.
       def loaded_class(name)

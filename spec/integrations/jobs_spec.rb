@@ -40,6 +40,15 @@ RSpec.describe "Jobs", :once do
     expect(request_counts(run)).to eq("POST /orders" => 1)
   end
 
+  it "prefers the job's class to the name of a tracer's span around it" do
+    run = run_burning(active_jobs + <<~RUBY)
+      require "fake_opentelemetry"
+      OpenTelemetry::Trace.in_span(1, kind: :consumer, name: "default process") { InvoiceJob.perform_now(total: 7) }
+    RUBY
+
+    expect(request_counts(run)).to eq("InvoiceJob" => 1)
+  end
+
   it "labels those of a real Sidekiq, once each, with the class that Active Job wraps" do
     port = Tools.free_port
     redis = RubyProcess.new([Tools.redis_server, "--bind", "127.0.0.1", "--port", port.to_s, "--save", ""])

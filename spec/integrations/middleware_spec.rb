@@ -31,8 +31,8 @@ RSpec.describe "DatadogProfiling::Middleware" do
   end
 
   it "keeps IDs and secrets out of names" do
-    run = run_burning(prelude + <<~'RUBY')
-      ["/", "", "/health", "/health/", "/users/alice", "/api/v2/users/7/keys", "/9f86d081884c", "/\xff"].each do |path|
+    run = run_burning(prelude + <<~RUBY)
+      ["/", "", "/health", "/health/", "/users/alice", "/api/v2/users/7/keys", "/9f86d081884c", "/\\xff"].each do |path|
         call(path) { ok }
       end
       call("/wp-admin") { [404, {}, []] }
@@ -44,8 +44,8 @@ RSpec.describe "DatadogProfiling::Middleware" do
   end
 
   it "limits the names that clients can make" do
-    run = run_burning(prelude + <<~'RUBY')
-      ['aa', *'aa'..'zz', 'aa'].each { |word| call("/#{word}") { ok } }
+    run = run_burning(prelude + <<~RUBY)
+      ['aa', *'aa'..'zz', 'aa'].each { |word| call("/" + word) { ok } }
     RUBY
 
     expect(request_counts(run)).to include("GET /aa" => 3, "GET (other)" => 576).and have_attributes(size: 101)

@@ -65,11 +65,12 @@ RSpec.describe "Tracers" do
       end
     end
 
-    it "keeps its profiler when this one is not started" do
+    it "keeps its profiler when this one only profiles a block" do
       run = run_ruby(<<~RUBY, flags: fixture_flags)
         require "datadog-profiling"
         require "fake_datadog"
         Datadog.configure { |settings| settings.profiling.enabled = true }
+        DatadogProfiling.profile { Burn.briefly }
         print Datadog.state[:own_profiler]
       RUBY
 

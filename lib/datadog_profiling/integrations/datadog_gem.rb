@@ -11,7 +11,7 @@ module DatadogProfiling
       # The gem builds one of these on first use, and again at each Datadog.configure.
       module Components
         def initialize(settings, *, **)
-          Integrations.guard(WHAT) { DatadogGem.take_over(settings) if Collector.running? }
+          Integrations.guard(WHAT) { DatadogGem.take_over(settings) if Lifecycle.running? }
           super
           # The tracer's runtime ID is now ours too.
           Lifecycle.refresh
@@ -22,20 +22,24 @@ module DatadogProfiling
       module Tracer
         private
 
-        def profiling_enabled = Collector.running? || super
+        def profiling_enabled = Lifecycle.running? || super
       end
 
       class << self
-        def attach_components(components)
-          components.prepend(Components)
-          built = ::Datadog.send(:components, allow_initialization: false) if ::Datadog.respond_to?(:components, true)
-          return unless built
-
-          # Configuring again stops a profiler that has already started.
-          built.profiler ? ::Datadog.configure { |settings| take_over(settings) } : take_over(::Datadog.configuration)
-        end
+        def attach_components(components) = components.prepend(Components)
 
         def attach_tracer(tracer) = tracer.prepend(Tracer)
+
+        # This profiler has started, after the gem was loaded.
+        def started
+          Integrations.guard(WHAT) do
+            next unless Lifecycle.running? && ::Datadog.configuration.profiling.enabled
+
+            take_over(::Datadog.configuration)
+            # Configuring again stops a profiler that has already started.
+            ::Datadog.configure { nil } if ::Datadog.send(:components, allow_initialization: false)&.profiler
+          end
+        end
 
         def take_over(settings)
           return unless settings.profiling.enabled

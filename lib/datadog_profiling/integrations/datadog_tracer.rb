@@ -32,7 +32,9 @@ module DatadogProfiling
         def activate_span!(span, *)
           result = super
           Integrations.guard(WHAT) do
-            @datadog_profiling_work = Span.root_started(resource) if DatadogTracer.endpoint?(span, @root_span)
+            if DatadogTracer.endpoint?(span, @root_span)
+              @datadog_profiling_work = Span.root_started(resource, job: span.type == "worker")
+            end
             Span.publish
           end
           result

@@ -76,7 +76,7 @@ module DatadogProfiling
 
           span.instance_variable_set(:@datadog_profiling_seen, true)
           entry.endpoint = span
-          entry.work = Span.root_started(span.name)
+          entry.work = Span.root_started(span.name, job: span.kind == :consumer)
         end
       end
     end

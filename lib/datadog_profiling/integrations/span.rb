@@ -17,7 +17,7 @@ module DatadogProfiling
         end
 
         # A local root span that serves a request or a job has begun. Returns the Work, if that is now the tracer's.
-        def root_started(name) = Work.start(name.to_s, Work::PLACEHOLDER)
+        def root_started(name, job:) = Work.start(name.to_s, Work::PLACEHOLDER, job:)
 
         def root_finished(name, own)
           if name.to_s.b.match?(VAGUE)

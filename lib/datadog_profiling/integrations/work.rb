@@ -23,19 +23,21 @@ module DatadogProfiling
         end
 
         # Returns nil if this fiber is already at work, or the profiler is off.
-        def start(name, rank)
+        def start(name, rank, job: false)
           previous = current
           return if previous && !previous.responded?
 
           # Its response body was never closed.
           previous&.finish
           request = Context.begin_request(name)
-          Thread.current[KEY] = request && new(request, rank)
+          Thread.current[KEY] = request && new(request, rank, job)
         end
 
         def job(name)
           work = Integrations.guard("labelling a job") do
-            start(name, FRAMEWORK) || current&.offer(name, FRAMEWORK)
+            # A tracer may have seen this job first.
+            current.offer(name, FRAMEWORK) if current&.job?
+            start(name, FRAMEWORK, job: true)
           end
           yield
         ensure
@@ -43,12 +45,15 @@ module DatadogProfiling
         end
       end
 
-      def initialize(request, rank)
+      def initialize(request, rank, job)
         @request = request
         @rank = rank
+        @job = job
         @fiber = Fiber.current.object_id
         @state = :running
       end
+
+      def job? = @job
 
       def wants?(rank) = rank > @rank
 
@@ -57,7 +62,6 @@ module DatadogProfiling
 
         @rank = rank
         @request.name = name
-        nil
       end
 
       # Another fiber takes part, until it leaves.
