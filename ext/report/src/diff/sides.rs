@@ -12,8 +12,8 @@ use crate::grouping::{By, Group, Grouping};
 use crate::merge::{Merged, Row};
 use crate::{Error, Result};
 
-/// How many samples must speak for a moved line.
-const SAMPLES_TO_MOVE: f64 = 3.0;
+/// An exact count is as sure as this many samples for each object.
+const EXACT_SAMPLES: f64 = 100.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -114,9 +114,10 @@ impl Sides {
             }
             costs
         });
-        let one_sample = crate::text::share(variance, value).max(0.1);
+        let one_sample = crate::text::share(variance, value).max(1.0 / EXACT_SAMPLES);
+        let samples = costs.map(|costs| costs.into_iter().map(|cost| cost / one_sample).collect::<Vec<_>>());
         let [before, after] = groupings;
-        follow_moves(&mut before.groups, [&costs[0], &costs[1]], &after.groups, SAMPLES_TO_MOVE * one_sample);
+        follow_moves(&mut before.groups, [&samples[0], &samples[1]], &after.groups);
     }
 
     /// The CPU time of a request by the thread's clock, which is surer than the sum of its samples.
