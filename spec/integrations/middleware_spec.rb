@@ -11,8 +11,10 @@ RSpec.describe "DatadogProfiling::Middleware" do
     def ok = [200, {}, ["ok"]]
   RUBY
 
+  def run_rack(source) = run_burning(prelude + source)
+
   it "labels the application and its streamed body, and nothing after" do
-    run = run_burning(prelude + <<~RUBY)
+    run = run_rack(<<~RUBY)
       stream = Struct.new(:closed) do
         def each = yield(Burn.in_body)
         def close = self.closed = true
@@ -31,7 +33,7 @@ RSpec.describe "DatadogProfiling::Middleware" do
   end
 
   it "keeps IDs and secrets out of names" do
-    run = run_burning(prelude + <<~RUBY)
+    run = run_rack(<<~RUBY)
       ["/", "", "/health", "/health/", "/users/alice", "/api/v2/users/7/keys", "/9f86d081884c", "/\\xff"].each do |path|
         call(path) { ok }
       end
@@ -44,7 +46,7 @@ RSpec.describe "DatadogProfiling::Middleware" do
   end
 
   it "limits the names that clients can make" do
-    run = run_burning(prelude + <<~RUBY)
+    run = run_rack(<<~RUBY)
       ['aa', *'aa'..'zz', 'aa'].each { |word| call("/" + word) { ok } }
     RUBY
 
@@ -52,7 +54,7 @@ RSpec.describe "DatadogProfiling::Middleware" do
   end
 
   it "takes the application's own name for a request" do
-    run = run_burning(prelude + <<~RUBY)
+    run = run_rack(<<~RUBY)
       call("/graphql") { |env| Burn.before_naming; env["datadog_profiling.endpoint"] = :CartQuery; ok }
     RUBY
 
@@ -60,7 +62,7 @@ RSpec.describe "DatadogProfiling::Middleware" do
   end
 
   it "ends a request that raises, throws, takes over the socket or is never closed" do
-    run = run_burning(prelude + <<~RUBY)
+    run = run_rack(<<~RUBY)
       call("/raises") { raise "boom" } rescue puts $!.message
       catch(:halt) { call("/throws") { throw :halt } }
       call("/cable") { [-1, {}, nil] }
@@ -75,7 +77,7 @@ RSpec.describe "DatadogProfiling::Middleware" do
   end
 
   it "counts a request once when it is in the stack twice" do
-    run = run_burning("#{prelude}call('/twice') { call('/twice') { ok } }")
+    run = run_rack("call('/twice') { call('/twice') { ok } }")
 
     expect(request_counts(run)).to eq("GET /twice" => 1)
   end
