@@ -46,7 +46,7 @@ class Backend
     @server = address.bind
     @port = @server.local_address.ip_port unless socket
     @url = socket ? "unix://#{socket}" : "http#{"s" if tls}://#{@server.local_address.inspect_sockaddr}"
-    self.class.started << self
+    Backend.started << self
     listen if listening
   end
 
