@@ -5,7 +5,7 @@ require_relative "../settings"
 require_relative "../version"
 
 module DatadogProfiling
-  class CLI
+  module CLI
     # `datadog-profiling doctor`: what the profiler would do in this environment, and whether that would work.
     class Doctor
       PROBE_SECONDS = 5
@@ -26,9 +26,8 @@ module DatadogProfiling
         "fallback" => "stacks are taken at safe points, through Ruby's public calls alone"
       }.freeze
 
-      def initialize(out:, err:, env: ENV)
+      def initialize(out:, env: ENV, **)
         @out = out
-        @err = err
         @env = env
         @problems = []
       end
@@ -38,10 +37,9 @@ module DatadogProfiling
         return @out.print(HELP).then { 0 } if argv.intersect?(%w[-h --help])
 
         unknown = (argv - %w[-a --all]).first
-        return examine(all: argv.any?) unless unknown
+        raise UsageError, "invalid argument: #{unknown.inspect}" if unknown
 
-        @err.puts("datadog-profiling doctor: unknown argument #{unknown.inspect}. See datadog-profiling doctor --help.")
-        2
+        examine(all: argv.any?)
       end
 
       private
@@ -57,7 +55,7 @@ module DatadogProfiling
         return @out.puts("", "No problems found.").then { 0 } if @problems.empty?
 
         section("Problems", @problems.uniq.zip)
-        1
+        FAILED
       end
 
       # Each row is a list of cells. All but the last are aligned.
