@@ -4,12 +4,13 @@ module DatadogProfiling
   # Turns the options that Profile#top and the commands share into the plain data that the extension takes.
   module Query
     GROUPINGS = %w[method line file gem endpoint thread].freeze
+    SORTS = %w[self total].freeze
     FILTERS = %i[endpoint labels without_labels from to focus ignore app_root].freeze
     MAX_INTEGER = (2**63) - 1
 
     class << self
       def top(type: nil, by: :method, app: false, sort: :self, **rest)
-        raise ArgumentError, "cannot sort by #{sort.inspect}, only by self or total" unless %w[self total].include?(sort.to_s)
+        raise ArgumentError, "cannot sort by #{sort.inspect}, only by self or total" unless SORTS.include?(sort.to_s)
 
         { type: type&.to_s, by: grouping(by), app: app ? true : false, sort:, limit: limit(rest.fetch(:limit, 20)),
           selection: selection(**rest.except(:limit)) }

@@ -16,6 +16,7 @@ module DatadogProfiling
       TEXT
 
       FORMATS = %w[pprof folded speedscope firefox].freeze
+      AMBIGUOUS = %w[json txt html].freeze
 
       private
 
@@ -31,8 +32,9 @@ module DatadogProfiling
         output = options.fetch(:output, "-")
         query = query_for(output)
         check_output(output)
-        raise UsageError, "pprof keeps every sample type, so --type needs another --format" if pprof?(query) && query[:type]
-        raise UsageError, "the result is binary: name a file with --output" if output == "-" && out.tty? && binary?(query)
+        on_terminal = output == "-" && out.tty?
+        raise UsageError, "pprof keeps every type, so --type needs another --format" if pprof?(query) && query[:type]
+        raise UsageError, "the result is binary: name a file with --output" if on_terminal && binary?(query)
 
         _, bytes = ask(paths(arguments)) { { command: :convert, query: { selection:, **query } } }
         write(output, bytes)
@@ -42,7 +44,7 @@ module DatadogProfiling
       def query_for(output)
         *, last = words = File.basename(output).downcase.split(".")
         format = options[:format] || (words & FORMATS).last
-        raise UsageError, "say with --format what #{output} is to hold" if !format && words.intersect?(%w[json txt html])
+        raise UsageError, "say with --format what #{output} is to hold" if !format && words.intersect?(AMBIGUOUS)
 
         { format: format || "pprof", compression: { "gz" => "gzip", "zst" => "zstd" }[last],
           **options.slice(:compression, :type) }

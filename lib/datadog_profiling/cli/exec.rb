@@ -70,12 +70,13 @@ module DatadogProfiling
         env
       end
 
-      # Bundler hides gems that are not in the Gemfile, but not a file that is required by its path. RUBYOPT cannot
-      # quote, so a path with a space goes through RUBYLIB.
+      # Bundler hides gems that are not in the Gemfile, but not a file that is required by its path or is on RUBYLIB.
+      # RUBYOPT cannot quote a path with a space. A gem that was built from source has its binary in another folder.
       def preload
-        return { "RUBYOPT" => append("RUBYOPT", "-r#{LIB}/datadog-profiling", " ") } unless LIB.match?(/\s/)
-
-        { "RUBYOPT" => append("RUBYOPT", "-rdatadog-profiling", " "), "RUBYLIB" => append("RUBYLIB", LIB, ":") }
+        feature = LIB.match?(/\s/) ? "datadog-profiling" : "#{LIB}/datadog-profiling"
+        binaries = Gem.loaded_specs["datadog-profiling"]&.extension_dir if defined?(Gem)
+        folders = [LIB, *binaries].select { |folder| File.directory?(folder) }.join(":")
+        { "RUBYOPT" => append("RUBYOPT", "-r#{feature}", " "), "RUBYLIB" => append("RUBYLIB", folders, ":") }
       end
 
       def append(variable, value, separator) = [ENV.fetch(variable, ""), value].reject(&:empty?).join(separator)
@@ -85,8 +86,9 @@ module DatadogProfiling
           datadog-profiling: no profile is in #{folder} yet. The command ran no Ruby, was killed, or goes on as a daemon.
         TEXT
 
+        beside = ", beside #{earlier} from before" if earlier.positive?
         err.puts <<~TEXT
-          datadog-profiling: wrote #{written} profile#{"s" if written > 1} to #{folder}#{", beside #{earlier} older" if earlier.positive?}. Next:
+          datadog-profiling: wrote #{written} profile#{"s" if written > 1} to #{folder}#{beside}. Next:
             datadog-profiling top #{folder.shellescape} --app --by line
             datadog-profiling report #{folder.shellescape} --output report.html
         TEXT

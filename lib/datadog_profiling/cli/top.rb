@@ -23,13 +23,15 @@ module DatadogProfiling
         define_type(parser)
         option(parser, :by, "-b", "--by GROUP", "method, line, file, gem, endpoint, thread or label:KEY (method)")
         option(parser, :app, "-a", "--app", "Charge the cost of gems to the application's code that calls them")
-        option(parser, :sort, "-s", "--sort COLUMN", %w[self total], "self or total (self)")
+        option(parser, :sort, "-s", "--sort COLUMN", Query::SORTS, "self or total (self)")
         define_limit(parser)
         define_filters(parser)
       end
 
       def run(arguments)
-        text, = ask(paths(arguments)) { { command: :top, query: Query.top(**options.except(:json)), format: output_format } }
+        text, = ask(paths(arguments)) do
+          { command: :top, query: Query.top(**options.except(:json)), format: output_format }
+        end
         out.write(text)
         0
       end

@@ -1,0 +1,41 @@
+# frozen_string_literal: true
+
+module DatadogProfiling
+  module RSpec
+    # Every object that a block allocated on its own thread, by line of the application.
+    class Allocations
+      # Shows which of the profile's threads ran the block.
+      Marker = Class.new
+
+      CLASS = "allocation class"
+      # The VM makes these for its caches the first time that code runs, so they depend on what ran before.
+      LEFT_OUT = { "ruby vm type" => "T_IMEMO", CLASS => [Marker.name, "(VM Internal, T_DATA)"] }.freeze
+
+      # With `classes`, only their direct instances count.
+      def initialize(block, classes: [])
+        @profile = DatadogProfiling.profile(allocation_exact: true, heap_enabled: false, show_classes: true) do
+          Marker.allocate
+          block.call
+        end
+        labels = { "thread id" => thread_id, CLASS => (classes.map(&:to_s) unless classes.empty?) }
+        @filters = { type: :allocations, labels:, without_labels: LEFT_OUT, limit: nil }
+      end
+
+      def total = lines.sum { |line| line[:self] }
+
+      # Rows as Profile#top gives them, largest first.
+      def lines = @lines ||= @profile.top(by: :line, app: true, **@filters).select { |line| line[:self].positive? }
+
+      def classes = @profile.top(by: "label:#{CLASS}", **@filters).to_h { |row| [row[:name], row[:self]] }
+
+      private
+
+      def thread_id
+        marked = @profile.top(type: :allocations, by: "label:thread id", labels: { CLASS => Marker.name })
+        marked.fetch(0).fetch(:name)
+      rescue ArgumentError, IndexError
+        raise "allocations cannot be counted on Ruby #{RUBY_VERSION} here; `datadog-profiling doctor` says why"
+      end
+    end
+  end
+end

@@ -1,0 +1,138 @@
+# frozen_string_literal: true
+
+RSpec.describe "the HTML report", :once do
+  include CommandLine
+
+  browser = nil
+  define_method(:page) { browser ||= Browser.new }
+  after(:context) { browser&.quit } # rubocop:disable RSpec/BeforeAfterAll
+
+  def work(endpoint, thread, state = "had cpu")
+    { "trace endpoint" => endpoint, "thread id" => thread, "thread name" => "puma #{thread}", "state" => state }
+  end
+
+  def shop(second:, name: "Hog#run", hog: 3000)
+    rack = ["Rack#call", "/x/gems/rack-3.0.0/rack.rb", 1]
+    query = ["ActiveRecord::Querying#find_by_sql", "/x/gems/activerecord-8.0.0/querying.rb", 9]
+    list = ["Shop#list", "/app/shop.rb", 2]
+    starved = work("list", "b", "waiting for gvl").merge("gvl holder" => name, "request id" => 4)
+    time = { cpu_ns: 2e9.to_i, gvl_wait_ns: 3e9.to_i }
+    slow = { id: 4, endpoint: "list", thread_id: "b", start_ns: (ProfileWriter::START.to_i + second) * (10**9), time: }
+    endpoints = [{ name:, count: 5, time: { cpu_ns: hog * (10**6) } }, { name: "list", count: 1, time: }]
+    ProfileWriter.new(second:, endpoints:, slowest_requests: [slow], audit: { gvl_wait_ns: 1, notes: ["On #{name}."] })
+                 .add(rack, [name, "/app/hog.rb", 3], cpu: hog, at: hog, labels: work(name, "a"))
+                 .add(rack, list, wall: 3000, at: 3000,
+                                  labels: starved)
+                 .add(rack, list, ["Array#map", "/app/shop.rb", 2, 0], ["Item#price", "/app/item.rb", 8], query,
+                      cpu: 2000, at: 5000, labels: work("list", "b"))
+                 .add(rack, ["Log#add", "/app/log.rb",
+                             5], heap: second * 900_000, labels: { "trace endpoint" => "list" })
+                 .to_s
+  end
+
+  def show(name: "Hog#run", **options)
+    [0, 10].each { |second| scratch_file("run/#{second}", shop(second:, name:)) }
+    cli("report", "run")
+    page.visit("#{scratch}/report.html", **options)
+  end
+
+  # The colour of a point of a canvas.
+  def colour(view, across, down)
+    page.evaluate(<<~JS)
+      { const copy = new OffscreenCanvas(1, 1).getContext("2d");
+        copy.drawImage(document.querySelector("##{view}-scroll canvas"), -#{across}, -#{down});
+        [...copy.getImageData(0, 0, 1, 1).data] }
+    JS
+  end
+
+  after do
+    raise "the page complained: #{page.errors}" if page.errors.any?
+    raise "the page loaded #{page.requests}" if page.requests.grep_v(/\A(file:.*html|data:,)\z/).any?
+  end
+
+  it "shows each fault with its line on the first screen" do
+    show
+    expect(page.texts(".finding")).to match([/N\+1.*list.*item\.rb:8/m, /starves.*Hog#run.*hog\.rb:3/im,
+                                             /leak.*from 0 to 9\.00 MB.*log\.rb:5/im])
+    expect(page.evaluate("document.querySelector('.findings').getBoundingClientRect().bottom")).to be < 720
+    expect(page.texts("tbody tr").map(&:split)).to include(%w[Hog#run 10 600 ms 600 ms], %w[activerecord 4.00 s 40.0%])
+    expect(page.text(".warnings")).to eq("On Hog#run.")
+  end
+
+  it "goes from a finding to its line in the flame graph, by keyboard alone" do
+    show
+    page.press("Tab", "Tab", "Tab", "Enter")
+    expect(page.text("#flame-status")).to match(/Item#price.*item\.rb:8.*Total 4\.00 s \(100\.0%\)/m)
+    page.press("ArrowDown")
+    expect(page.text("#flame-status")).to start_with("activerecord")
+    page.press("g", "ArrowDown")
+    expect(page.text("#flame-status")).to start_with("Rack#call")
+    page.press("i", "ArrowDown")
+    expect(page.text("#flame-status")).to match(/find_by_sql.*Self 4\.00 s/m)
+  end
+
+  it "zooms, searches and changes type and endpoint" do
+    show
+    page.press("2", "/", *"hog.RB".chars)
+    expect(page.text("#flame-matches")).to eq("Matches 60.0% (6.00 s)")
+    expect(colour("flame", 600, 28)).to eq([240, 142, 224, 255])
+    page.click("#flame-scroll canvas", [1100, 35])
+    page.click("#flame-scroll canvas", [20, 35])
+    expect(page.text("#flame-status")).to start_with("Shop#list")
+    page.press("Escape", "ArrowDown", "ArrowRight", "ArrowLeft")
+    expect(page.text("#flame-status")).to start_with("Hog#run")
+    page.choose("#flame-kind", "Wall time")
+    page.choose("#flame-endpoint", "list")
+    expect(page.text("#flame-status")).to include("Total 10.0 s")
+  end
+
+  it "goes from a slow request to its thread in the timeline" do
+    show
+    page.click("#view-summary > .card:last-child .link")
+    expect(page.text("#timeline-status")).to match(/puma b.*GVL wait 100%.*shop\.rb:2/m)
+    page.press("ArrowUp")
+    expect(page.text("#timeline-status")).to match(/puma a.*CPU 100%.*hog\.rb:3/m)
+    page.press("Escape")
+    expect([colour("timeline", 300, 40), colour("timeline", 300, 70)]).to eq([[63, 115, 224, 255], [226, 83, 61, 255]])
+    expect { page.drag("#timeline-scroll canvas", [300, 40], [400, 40]) }
+      .to change { page.text("#timeline-range").to_f }.from(15).to(be_between(1, 2))
+  end
+
+  it "follows the system's theme, and a key" do
+    show(scheme: "dark")
+    expect { page.press("t") }.to change { page.evaluate("getComputedStyle(document.body).backgroundColor") }
+      .from("rgb(16, 19, 25)").to("rgb(244, 245, 248)")
+  end
+
+  it "keeps names as text" do
+    name = "</script><!--<img src=x onerror=console.log(1)>&amp;/*DATA*/\u202E"
+    show(name:)
+    spelled = name.sub("\u202E") { "\\u202e" }
+    expect(page.text(".finding.gvl h3")).to eq(spelled)
+    page.press("2", "ArrowDown")
+    expect(page.text("#flame-status b")).to eq(spelled)
+    page.press("3")
+    expect(page.texts("#timeline-endpoint option")).to include(spelled)
+    expect(page.evaluate("document.images.length")).to eq(0)
+  end
+
+  it "colours what grew in a differential flame graph" do
+    cli("diff", scratch_file("a", shop(second: 0)), scratch_file("b", shop(second: 0, hog: 6000)), "-o", "diff.html")
+    page.visit("#{scratch}/diff.html")
+    expect(page.texts("tbody tr")).to include(/hog\.rb:3.*600 ms\s1\.20 s\s\+100\.0%\sGrew/m)
+    page.press("2", "ArrowDown")
+    expect(page.text("#flame-status")).to include("Hog#run", "+100.0%")
+    expect([colour("flame", 600, 28), colour("flame", 1200, 28)].map { |red, _, blue| red > blue }).to eq([true, false])
+  end
+
+  it "opens a profile of another producer, and an empty selection" do
+    cli("report", fixture("profiles/go-heap.pprof"))
+    page.visit("#{scratch}/report.html")
+    expect(page.text("#view-summary")).to include("inuse_space", "main.main.func1")
+    cli("report", fixture("profiles/go-heap.pprof"), "--focus", "nothing")
+    page.visit("#{scratch}/report.html")
+    expect(page.text(".warnings")).to eq("No samples match.")
+    page.press("2", "ArrowDown", "i")
+    expect(page.text("#flame-status")).to eq("No samples here.")
+  end
+end
