@@ -38,6 +38,8 @@ class FlameGraph {
     this.zoom = node;
     this.laidOutFor = null;
     this.moveTo(node);
+    // What it calls is below it, and must not be out of sight.
+    this.surface.reveal(node.depth * FLAME_ROW, node.depth * FLAME_ROW + this.surface.box.clientHeight * 0.75);
   }
 
   moveTo(node) {
@@ -101,7 +103,9 @@ class FlameGraph {
 
   // A narrow box drops the namespace, since the end of a name says most.
   caption({ name, place, kind }, width) {
+    // The method that Rails compiles a template into only repeats its path.
+    if (name.includes("_app_views_") && place) return place.split("/").slice(width > 300 ? -2 : -1).join("/");
     const withPlace = kind === "app" ? `${name}  ·  ${place.split("/").pop()}` : name;
-    return [withPlace, name].find((text) => text.length * 6.2 < width) ?? name.replace(/(\w+::)+/, "");
+    return [withPlace, name].find((text) => text.length * 6.2 < width) ?? name.replace(/^block .*?in |(\w+::)+/g, "");
   }
 }

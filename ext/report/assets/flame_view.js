@@ -97,8 +97,8 @@ class FlameView {
     const hash = (text) => [...text].reduce((sum, character) => (sum * 31 + character.charCodeAt(0)) % 997, 7) / 997;
     const byChange = (change) => (change === 0 ? faded : colour(change > 0 ? 8 : 215, 85, 8 - 16 * Math.abs(change)));
     const byKind = ({ kind, gem, place }) =>
-      kind === "app" ? colour(24 + 22 * hash(place.split(":")[0]), tint > 50 ? 95 : 65, -4)
-      : kind === "gem" ? colour(175 + 55 * hash(gem), 40, 4)
+      kind === "app" ? colour(20 + (tint > 50 ? 24 : 14) * hash(place.split(":")[0]), tint > 50 ? 95 : 72, -4)
+      : kind === "gem" ? colour(195 + 30 * hash(gem), 25 + 25 * hash(gem), 4)
       : colour(272, 50, 3);
     const entries = report.diff
       ? [[byChange(0.6), "Grew"], [byChange(-0.6), "Shrank"], [faded, "Within noise"]]

@@ -9,7 +9,7 @@ class SummaryView {
     this.parts = this.parts.filter(Boolean);
     [this.lines, this.gems, this.methods] = [0, 1, 2].map(() => element("div", { style: "display:contents" }));
     const findings = report.findings.map((finding) => this.finding(finding));
-    const warnings = report.warnings.map((warning) => element("li", null, warning));
+    const warnings = report.warnings.map((warning) => element("li", null, capitalised(warning).replace(/\.?$/, ".")));
     fill(
       root,
       this.figures(),
@@ -83,9 +83,7 @@ class SummaryView {
       ["All its time", "chart", (row) => this.split(row, longest)],
     ];
     const title = ["endpoint", "example"].includes(report.noun) ? `Costliest ${report.noun}s` : `Cost by ${report.noun}`;
-    const note = "Waits for the GVL were not recorded apart, which needs Ruby 3.2, so they count as waiting.";
-    const lacksGvl = this.summary.ruby && this.parts.length < 4;
-    return card(title, this.legend(), table(columns, endpoints, 10), lacksGvl && element("p", { class: "note" }, note));
+    return card(title, this.legend(), table(columns, endpoints, 10));
   }
 
   showCosts(at) {

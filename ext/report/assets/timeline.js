@@ -12,8 +12,9 @@ class TimelineView {
     this.length = Math.max(this.data.slot_ms, ...this.allLanes.map((lane) => lane.runs.at(-1)?.end ?? 0));
     this.hasProcesses = new Set(this.allLanes.map((lane) => lane.pid)).size > 1;
     const endpoints = [...new Set(this.allLanes.flatMap((lane) => lane.runs.map((run) => run.endpoint)))].sort();
+    const isEndpoints = report.noun === "endpoint";
     const options = endpoints.filter(Boolean).map((name) => element("option", { value: name }, name));
-    fill(ui.endpoint, element("option", { value: "" }, `Highlight no ${report.noun}`), options).hidden = options.length === 0;
+    fill(ui.endpoint, element("option", { value: "" }, isEndpoints ? "All endpoints" : "Everything"), options).hidden = options.length === 0;
     const note = this.data.has_dropped_lanes && element("span", null, "Only the busiest threads are shown");
     fill(ui.legend, legend(ACTIVITIES.map(([key, title]) => [`var(--${key})`, title])), note);
 
@@ -146,9 +147,11 @@ class TimelineView {
       if (top + LANE < box.scrollTop || top > box.scrollTop + box.clientHeight) return;
       const sums = this.pixels(lane, width);
       for (let pixel = 0; pixel < width; pixel++) {
+        // Short waits are sampled, so the parts of a pixel add up to its time only on average.
+        const whole = sums.subarray(pixel * 5, pixel * 5 + 5).reduce((sum, part) => sum + part);
         for (let at = 0, y = top + height; at < 5; at++) {
-          const part = (height * sums[pixel * 5 + at]) / 100;
-          if (part === 0) continue;
+          const part = (height * sums[pixel * 5 + at]) / whole;
+          if (!part) continue;
           context.fillStyle = colours[at];
           context.fillRect(GUTTER + pixel, (y -= part), 1, part);
         }

@@ -72,11 +72,17 @@ impl Source {
             let (module, rest) = path.split_once("/pkg/mod/")?.1.split_once('@')?;
             Some(Self::library(module, rest.split_once('/')?.1))
         };
-        let stdlib = || {
+        let with_ruby = || {
             let (folder, rest) = path.split_once("/lib/ruby/")?.1.split_once('/')?;
-            folder.starts_with(|first: char| first.is_ascii_digit()).then(|| Self::library(STDLIB, rest))
+            match folder {
+                // A distribution's packages have no folder of their own but the one that they are required by.
+                "vendor_ruby" => {
+                    Some(Self { owner: Owner::Library(rest.split(['/', '.']).next()?.into()), path: rest.into() })
+                }
+                _ => folder.starts_with(|first: char| first.is_ascii_digit()).then(|| Self::library(STDLIB, rest)),
+            }
         };
-        gem.or_else(go_module).or_else(stdlib)
+        gem.or_else(go_module).or_else(with_ruby)
     }
 }
 
@@ -117,6 +123,7 @@ mod tests {
             ("/srv/shop/vendor/ruby/3.4.0/gems/http-2-1.0.2/lib/a.rb", Some("http-2"), "http-2/lib/a.rb"),
             ("/x/lib/ruby/gems/3.4.0/bundler/gems/rails-abcdef012345/a.rb", Some("rails"), "rails/a.rb"),
             ("/opt/lib/ruby/3.4.0/set.rb", Some("stdlib"), "stdlib/set.rb"),
+            ("/usr/lib/ruby/vendor_ruby/rack/etag.rb", Some("rack"), "rack/etag.rb"),
             ("<internal:kernel>", Some("stdlib"), "<internal:kernel>"),
             ("/usr/bin/bundle", Some("(system)"), "/usr/bin/bundle"),
             ("/go/pkg/mod/golang.org/x/net@v1.2.3/a.go", Some("golang.org/x/net"), "golang.org/x/net/a.go"),

@@ -16,7 +16,9 @@ const MIN_LOOP_SHARE: f64 = 0.2;
 const MIN_GVL_SHARE: f64 = 0.1;
 /// Ruby lets a thread keep the GVL for 100 ms, so CPU bursts of this order are felt by other requests.
 const HOG_CPU_NS: f64 = 50e6;
-const MIN_HEAP_SHARE: f64 = 0.2;
+const MIN_GROWTH_SHARE: f64 = 0.2;
+/// One snapshot cannot show growth, so it takes more to raise suspicion.
+const MIN_HEAP_SHARE: f64 = 0.5;
 const MIN_GC_SHARE: f64 = 0.2;
 const MIN_HOT_SHARE: f64 = 0.1;
 
@@ -115,9 +117,10 @@ fn gvl_hog(blame: &Blame, endpoints: &[Endpoint]) -> Option<Finding> {
 
 /// Where waits for the GVL were not recorded, long runs of CPU are the sign of them.
 fn cpu_hog(blame: &Blame, endpoints: &[Endpoint]) -> Option<Finding> {
-    let each = |endpoint: &Endpoint| endpoint.requests.map_or(0.0, |count| endpoint.cpu / count);
-    let all: f64 = endpoints.iter().map(|endpoint| endpoint.cpu).sum();
-    let is_hog = |endpoint: &&Endpoint| each(endpoint) >= HOG_CPU_NS && endpoint.cpu >= MIN_TIME_NS.max(0.1 * all);
+    let cpu = |endpoint: &Endpoint| endpoint.cpu + endpoint.gc;
+    let each = |endpoint: &Endpoint| endpoint.requests.map_or(0.0, |count| cpu(endpoint) / count);
+    let all: f64 = endpoints.iter().map(cpu).sum();
+    let is_hog = |endpoint: &&Endpoint| each(endpoint) >= HOG_CPU_NS && cpu(endpoint) >= MIN_TIME_NS.max(0.1 * all);
     let hog = endpoints.iter().filter(is_hog).max_by(|a, b| each(a).total_cmp(&each(b)))?;
     blame.merged.run.audit.gvl_wait_ns.is_none().then(|| Finding {
         kind: "gvl",
@@ -126,7 +129,7 @@ fn cpu_hog(blame: &Blame, endpoints: &[Endpoint]) -> Option<Finding> {
         detail: format!(
             "Runs for {} a request, {} of the CPU time in requests. Other threads wait while it holds the GVL.",
             time(each(hog)),
-            percent(hog.cpu, all)
+            percent(cpu(hog), all)
         ),
         line: hottest_line(blame, &hog.name, endpoints),
         shown_by: "CPU time",
@@ -147,10 +150,13 @@ fn leak(blame: &Blame) -> Option<Finding> {
 
     let growth: Tally<_> = last().map(by_line).chain(first().map(by_line).map(|(line, size)| (line, -size))).collect();
     let (group, grown) = growth.ranked().into_iter().find(|&(group, _)| group != 0)?;
-    if grown < f64::max(least, MIN_HEAP_SHARE * after.total()) {
+    let is_on_line = |(row, _): &(&Row, f64)| blame.lines.charged(row.stack) == group;
+    let on_line = || last().filter(is_on_line);
+    let variance: f64 = on_line().chain(first().filter(is_on_line)).map(|(row, _)| row.variance(column)).sum();
+    let least_share = if merged.first_heap.is_some() { MIN_GROWTH_SHARE } else { MIN_HEAP_SHARE };
+    if grown < f64::max(least, least_share * after.total()).max(3.0 * variance.sqrt()) {
         return None;
     }
-    let on_line = || last().filter(|(row, _)| blame.lines.charged(row.stack) == group);
     let classes: Tally<_> = on_line().map(|(row, size)| (blame.label(row, labels::ALLOCATION_CLASS), size)).collect();
     let class = classes.largest().and_then(|(class, _)| class).map(|class| format!(", mostly {}", super::short(class)));
     let [from, to] = [&before, &after].map(|sizes| amount(sizes.get(&group), kind.1));
