@@ -29,12 +29,14 @@ RSpec.describe "datadog-profiling doctor" do
     run = doctor({ "DD_TRACE_AGENT_URL" => Backend.new(nil, listening: false).url,
                    "DD_PROFILING_PYROSCOPE_URL" => Backend.new(nil, script: [401]).url,
                    "DD_PROFILING_OUTPUT_DIR" => scratch_file("file", ""),
-                   "DD_PROFILING_MAX_FRAMES" => "many", "DD_PROFILING_ALLOCATIONS_ENABLED" => "true" })
+                   "DD_PROFILING_MAX_FRAMES" => "many", "DD_PROFILING_ALLOCATIONS_ENABLED" => "true",
+                   "DD_PROFILING_HEAP_ENABLED" => "true" })
 
     expect(run.stdout.scan(/^  FAILED.*/))
       .to match([include("a file is in the place"), include("401 Unauthorized"), include("Connection refused")])
     expect(run.stdout).to include('DD_PROFILING_MAX_FRAMES="many" is ignored',
-                                  "Did you mean DD_PROFILING_ALLOCATION_ENABLED?")
+                                  "Did you mean DD_PROFILING_ALLOCATION_ENABLED?",
+                                  "Did you mean DD_PROFILING_EXPERIMENTAL_HEAP_ENABLED?")
     expect(run.status.exitstatus).to eq(1)
   end
 

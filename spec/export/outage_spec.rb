@@ -60,11 +60,14 @@ RSpec.describe "An outage" do
             "DD_PROFILING_UPLOAD_TIMEOUT" => 600, "DD_PROFILING_SHUTDOWN_TIMEOUT" => 0.5 }
     child = against(agent, <<~RUBY, env)
       wait_until { burn(0.02) || stats(:pyroscope)[:delivered] >= 2 }
+      flushing = Thread.new { Collector.flush }
+      wait_until { flushing.stop? }
       Process.wait(fork { exit!(0) })
       puts JSON.generate([stats(:agent)])
     RUBY
     expect(result(child)).to include(delivered: 0, waiting: be >= 1)
     expect(agent.requests.size).to eq(1)
+    expect(child.warnings).to include(include(agent.url, "no answer within DD_PROFILING_SHUTDOWN_TIMEOUT"))
   end
 
   it "leaves no descriptor open between attempts, and passes none to a program that is spawned during one" do

@@ -72,6 +72,17 @@ impl Lane {
         lock(&self.state).stats.dropped += 1;
     }
 
+    /// The process may end now, before the attempt in progress can fail and say so.
+    pub fn note_deadline(&self) {
+        let mut state = lock(&self.state);
+        if state.stats.waiting > 0 {
+            self.note_failure(&mut state, "no answer within DD_PROFILING_SHUTDOWN_TIMEOUT", "The profile may be lost");
+        }
+        // Ruby does not exit while another thread waits in a flush.
+        state.answer(false);
+        self.release(state);
+    }
+
     /// Encodes on the calling thread, so that only compressed bytes ever wait. Somebody who wants a reply is waiting.
     pub fn accept(self: &Arc<Self>, profile: Option<&Profile>, seq: u64, reply: Option<Reply>, is_last: bool) {
         let encoded = profile.map(|profile| contain(|| self.destination.encode(profile, seq)).and_then(|parts| parts));

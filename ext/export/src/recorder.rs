@@ -97,7 +97,8 @@ impl Recorder {
     /// recorder has already set out on can still be running.
     pub fn finish(&self, last: Option<Profile>) -> Ticket {
         self.shared.finished.store(true, SeqCst);
-        self.order(last, true)
+        let shared = Arc::clone(&self.shared);
+        self.order(last, true).on_timeout(move || shared.lanes.iter().for_each(|lane| lane.note_deadline()))
     }
 
     pub fn stats(&self) -> Stats {

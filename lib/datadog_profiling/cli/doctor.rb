@@ -73,7 +73,7 @@ module DatadogProfiling
       def profiler
         enabled = @settings[:enabled] ? "yes" : "no: set DD_PROFILING_ENABLED=true, or call Collector.start"
         sampling = @settings.sampling
-        [["enabled", enabled], ["service", @settings.service], *mode(sampling)]
+        [["enabled", enabled], ["service", @settings.tags.fetch("service", "the program's name")], *mode(sampling)]
       end
 
       def mode(sampling)
@@ -116,9 +116,17 @@ module DatadogProfiling
         known = Settings::Table::ALL.values.flat_map(&:variables) + Settings::Table::UNNECESSARY
         # The RSpec support reads its own variables.
         (@env.keys.map(&:scrub).grep(/\ADD_PROFIL(?!ING_RSPEC)/i) - known).each do |name|
-          guess = defined?(DidYouMean) && DidYouMean::SpellChecker.new(dictionary: known).correct(name).first
+          guess = closest(name.upcase, known)
           @problems << "#{name} is not a setting.#{" Did you mean #{guess}?" if guess}"
         end
+      end
+
+      # A name with words left out, such as EXPERIMENTAL, or else one that is spelt much the same.
+      def closest(name, known)
+        fuller = known.select { |other| (name.split("_") - other.split("_")).empty? }
+        return fuller.min_by(&:size) if fuller.any?
+
+        DidYouMean::SpellChecker.new(dictionary: known).correct(name).first if defined?(DidYouMean)
       end
 
       def destinations(config)

@@ -8,6 +8,7 @@ mod tls;
 use std::collections::BTreeMap;
 use std::error::Error;
 use std::path::PathBuf;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -15,9 +16,11 @@ use http_body_util::Full;
 use hyper::header::{CONNECTION, HOST, HeaderName, HeaderValue, PROXY_AUTHORIZATION, USER_AGENT};
 use hyper::{Method, Request, Uri};
 use serde::Deserialize;
+use tokio::runtime::Builder;
 use tokio::time::timeout;
 
 use crate::destinations::Failure;
+use crate::system::lock;
 use connect::{Connector, Proxy};
 pub use response::Response;
 
@@ -42,11 +45,13 @@ pub struct Endpoint {
 pub struct Client {
     endpoint: Endpoint,
     connector: Connector,
+    runtimes: Mutex<Builder>,
 }
 
 impl Client {
+    /// Call it on a Ruby thread, with the GVL: tokio's builder reads the environment when it is made.
     pub fn new(endpoint: Endpoint) -> Self {
-        Self { endpoint, connector: Connector::default() }
+        Self { endpoint, connector: Connector::default(), runtimes: Mutex::new(Builder::new_current_thread()) }
     }
 
     /// Leaves out the query, which can hold a token.
@@ -80,7 +85,7 @@ impl Client {
             self.head(&url, path, proxy, headers).map_err(|error| unusable(&error))?.map(|()| Full::new(body));
         *request.method_mut() = method;
 
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Failure::passing)?;
+        let runtime = lock(&self.runtimes).enable_all().build().map_err(Failure::passing)?;
         runtime.block_on(async {
             let exchange = async {
                 let mut sender = self.connector.open(&self.endpoint, &url, proxy).await?;
