@@ -40,13 +40,14 @@ module CargoBuild
 
     def mac? = RUBY_PLATFORM.include?("darwin")
 
-    # Cargo rebuilds shared crates when these arguments change, so they are the same for every Ruby and every copy of
-    # the source. The folder is searched last, so a compiler's own stdckdint.h wins.
+    # Cargo rebuilds shared crates when these variables change, so they are the same for every Ruby and every copy of
+    # the source; RubyGems sets SOURCE_DATE_EPOCH to the present. A compiler's own stdckdint.h comes before ours.
     def environment(target)
       FileUtils.mkdir_p(target)
       FileUtils.cp_r(File.join(__dir__, "include"), target)
       clang = [*ENV.fetch("BINDGEN_EXTRA_CLANG_ARGS", nil), "-idirafter", File.join(target, "include").shellescape]
-      { "RUBY" => RbConfig.ruby, "CARGO_TARGET_DIR" => target, "BINDGEN_EXTRA_CLANG_ARGS" => clang.join(" ") }
+      { "RUBY" => RbConfig.ruby, "CARGO_TARGET_DIR" => target, "BINDGEN_EXTRA_CLANG_ARGS" => clang.join(" "),
+        "SOURCE_DATE_EPOCH" => nil }
     end
 
     # Cargo keeps one artifact for each set of profile settings. A harmless setting that differs by Ruby lets one target
