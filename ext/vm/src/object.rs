@@ -1,6 +1,6 @@
 //! Reads strings, classes and new objects without calling a Ruby method or allocating.
 
-use rb_sys::ruby_fl_type::{self, RUBY_FL_PROMOTED};
+use rb_sys::ruby_fl_type;
 use rb_sys::ruby_value_type::{RUBY_T_CLASS, RUBY_T_ICLASS, RUBY_T_IMEMO, RUBY_T_MODULE, RUBY_T_STRING};
 
 use crate::Value;
@@ -8,6 +8,7 @@ use crate::names::Name;
 use crate::token::{Gvl, InHook, Still};
 
 const TYPE_MASK: Value = 0x1f;
+const OLD: Value = ruby_fl_type::RUBY_FL_PROMOTED as Value;
 
 const TYPE_NAMES: [&str; 29] = [
     "T_NONE",
@@ -57,7 +58,7 @@ unsafe fn flags(object: Value) -> Value {
 /// `object` must be a special constant or a live object.
 pub unsafe fn is_old(object: Value) -> bool {
     // SAFETY: the caller vouches for the object.
-    object == 0 || unsafe { flags(object) } & RUBY_FL_PROMOTED as Value == RUBY_FL_PROMOTED as Value
+    object == 0 || unsafe { flags(object) } & OLD == OLD
 }
 
 /// Empty unless `string` is one.
