@@ -60,7 +60,7 @@ pub fn ractor_safe<T>(define: impl FnOnce() -> T) -> T {
 }
 
 /// Magnus would turn a panic into `fatal`, which cannot be rescued.
-fn in_session<T>(ruby: &Ruby, work: impl FnOnce(&mut Session) -> T) -> Result<T, Error> {
+pub fn in_session<T>(ruby: &Ruby, work: impl FnOnce(&mut Session) -> T) -> Result<T, Error> {
     let engine = Engine::get_or_create();
     let work =
         AssertUnwindSafe(|| work(&mut Session { engine, ruby, gvl: &gvl(ruby), control: &mut engine.control.lock() }));

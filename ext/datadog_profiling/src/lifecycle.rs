@@ -86,8 +86,12 @@ impl Session<'_> {
         })
     }
 
+    pub fn cut_collector(&self) -> Option<Profile> {
+        self.cut_period(self.control.collector?, true)
+    }
+
     pub fn flush_collector(&self) -> Option<Ticket> {
-        let profile = self.cut_period(self.control.collector?, true)?;
+        let profile = self.cut_collector()?;
         Some(self.control.recorder.as_ref()?.submit(profile))
     }
 

@@ -55,6 +55,11 @@ impl Name {
     }
 }
 
+/// The `block in ` or `rescue in block (2 levels) in ` at the start of a label, if any.
+pub fn nesting_of(label: &[u8]) -> &[u8] {
+    &label[..label.windows(4).rposition(|window| window == b" in ").map_or(0, |at| at + 4)]
+}
+
 /// The text before `_123`, if it ends so.
 fn before_number(text: &[u8]) -> Option<&[u8]> {
     let digits = text.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();

@@ -5,12 +5,9 @@
 
 use std::ffi::c_int;
 
-use crate::names::Name;
+use crate::names::{self, Name};
 use crate::token::{Gvl, OnThread, current_thread};
 use crate::{Value, object};
-
-/// Whether the stacks of other threads can be read.
-pub const READS_OTHER_THREADS: bool = cfg!(ruby_gte_3_3);
 
 /// Stands for the frames left out of a deep stack.
 pub const GAP: Value = 0;
@@ -80,8 +77,7 @@ pub unsafe fn describe(_: &Gvl, code: Value, show_classes: bool) -> Description 
         let label = rb_sys::rb_profile_frame_label(code);
         let label = if object::bytes(label).is_empty() { rb_sys::rb_profile_frame_method_name(code) } else { label };
         let label = object::bytes(label).to_vec();
-        let base = object::bytes(rb_sys::rb_profile_frame_base_label(code));
-        let (prefix, method) = label.split_at(if base.is_empty() { 0 } else { label.len().saturating_sub(base.len()) });
+        let (prefix, method) = label.split_at(names::nesting_of(&label).len());
         name.push(prefix);
         let owner = if show_classes { object::bytes(rb_sys::rb_profile_frame_classpath(code)) } else { &[] };
         if !owner.is_empty() && !owner.starts_with(b"#") {

@@ -7,13 +7,14 @@ use magnus::{Error, Object, RModule, Ruby, Symbol, function};
 use vm::os::clock;
 
 use super::position;
-use crate::collector_api::gvl;
+use crate::collector_api::{gvl, in_session};
 use crate::engine::Engine;
 use crate::ledger;
 use crate::sources::cpu;
 
 pub fn define(lab: RModule) -> Result<(), Error> {
-    lab.define_singleton_method("time", function!(time, 2))
+    lab.define_singleton_method("time", function!(time, 2))?;
+    lab.define_singleton_method("time_export", function!(time_export, 2))
 }
 
 /// Reads more memory than the processor's caches hold.
@@ -47,3 +48,21 @@ fn time(ruby: &Ruby, operation: Symbol, cold: bool) -> Result<Option<u64>, Error
     }
     Ok(Some(clock::monotonic() - started))
 }
+
+/// Ends the Collector's period. Returns its samples and the CPU nanoseconds that building it took, and then for each
+/// round and compression those of making the Datadog upload from it, with the upload's size.
+fn time_export(ruby: &Ruby, compressions: Vec<String>, rounds: usize) -> Result<Export, Error> {
+    let refusal = |why: String| Error::new(ruby.exception_arg_error(), why);
+    let started = clock::thread_cpu();
+    let profile = in_session(ruby, |session| session.cut_collector())?.ok_or_else(|| refusal("not running".into()))?;
+    let built = clock::thread_cpu() - started;
+    let upload = |compression: &String| {
+        let started = clock::thread_cpu();
+        let body = export::datadog_body(&profile, compression.parse()?)?;
+        Ok((clock::thread_cpu() - started, body.len()))
+    };
+    let rounds: Result<_, String> = (0..rounds).map(|_| compressions.iter().map(upload).collect()).collect();
+    Ok((profile.samples.len(), built, rounds.map_err(refusal)?))
+}
+
+type Export = (usize, u64, Vec<Vec<(u64, usize)>>);

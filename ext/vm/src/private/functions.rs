@@ -11,7 +11,6 @@ pub struct Functions {
     pub line: unsafe extern "C" fn(usize, usize) -> c_uint,
     pub path: IseqField,
     pub label: IseqField,
-    pub base_label: IseqField,
     /// Nil outside a method.
     pub method_name: IseqField,
     pub first_line: IseqField,
@@ -34,7 +33,6 @@ impl Functions {
                 line: function(c"rb_iseq_line_no")?,
                 path: function(c"rb_iseq_path")?,
                 label: function(c"rb_iseq_label")?,
-                base_label: function(c"rb_iseq_base_label")?,
                 method_name: function(c"rb_iseq_method_name")?,
                 first_line: function(c"rb_iseq_first_lineno")?,
                 last_symbol_id: function(c"rb_sym_immortal_count")?,

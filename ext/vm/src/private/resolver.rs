@@ -9,7 +9,7 @@ use super::functions::Functions;
 use super::memory::Direct;
 use super::walker::Miss;
 use crate::anchor::Epoch;
-use crate::names::Name;
+use crate::names::{self, Name};
 use crate::token::Still;
 use crate::{Value, object};
 
@@ -119,14 +119,9 @@ impl Resolver {
                 }
                 _ => {
                     let label = object::bytes((self.functions.label)(frame.iseq));
-                    let base = object::bytes((self.functions.base_label)(frame.iseq));
-                    let in_method = rb_sys::TEST((self.functions.method_name)(frame.iseq));
-                    match (label.strip_suffix(base), method) {
-                        (Some(prefix), Some(method)) if in_method && method.kind == Method::RUBY => {
-                            (prefix, method.owner, base)
-                        }
-                        _ => (&[], 0, label),
-                    }
+                    let name = object::bytes((self.functions.method_name)(frame.iseq));
+                    let owner = method.filter(|method| method.kind == Method::RUBY).map_or(0, |method| method.owner);
+                    if name.is_empty() { (&[], 0, label) } else { (names::nesting_of(label), owner, name) }
                 }
             };
             self.name.clear().push(prefix);

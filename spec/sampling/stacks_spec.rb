@@ -1,0 +1,116 @@
+# frozen_string_literal: true
+
+RSpec.describe "walked stacks" do
+  # The differences from a backtrace that docs/profile-format.md lists, applied to a walked stack, leaf first.
+  def as_backtrace_shows(frames, qualified:)
+    frames = without_internal_places(frames).map { |name, *place| [name.sub(/\A(block in )?(\S+#)?defined(_nested)?\z/, "(defined)"), *place] }
+    return frames unless SamplingHelpers::RUBY >= Gem::Version.new("3.4")
+
+    frames = without_rescue_frames(frames)
+    qualified ? frames : frames.map { |name, *place| [bare(name), *place] }
+  end
+
+  def without_rescue_frames(frames)
+    frames.chunk_while { |(name), _| name.match?(/\A(rescue|ensure) in /) }
+          .map { |run| [run.last.first, *run.first.drop(1)] }
+  end
+
+  def without_internal_places(frames)
+    frames.reverse.each_with_object([]) do |(name, *place), shown|
+      shown << [name, *(place.first.to_s.start_with?("<internal:") && shown.any? ? shown.last.drop(1) : place)]
+    end.reverse
+  end
+
+  def bare(name) = name.sub(/(\A| )[A-Z][\w:]*[#.]/, '\1')
+
+  def backtrace(frames, qualified:)
+    without_internal_places(frames).map do |name, *place|
+      name = name.sub(/\Ablock (\(2 levels\) )?in <class:Invoice>\z/, "(defined)")
+      [qualified ? name : bare(name), place.first.to_s, place.last]
+    end
+  end
+
+  jits = defined?(RubyVM::YJIT) ? [[], ["--yjit", "--yjit-call-threshold=1"]] : [[]]
+  jits.product([false, true]).each do |flags, qualified|
+    next if qualified && SamplingHelpers::RUBY < Gem::Version.new("3.4")
+
+    it "equal Ruby's backtraces, #{qualified ? "with" : "without"} classes #{flags.first}" do
+      env = { "DD_PROFILING_EXPERIMENTAL_SHOW_CLASSES_ENABLED" => qualified }
+      walks = run_fixture("walk_shapes.rb", env:, flags:).json
+
+      expect(walks.size).to eq(25)
+      walks.each do |shape, (walked, expected)|
+        ours, rubys = [as_backtrace_shows(walked, qualified:), backtrace(expected, qualified:)]
+        expect(ours).to eq(rubys), "in #{shape}, we have #{ours - rubys} and Ruby has #{rubys - ours}"
+      end
+    end
+  end
+
+  it "name each method after its owner" do
+    names = run_fixture("walk_shapes.rb").json.transform_values { |walked, _| walked.map(&:first) }
+
+    expect(names).to include(
+      total: include("Billing::Invoice#total", "Billing::Audited#total"), sum: include("Billing::Audited#total"),
+      taxed: include("Billing::Taxed#taxed"), inherited_method: include("Billing::Document#inherited_method"),
+      singleton: include("Billing::Invoice.build"), c_singleton: include("IO.open"),
+      nested: include("block (2 levels) in Billing::Invoice#nested"),
+      defined: include("Billing::Invoice#defined"), defined_nested: include("block in Billing::Invoice#defined_nested"),
+      rescuing: include("rescue in Billing::Invoice#rescuing"),
+      anonymous_class: include("nameless"), singleton_of_object: include("nameless")
+    )
+  end
+
+  { 1 => 400, 2 => 12 }.each do |seed, max_frames|
+    it "are the same cached and fresh across GC, compaction and profiles (seed #{seed}, #{max_frames} frames)" do
+      tally = run_fixture("walk_at_random.rb", env: { "SEED" => seed, "DD_PROFILING_MAX_FRAMES" => max_frames }).json
+
+      expect(tally[:reused]).to be > tally[:frames] / 3
+    end
+  end
+
+  it "flag as the same only unchanged frames, and a C method only under an unchanged caller" do
+    walks = run_sampled(<<~RUBY, env: { "DD_PROFILING_SAMPLE_INTERVAL_MS" => 1000 }).json
+      Lab.switch(:empty_handler, true)
+      GC.disable
+      def inner = Lab.walk
+      def outer
+        [1].cycle(1) { inner }
+        [1].cycle(1) { return inner }
+      end
+      frames, _, same = outer
+      report(**frames.map(&:first).zip(same).to_h)
+    RUBY
+
+    expect(walks).to include("<main>": true, "Object#outer": false, "Array#cycle": false, "Object#inner": true)
+  end
+
+  SamplingHelpers::MODES.each do |mode, env|
+    it "keep both ends of a deep stack and mark the gap, #{mode}" do
+      stack = run_sampled(<<~RUBY, env: { "DD_PROFILING_MAX_FRAMES" => 21, **env }).samples.under("Object#bottom").first
+        def bottom = Lab.sample(1)
+        def dive(depth) = depth.zero? ? bottom : dive(depth - 1)
+        def top = dive(500)
+        top
+      RUBY
+
+      expect(stack.names.size).to eq(21)
+      expect(stack.names.values_at(1, 9, 10, 11)).to eq(["Object#bottom", "Object#dive", "Truncated Frames", "Object#dive"])
+      expect(stack.names.last(3)).to include("Object#top", "<main>")
+    end
+
+    it "have names that are the same on every boot, #{mode}" do
+      samples = run_sampled(<<~'RUBY', env:).samples
+        view = Class.new { def _app_views_issues_show_html_erb___4412_9020 = yield }.new
+        inner = Class.new.const_set(:Inner, Class.new { def __tilt_1240 = yield }).new
+        Thread.current.name = "worker of #{Object.new}"
+        Object.class_eval("def step_1__2_3 = Lab.sample(1)", "#{Object.new}.rb")
+        view._app_views_issues_show_html_erb___4412_9020 { inner.__tilt_1240 { step_1__2_3 } }
+      RUBY
+      sample = samples.at_leaf(/Lab.sample/).first
+
+      expect(sample.names).to include("_app_views_issues_show_html_erb", "__tilt", "Object#step_1__2_3")
+      expect(sample.leaf.file).to eq("#<Object>.rb")
+      expect(sample.labels["thread name"]).to eq("worker of #<Object>")
+    end
+  end
+end
