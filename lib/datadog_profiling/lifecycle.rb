@@ -12,6 +12,8 @@ module DatadogProfiling
   #
   # It takes no lock, so it works in a trap handler. Each call of the extension is one step under the GVL.
   module Lifecycle
+    LATER = { Object => :never }.freeze
+
     # The settings of the running Collector, and the process that it was started in.
     @settings = nil
     @pid = nil
@@ -27,19 +29,23 @@ module DatadogProfiling
       end
 
       def stop
-        settings = @settings
+        delivery = patience = nil
         contain("stop") do
-          next unless settings
+          next unless (patience = @settings&.[](:shutdown_timeout))
 
           refresh
           @settings = nil
-          !Native.stop(settings[:shutdown_timeout].to_f).nil?
+          delivery = Native.stop
         end
+        delivery&.wait(patience.to_f)
+        !delivery.nil?
       end
 
       def flush(timeout = :upload_timeout)
         settings = @settings
-        contain("flush") { settings && refresh && Native.flush(settings[timeout].to_f) }
+        delivery = nil
+        contain("flush") { delivery = Native.flush if settings && refresh }
+        delivery ? delivery.wait(settings[timeout].to_f) : false
       end
 
       def running? = !@settings.nil? && Native.running?
@@ -67,8 +73,8 @@ module DatadogProfiling
         raise Error, Extension.failure unless Extension.load
 
         settings = Settings.new(**overrides)
-        user = join(settings)
-        prepare(settings)
+        user = nil
+        Thread.handle_interrupt(LATER) { prepare(settings) if (user = join(settings)) }
         Native.capture(user, ProcessInfo.current(settings), &)
       ensure
         Native.leave(user) if user
@@ -116,14 +122,14 @@ module DatadogProfiling
         end
       end
 
+      # With the application's interrupts held back, a step is never half done, and any error in it is ours.
       def contain(action)
-        yield ? true : false
-      rescue StandardError, ScriptError => e
-        # Timeout::Error and the like are raised into this thread by the application, for itself.
-        raise unless e.instance_of?(RuntimeError) || e.backtrace_locations&.first&.path&.start_with?(__dir__)
-
-        Log.warn("the profiler could not #{action}: #{e.message.lines.first&.chomp}")
-        false
+        Thread.handle_interrupt(LATER) do
+          yield ? true : false
+        rescue StandardError, ScriptError => e
+          Log.warn("the profiler could not #{action}: #{e.message.lines.first&.chomp}")
+          false
+        end
       end
     end
   end

@@ -2,69 +2,73 @@
 
 module DatadogProfiling
   # Wraps the few core methods after which the profiler must act, and for which Ruby has no event.
+  #
+  # Each is replaced where it is defined. Had it been prepended to, a library that later wraps the same method with
+  # `alias_method` would recurse for ever.
   module ProcessHooks
-    # Process.daemon forks without Process._fork, and its parent exits without running exit hooks.
-    module Forking
+    # The new methods. Each calls the old one, which is kept as `datadog_profiling_<name>`.
+    module Wrappers
       def _fork
-        pid = super
+        pid = datadog_profiling__fork
         Lifecycle.resume_in_child if pid.zero?
         pid
       end
 
-      def daemon(*)
+      # It forks without Process._fork, and its parent exits without running exit hooks.
+      def daemon(*arguments)
         Lifecycle.flush(:shutdown_timeout)
-        super.tap { Lifecycle.resume_in_child }
+        datadog_profiling_daemon(*arguments).tap { Lifecycle.resume_in_child }
       end
-    end
 
-    # The application may take the profiler's signal, or reset it.
-    module Trapping
-      def trap(...)
-        super(...)
+      # The application may take the profiler's signal, or reset it.
+      def trap(*arguments, &)
+        datadog_profiling_trap(*arguments, &)
       ensure
         Native.recheck_signal
       end
-    end
 
-    # The same for Kernel#trap, which is private.
-    module PrivateTrapping
-      private
-
-      def trap(...)
-        super(...)
-      ensure
-        Native.recheck_signal
-      end
-    end
-
-    # A sample cannot call Thread#name, so the sampler keeps a copy.
-    module ThreadNaming
+      # A sample cannot call Thread#name, so the sampler keeps a copy.
       def name=(name)
-        super.tap { ProcessHooks.name_thread(self) }
+        (self.datadog_profiling_name = name).tap { ProcessHooks.name_thread(self) }
       end
-    end
 
-    # Some hooks must be off before a second Ractor exists.
-    module RactorStarting
+      # Some hooks must be off before a second Ractor exists.
       def new(...)
         Native.prepare_for_ractor
-        super(...)
+        datadog_profiling_new(...)
       end
     end
 
     class << self
-      # Prepending twice changes nothing.
       def install
-        Process.singleton_class.prepend(Forking) if Process.respond_to?(:_fork)
-        [Signal, Kernel].each { |owner| owner.singleton_class.prepend(Trapping) }
-        Kernel.prepend(PrivateTrapping)
-        Thread.prepend(ThreadNaming)
-        Ractor.singleton_class.prepend(RactorStarting)
+        wrapped = { Process.singleton_class => %i[_fork daemon], Signal.singleton_class => %i[trap], Kernel => %i[trap],
+                    Kernel.singleton_class => %i[trap], Thread => %i[name=], Ractor.singleton_class => %i[new] }
+        wrapped.each { |owner, names| names.each { |name| wrap(owner, name) } }
       end
 
       def name_thread(thread)
         name = Thread.instance_method(:name).bind_call(thread)
         Native.name_thread(thread, name || ("main" if thread.equal?(Thread.main)))
+      end
+
+      private
+
+      def wrap(owner, name)
+        kept = :"datadog_profiling_#{name}"
+        original = own_method(owner, name)
+        return if original.nil? || owner.frozen? || owner.private_method_defined?(kept, false)
+
+        hidden = owner.private_method_defined?(name, false)
+        owner.define_method(kept, original)
+        owner.remove_method(name).define_method(name, Wrappers.instance_method(name))
+        owner.__send__(:private, kept, *(name if hidden))
+      end
+
+      # The one beneath whatever has been prepended.
+      def own_method(owner, name)
+        method = owner.instance_method(name) if owner.method_defined?(name) || owner.private_method_defined?(name)
+        method = method.super_method while method && method.owner != owner
+        method
       end
     end
   end

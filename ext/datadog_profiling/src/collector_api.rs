@@ -2,33 +2,35 @@
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use export::Ticket;
 use magnus::rb_sys::AsRawValue;
 use magnus::value::ReprValue;
-use magnus::{Error, Object, RModule, RString, Ruby, Thread, Value, function};
+use magnus::{Error, Module, Object, RModule, RString, Ruby, Thread, Value, function, method};
 use profile::dictionary;
 use serde::Serialize;
-use vm::blocking::{try_without_gvl, without_gvl};
+use vm::blocking::without_gvl;
 use vm::token::Gvl;
 
 use crate::engine::{Engine, on};
 use crate::failure::{self, guard};
 use crate::lifecycle::Session;
 use crate::plain_data::{from_ruby, to_ruby};
+use crate::shared::Lock;
+use crate::wrapped::{self, wrap};
 use crate::{listener, mode, threads};
 
-pub fn define(native: RModule) -> Result<(), Error> {
+/// A profile on its way to the destinations.
+struct Delivery(Lock<Option<Ticket>>);
+
+wrap!(Delivery, DELIVERY_CLASS, c"datadog-profiling delivery");
+
+pub fn define(ruby: &Ruby, native: RModule) -> Result<(), Error> {
+    wrapped::define_class(ruby, native, "Delivery", &DELIVERY_CLASS)?.define_method("wait", method!(wait, 1))?;
     native.define_singleton_method("start", function!(start, 3))?;
-    native.define_singleton_method(
-        "flush",
-        function!(|ruby: &Ruby, timeout| deliver(ruby, timeout, |s| s.flush_collector()), 1),
-    )?;
-    native.define_singleton_method(
-        "stop",
-        function!(|ruby: &Ruby, timeout| deliver(ruby, timeout, |s| s.stop_collector()), 1),
-    )?;
+    native.define_singleton_method("flush", function!(|ruby: &Ruby| deliver(ruby, |s| s.flush_collector()), 0))?;
+    native.define_singleton_method("stop", function!(|ruby: &Ruby| deliver(ruby, |s| s.stop_collector()), 0))?;
     native.define_singleton_method("stats", function!(stats, 0))?;
     native.define_singleton_method("probe", function!(probe, 1))?;
     native.define_singleton_method("describe_process", function!(describe_process, 1))?;
@@ -86,19 +88,25 @@ fn start(ruby: &Ruby, sampling: Value, export: Value, process: Value) -> Result<
     started?.map_err(|reason| refusal(ruby, reason))
 }
 
-/// Nil if the Collector was not running, and otherwise whether every destination took the profile in time.
-fn deliver(ruby: &Ruby, seconds: f64, cut: fn(&mut Session) -> Option<Ticket>) -> Result<Option<bool>, Error> {
-    let Some(ticket) = Engine::existing().map(|_| in_session(ruby, cut)).transpose()?.flatten() else {
-        return Ok(None);
-    };
-    let mut wait = move || ticket.wait(Duration::try_from_secs_f64(seconds).unwrap_or_default());
-    loop {
-        match try_without_gvl(wait) {
-            Ok(delivered) => return Ok(Some(delivered)),
-            Err(unrun) => wait = unrun,
+/// Nil if the Collector was not running.
+fn deliver(ruby: &Ruby, cut: fn(&mut Session) -> Option<Ticket>) -> Result<Option<Delivery>, Error> {
+    let ticket = Engine::existing().map(|_| in_session(ruby, cut)).transpose()?.flatten();
+    Ok(ticket.map(|ticket| Delivery(Lock::new(Some(ticket)))))
+}
+
+/// Whether every destination took the profile in time. Other threads run meanwhile, and interrupts get through.
+fn wait(ruby: &Ruby, delivery: &Delivery, seconds: f64) -> Result<bool, Error> {
+    const SLICE: Duration = Duration::from_millis(50);
+    let Some(mut ticket) = delivery.0.lock().take() else { return Ok(false) };
+    let (started, patience) = (Instant::now(), Duration::try_from_secs_f64(seconds).unwrap_or_default());
+    while let Some(left) = patience.checked_sub(started.elapsed()) {
+        let ticket = &mut ticket;
+        if without_gvl(move || ticket.settles_within(left.min(SLICE))) {
+            break;
         }
         ruby.thread_check_ints()?;
     }
+    Ok(ticket.wait(Duration::ZERO))
 }
 
 fn describe_process(ruby: &Ruby, process: Value) -> Result<(), Error> {

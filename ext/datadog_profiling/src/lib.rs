@@ -20,6 +20,7 @@ mod sampling;
 mod shared;
 mod sources;
 mod threads;
+mod wrapped;
 
 use magnus::{Error, Module, Ruby};
 
@@ -27,7 +28,7 @@ use magnus::{Error, Module, Ruby};
 fn init(ruby: &Ruby) -> Result<(), Error> {
     failure::silence_panics();
     let native = ruby.define_module("DatadogProfiling")?.define_module("Native")?;
-    collector_api::define(native)?;
+    collector_api::define(ruby, native)?;
     context::api::define(ruby, native)?;
     lab::define(native)?;
     export_api::define(ruby, native)?;

@@ -59,6 +59,10 @@ const PATIENCE: u64 = 20_000_000;
 pub struct Lock<T>(Mutex<T>);
 
 impl<T> Lock<T> {
+    pub fn new(value: T) -> Self {
+        Self(Mutex::new(value))
+    }
+
     /// For our own threads, and for locks that are only ever held briefly.
     pub fn lock(&self) -> MutexGuard<'_, T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)

@@ -6,12 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 /// Runs `work` without the GVL. `work` must not use Ruby, and nothing interrupts it, so it needs its own deadline.
 ///
 /// Call it from a method that Ruby called. If an interrupt is pending, `work` runs with the GVL instead.
-pub fn without_gvl<T>(work: impl FnOnce() -> T + Send) -> T {
-    try_without_gvl(work).unwrap_or_else(|work| work())
-}
-
-/// Like [`without_gvl`], but gives `work` back if an interrupt is pending.
-pub fn try_without_gvl<T, F: FnOnce() -> T + Send>(work: F) -> Result<T, F> {
+pub fn without_gvl<T, F: FnOnce() -> T + Send>(work: F) -> T {
     struct Call<T, F> {
         work: Option<F>,
         result: Option<std::thread::Result<T>>,
@@ -30,7 +25,7 @@ pub fn try_without_gvl<T, F: FnOnce() -> T + Send>(work: F) -> Result<T, F> {
         rb_sys::rb_thread_call_without_gvl2(Some(run::<T, F>), (&raw mut call).cast(), None, std::ptr::null_mut());
     }
     match (call.result, call.work) {
-        (Some(result), _) => Ok(result.unwrap_or_else(|panic| resume_unwind(panic))),
-        (None, work) => Err(work.expect("work that has no result has not run")),
+        (Some(result), _) => result.unwrap_or_else(|panic| resume_unwind(panic)),
+        (None, work) => work.expect("work that has no result has not run")(),
     }
 }

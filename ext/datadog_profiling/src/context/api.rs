@@ -1,13 +1,8 @@
 //! The methods behind `Context` and `with_labels`. Each does nothing while the profiler is off, and in other Ractors.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use magnus::typed_data::DataTypeBuilder;
-use magnus::value::Opaque;
-use magnus::{
-    Class, DataType, DataTypeFunctions, Error, Integer, Module, Object, RArray, RClass, RModule, RString, Ruby,
-    TypedData, function, method,
-};
+use magnus::{Error, Integer, Module, Object, RArray, RModule, RString, Ruby, function, method};
 use profile::names::labels::RESERVED;
 use profile::record::Span;
 use vm::token::Gvl;
@@ -19,6 +14,7 @@ use crate::engine::{Engine, on};
 use crate::failure::guard;
 use crate::shared::Lock;
 use crate::threads::Slot;
+use crate::wrapped::{self, wrap};
 
 const MAX_LABELS: usize = 32;
 /// In bytes, for keys, values and the names of endpoints.
@@ -29,48 +25,18 @@ pub struct Scope(pub Lock<Context>);
 
 impl Scope {
     pub fn holding(context: Context) -> Self {
-        let scope = Self(Lock::default());
-        *scope.0.lock() = context;
-        scope
+        Self(Lock::new(context))
     }
 }
 
 struct RequestHandle(Arc<Request>);
 
-/// Magnus would look the class up by name, and ours are under a private constant.
-macro_rules! wrap {
-    ($type:ty, $class:ident, $name:literal) => {
-        static $class: OnceLock<Opaque<RClass>> = OnceLock::new();
-
-        impl DataTypeFunctions for $type {}
-
-        // SAFETY: the class is used for this type alone, has no allocator, and is kept alive by its constant.
-        unsafe impl TypedData for $type {
-            fn class(ruby: &Ruby) -> RClass {
-                ruby.get_inner(*$class.get().expect("the class is defined when the extension loads"))
-            }
-
-            fn data_type() -> &'static DataType {
-                static TYPE: DataType = DataTypeBuilder::<$type>::new($name).free_immediately().wb_protected().build();
-                &TYPE
-            }
-        }
-    };
-}
-
 wrap!(Scope, SCOPE_CLASS, c"datadog-profiling scope");
 wrap!(RequestHandle, REQUEST_CLASS, c"datadog-profiling request");
 
 pub fn define(ruby: &Ruby, native: RModule) -> Result<(), Error> {
-    let define_class = |name, kept: &OnceLock<Opaque<RClass>>| {
-        let class = native.define_class(name, ruby.class_object())?;
-        class.undef_default_alloc_func();
-        ruby.gc_register_mark_object(class);
-        kept.get_or_init(|| class.into());
-        Ok::<_, Error>(class)
-    };
-    define_class("Scope", &SCOPE_CLASS)?;
-    let request = define_class("Request", &REQUEST_CLASS)?;
+    wrapped::define_class(ruby, native, "Scope", &SCOPE_CLASS)?;
+    let request = wrapped::define_class(ruby, native, "Request", &REQUEST_CLASS)?;
     request.define_method("name", method!(|handle: &RequestHandle| handle.0.name().map(|name| name.to_string()), 0))?;
     request.define_method("name=", method!(|handle: &RequestHandle, name| handle.0.rename(optional_text(name)), 1))?;
     request.define_method("finish", method!(finish, 0))?;
