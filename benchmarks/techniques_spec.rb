@@ -1,0 +1,43 @@
+# frozen_string_literal: true
+
+require_relative "support/bench"
+
+RSpec.describe "the parts of a sample" do
+  { "warm" => [40, 0.5], "cold" => [25, 1] }.each do |caches, (rounds, target)|
+    it "One sample of 200 frames, #{caches}" do
+      times = measure("one_sample", caches, rounds:)
+      bare = times[:rb_profile_frames]
+
+      expect(times[:frames]).to be_within(5).of(200)
+      record("rb_profile_frames with lines", Figure.new(bare), "%.0f ns")
+      record("ours", Figure.ratio(times[:sample], bare), "%.2fx", at_most: target)
+      record("ours, no frame reuse", Figure.ratio(times[:without_reuse], bare), "%.2fx")
+    end
+  end
+
+  it "Encode and compress 36,000 samples" do
+    result = measure("export", *%w[none gzip-1 gzip-2 gzip-6 zstd-1 zstd-3 zstd-9], rounds: 9)
+
+    expect(result[:samples]).to be >= (Bench::QUICK ? 360 : 36_000)
+    record("ending the period", Figure.new([result[:built] / 1e6]), "%.1f ms")
+    result[:uploads].each do |compression, rounds|
+      label = "#{compression}, #{rounds.first.last / 1000} kB"
+      record(label, Figure.new(rounds.map { |time, _| time / 1e6 }), "%.1f ms", at_most: (15 if compression == :"zstd-1"))
+    end
+  end
+
+  it "A period of 600 samples" do
+    times = measure("dictionary", rounds: 15)
+
+    record("dictionary kept", Figure.new(times[:kept].map { |time| time / 1e6 }), "%.2f ms")
+    record("dictionary emptied", Figure.ratio(times[:emptied], times[:kept]), "%.2fx")
+  end
+
+  it "A C method that allocates, at safe points", if: SamplingHelpers.allocation_hook? do
+    shared, separate = measure("shared_walk", rounds: 10).values_at(:shared, :separate).map(&:transpose)
+
+    record("its share of the time, shared walk", Figure.new(shared.last), "%.0f%%")
+    record("its share, separate walks", Figure.new(separate.last), "%.0f%%")
+    record("CPU time, separate walks", Figure.percent(separate.first, shared.first), "%+.2f%%")
+  end
+end

@@ -1,0 +1,19 @@
+# frozen_string_literal: true
+
+# A loop that only allocates.
+require_relative "contenders"
+
+def allocate = 1_000.times { Object.new }
+
+contenders = {
+  "ours, time only": ours, ours: ours(allocation_enabled: true),
+  "ours, with the heap": ours(allocation_enabled: true, heap_enabled: true),
+  "ours, fallback": ours(allocation_enabled: true, private_vm_access: false), **peers(allocations: true)
+}
+steps = times_in(QUICK ? 0.005 : 0.06) { allocate }
+times = alternate(contenders) do
+  GC.start
+  (steps / 2).times { allocate }
+  process_cpu_of { steps.times { allocate } }
+end
+report(**times)

@@ -1,0 +1,86 @@
+# frozen_string_literal: true
+
+# What a workload runs under. Each contender wraps a block, and all sample at 100 Hz.
+require_relative "../../spec/sampling/fixtures/prelude"
+
+ROUNDS = Integer(ARGV.shift)
+QUICK = ENV.key?("BENCH_QUICK")
+
+def process_cpu = Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID, :nanosecond)
+
+def process_cpu_of
+  started = process_cpu
+  yield
+  process_cpu - started
+end
+
+def installed?(library)
+  require library
+  true
+rescue LoadError
+  false
+end
+
+def ours(*switches, **settings)
+  lambda do |&work|
+    switches.each { |name| Lab.switch(name, true) }
+    Collector.start(**settings) or abort "the profiler did not start"
+    work.call.tap { abort "the rate backed off" if Collector.stats[:interval_ms] > 10 && !QUICK }
+  ensure
+    Collector.stop
+    switches.each { |name| Lab.switch(name, false) }
+    Dir.glob("#{ENV.fetch("DD_PROFILING_OUTPUT_DIR")}/*.pprof").each { |path| File.delete(path) }
+  end
+end
+
+def stackprof(**options)
+  ->(&work) { StackProf.start(raw: true, **options) && work.call.tap { StackProf.stop && StackProf.results } }
+end
+
+def vernier(**options)
+  ->(&work) { Vernier.start_profile(interval: 10_000, **options).then { work.call.tap { Vernier.stop_profile } } }
+end
+
+# Its profiles go to an exporter that drops them.
+def datadog(allocations)
+  transport = Object.new.tap { |object| object.define_singleton_method(:export) { |_| true } }
+  configure = lambda do |enabled|
+    Datadog.configure do |config|
+      config.tracing.enabled = config.telemetry.enabled = config.remote.enabled = false
+      config.profiling.enabled = enabled
+      config.profiling.allocation_enabled = allocations
+      config.profiling.exporter.transport = transport
+    end
+  end
+  ->(&work) { configure.call(true).then { Datadog::Profiling.wait_until_running }.then { work.call.tap { configure.call(false) } } }
+end
+
+# The peers that are installed. stackprof samples either CPU time or allocations.
+def peers(allocations: false)
+  all = {}
+  all[:stackprof] = stackprof(mode: allocations ? :object : :cpu, interval: 10_000) if installed?("stackprof")
+  all[:vernier] = vernier(allocation_interval: allocations ? 10_000 : 0) if installed?("vernier")
+  all[:datadog] = datadog(allocations) if installed?("datadog") && Datadog::Profiling.supported?
+  all
+end
+
+# Runs the block under each contender in turn, in a new order each round, and reports what it returns.
+def alternate(contenders, &)
+  contenders = { none: ->(&work) { work.call }, **contenders }
+  results = contenders.transform_values { [] }
+  random = Random.new(1)
+  ROUNDS.times do
+    contenders.to_a.shuffle(random:).each { |name, contender| results[name] << contender.call(&) }
+  end
+  results
+end
+
+def dive(depth, &) = depth.zero? ? yield : dive(depth - 1, &)
+
+# How many times the block runs in that much CPU time.
+def times_in(seconds)
+  for_cpu(0.05) { yield } # rubocop:disable Style/ExplicitBlockArgument
+  count = 0
+  for_cpu(seconds) { (count += 1).then { yield } }
+  count
+end

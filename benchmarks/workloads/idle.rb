@@ -1,0 +1,19 @@
+# frozen_string_literal: true
+
+# Sixteen sleeping threads. Gives CPU milliseconds and wake-ups, each per second.
+require_relative "contenders"
+
+SETTLE, WATCH = QUICK ? [0, 0.02] : [2, 3]
+
+def wake_ups = Dir.glob("/proc/self/task/*/status").sum { |path| File.read(path)[/^voluntary_ctxt_switches:\s*(\d+)/, 1].to_i }
+
+idle = Array.new(16) { Thread.new { dive(30) { sleep } } }
+Thread.pass until idle.all?(&:stop?)
+
+results = alternate({ ours: ours, "ours, fallback": ours(private_vm_access: false), **peers }) do
+  sleep SETTLE
+  before = wake_ups
+  cpu = process_cpu_of { sleep WATCH }
+  [cpu / 1e6 / WATCH, (wake_ups - before).fdiv(WATCH)]
+end
+report(**results)
