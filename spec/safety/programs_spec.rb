@@ -1,0 +1,35 @@
+# frozen_string_literal: true
+
+RSpec.describe "With allocations, the heap and a one-second period on" do
+  runs = {}
+  # The only programs that give the profiler something to say.
+  expected_messages = Hash.new(/(?!)/).merge("ractors" => /uses Ractors/, "mn_threads" => /M:N/)
+
+  # Each program runs by the clock, for just over a period, so several share the cores.
+  before(:context) do # rubocop:disable RSpec/BeforeAfterAll
+    waiting = Queue.new(self.class.filtered_examples.map { |example| example.metadata[:run] }).close
+    workers = Array.new(4) do
+      Thread.new do
+        while (run = waiting.pop)
+          runs[run] = Stress.start(run.first, seconds: 1.1, options: run.drop(1)).wait(timeout: 120, check: false)
+        end
+      rescue RuntimeError => e
+        runs[run] = e
+        retry
+      end
+    end
+    workers.each(&:join)
+  end
+
+  Stress::PROGRAMS.product(Stress::JITS).each do |name, jit|
+    it "#{[name, *jit].join(" ")} is unharmed and leaves valid profiles", run: [name, jit] do
+      child = runs.fetch([name, jit])
+      raise child if child.is_a?(Exception)
+
+      skip "this Ruby lacks what it needs" if child.status.exitstatus == Stress::SKIPPED
+      expect(child.status).to be_success, child.inspect
+      expect(Stress.messages(child)).to all(match(expected_messages[name]))
+      expect(child.samples.total("wall-time")).to be_positive
+    end
+  end
+end

@@ -1,0 +1,44 @@
+# frozen_string_literal: true
+
+require_relative "ruby_process"
+
+# Runs the programs in spec/safety/programs with everything switched on.
+module Stress
+  FOLDER = File.expand_path("../safety", __dir__)
+  PROGRAMS = Dir.glob("*.rb", base: "#{FOLDER}/programs").map { |file| File.basename(file, ".rb") }.freeze
+  SKIPPED = 77
+  EVERYTHING = { "DD_PROFILING_ALLOCATION_ENABLED" => "true", "DD_PROFILING_EXPERIMENTAL_HEAP_ENABLED" => "true",
+                 "DD_PROFILING_UPLOAD_PERIOD" => "1" }.freeze
+  JITS = [nil, *("--yjit" if RubyVM.const_defined?(:YJIT))].freeze
+
+  # Ruby 3.2.0 to 3.2.2 crash in the allocation hook, so the profiler refuses it.
+  ALLOCATIONS = !RUBY_VERSION.match?(/\A3\.2\.[012]\z/)
+
+  # For scripts: `burn`, `now` and the like, and short names for the gem's parts.
+  PRELUDE = <<~RUBY.freeze
+    require "json"
+    require "#{FOLDER}/program"
+    Warning[:experimental] = false
+    Collector = DatadogProfiling::Collector
+    def lab = DatadogProfiling.const_get(:Extension).load && DatadogProfiling.const_get(:Native)::Lab
+  RUBY
+
+  module_function
+
+  # `options` go into RUBYOPT, so that the Rubies that the program starts get them too.
+  def start(name, seconds:, options: [], env: {}, wrapper: [])
+    env = { "DD_PROFILING_ENABLED" => "true", "STRESS_SECONDS" => seconds, **EVERYTHING, **env,
+            "RUBYOPT" => ["-rdatadog-profiling", *options].compact.join(" ") }
+    RubyProcess.new([*wrapper, RbConfig.ruby, "#{FOLDER}/programs/#{name}.rb"], env:)
+  end
+
+  # What the gem has said, but for its refusal of the allocation hook.
+  def messages(child) = ALLOCATIONS ? child.warnings : child.warnings.grep_v(/\Aallocation profiling is off/)
+
+  # Compiles a C file of spec/safety/native, and returns the path of the library.
+  def library(name)
+    (@libraries ||= {})[name] ||= File.join(Scratch.directory, "#{name}.so").tap do |path|
+      system("cc", "-shared", "-fPIC", "-O1", "-o", path, "#{FOLDER}/native/#{name}.c", "-ldl", exception: true)
+    end
+  end
+end
