@@ -20,7 +20,7 @@ RSpec.describe "the file of baselines" do
     expect([good, "\xEF\xBB\xBF".b + good.gsub("\n", "\r\n")].map { |text| outcome_of(text) }).to eq([3, 3])
     {
       "" => "is not valid JSON", "[]" => "is not a file of baselines", "\xFF" => "is not UTF-8",
-      good.sub(": 1", ": 2") => "has format 2, and this release reads format 1",
+      good.sub(": 1", ": 2") => "has format 2, and this release reads 1",
       good.sub("  1,", "  1.5,") => 'has a damaged baseline "cart"',
       good.sub("\n", "\n<<<<<<< HEAD\n") => "has an unresolved merge conflict"
     }.each { |text, message| expect(outcome_of(text)).to eq(message) }

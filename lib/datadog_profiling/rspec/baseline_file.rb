@@ -53,8 +53,8 @@ module DatadogProfiling
       end
 
       def check(data)
-        refuse("is not a file of baselines") unless data.is_a?(Hash) && data["format"].is_a?(Integer)
-        refuse("has format #{data["format"]}, and this release reads format #{FORMAT}") if data["format"] != FORMAT
+        refuse("is not a file of baselines") unless data.is_a?(Hash) && data.key?("format")
+        refuse("has format #{data["format"].inspect}, and this release reads #{FORMAT}") if data["format"] != FORMAT
         refuse("has no \"baselines\"") unless data["baselines"].is_a?(Hash)
 
         data["baselines"].each do |name, rubies|
