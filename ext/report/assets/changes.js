@@ -21,12 +21,8 @@ class ChangesView {
     fill(
       root,
       card(report.heading.replace("->", "→"), null, report.remarks.map((remark) => element("p", { class: "note" }, remark))),
-      element(
-        "div",
-        { class: "columns" },
-        endpoints.length > 0 && card("Endpoints", null, table([["Endpoint", null, endpoint], ...measures], endpoints, 15)),
-        card("Code", null, table([["Self cost", null, code], ...measures], rows, Math.max(flagged, 8))),
-      ),
+      card("Code", null, table([["Self cost", null, code], ...measures], rows, Math.max(flagged, 5))),
+      endpoints.length > 0 && card("Endpoints", null, table([["Endpoint", null, endpoint], ...measures], endpoints, 15)),
     );
   }
 }

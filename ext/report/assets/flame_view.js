@@ -83,8 +83,8 @@ class FlameView {
     this.ui.scroll.focus();
   }
 
-  // How far a node of a difference lies beyond noise: from -1, shrank, to 1, grew.
-  change({ total: [, after, before, ...variances] }) {
+  // How far a cost in a difference lies beyond noise: from -1, shrank, to 1, grew.
+  change([, after, before, ...variances]) {
     const drift = report.diff.drift ?? 1;
     const excess = after - clamp(after, before * Math.min(1, drift), before * Math.max(1, drift));
     const noise = Math.hypot(Math.sqrt(variances[0] + variances[1]), variances[0] ? 0.025 * before : 0);
@@ -107,16 +107,19 @@ class FlameView {
     fill(this.ui.legend, legend(entries), flameData.is_cut && element("span", null, "The smallest branches are merged"));
     return (node) => {
       if (this.matches.has(node.frame) && !report.diff) return match;
-      return report.diff ? byChange(this.change(node)) : node.parent ? byKind(node.frame) : faded;
+      return report.diff ? byChange(this.change(node.total) || this.change(node.self)) : node.parent ? byKind(node.frame) : faded;
     };
   }
 
   describe({ frame, total, self }) {
     const [whole, unit] = [this.tree.root.total[0], this.kind?.unit];
     const cost = (title, value) => element("span", null, `${title} ${amount(value, unit)} (${percent(value, whole)})`);
-    const costs = report.diff
-      ? element("span", null, `${amount(total[2], unit)} → ${amount(total[1], unit)} (${ratio(total[2], total[1])})`)
-      : [cost("Total", total[0]), cost("Self", self[0])];
+    // A difference is stored per request of the whole mix, and shown per request of the chosen endpoint.
+    const weight = report.weights?.find(([name]) => name === flameData.endpoints[this.ui.endpoint.value])?.[1] ?? 1;
+    const change = (title, [, after, before]) =>
+      (after || before) > 0 &&
+      element("span", null, `${title} ${amount(before / weight, unit)} → ${amount(after / weight, unit)} (${ratio(before, after)})`);
+    const costs = report.diff ? [change("Total", total), change("Self", self)] : [cost("Total", total[0]), cost("Self", self[0])];
     const place = element("code", { class: "muted" }, frame.place);
     fill(this.ui.status, ...(whole ? [element("b", null, frame.name), place, element("br"), costs] : ["No samples here."]));
     this.ui.reset.disabled = this.graph.zoom === this.graph.root;

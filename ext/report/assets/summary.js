@@ -63,7 +63,7 @@ class SummaryView {
     return element("div", { class: "bar", role: "img", title: label, "aria-label": label }, parts);
   }
 
-  bar(value, whole, colour = "cpu") {
+  bar(value, whole, colour) {
     return element("div", { class: "bar" }, element("i", { style: `width:${percent(value, whole)};background:var(--${colour})` }));
   }
 
@@ -110,8 +110,7 @@ class SummaryView {
     fill(this.lines, card("Lines to blame", element("span", { class: "switch", role: "group" }, choices), lines));
 
     const own = element("span", { class: "legend" }, `${scope}, self`);
-    const gemBar = ["", "chart", (row) => this.bar(row.value, costs.gems[0].value)];
-    fill(this.gems, card("Cost per gem", own, table([["Gem", null, (row) => row.name], ...measures, gemBar], costs.gems, 8)));
+    fill(this.gems, card("Cost per gem", own, table([["Gem", null, (row) => row.name], ...measures], costs.gems, 8)));
     const method = (row) => link(() => this.open("flame", { kind: kind.title, method: row.name }), row.name);
     fill(this.methods, card("Hottest methods", own.cloneNode(true), table([["Method", null, method], ...measures], costs.methods, 8)));
   }
@@ -136,7 +135,7 @@ class SummaryView {
       ["At (UTC)", "number", (row) => clock(row.start_ms).slice(0, 8)],
       ["Time", "number", (row) => time(this.wall(row))],
       ["", "chart", (row) => this.split(row, this.wall(requests[0]))],
-      ["Own time went most to", null, (row) => element("code", null, row.place)],
+      ["Own time went most to", null, (row) => element("code", { title: printable(row.place ?? "") }, row.place?.split("/").pop())],
       requests.some((row) => row.holder) && ["GVL held most by", null, (row) => row.holder],
     ];
     return card("Slowest requests", this.legend(), table(columns, requests, 8));

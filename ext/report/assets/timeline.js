@@ -1,7 +1,9 @@
 // One lane for each thread. Positions are milliseconds since the start of the first slot.
 
 const ACTIVITIES = [["cpu", "CPU"], ["gc", "GC"], ["gvl", "GVL wait"], ["other", "Other waiting"], ["idle", "Idle"]];
-const [LANE, AXIS, GUTTER, RUN] = [30, 26, 230, 9];
+const [LANE, AXIS, GUTTER] = [30, 26, 230];
+const RUN = 9;
+const FEW_LANES = 6;
 
 class TimelineView {
   constructor() {
@@ -20,6 +22,7 @@ class TimelineView {
 
     this.surface = new Surface(ui.scroll, () => this.draw());
     this.focus = ui.scroll;
+    ui.idle.checked = this.allLanes.length <= FEW_LANES;
     this.listen();
     this.chooseLanes();
     this.setRange(0, this.length);

@@ -63,6 +63,10 @@ impl Source {
         if file.starts_with("<internal:") {
             return Some(Self { owner: Owner::Library(STDLIB.into()), path: file.into() });
         }
+        // `exec` loads the profiler by its path, so no profile lists it.
+        if let Some(at) = file.rfind("/lib/datadog_profiling").or_else(|| file.rfind("/lib/datadog-profiling.rb")) {
+            return Some(Self::library("datadog-profiling", &file[at + 1..]));
+        }
         let path = format!("/{}", in_app.unwrap_or(file));
         let gem = path.rmatch_indices("/gems/").find_map(|(at, marker)| {
             let (folder, rest) = path[at + marker.len()..].split_once('/')?;
@@ -124,6 +128,7 @@ mod tests {
             ("/x/lib/ruby/gems/3.4.0/bundler/gems/rails-abcdef012345/a.rb", Some("rails"), "rails/a.rb"),
             ("/opt/lib/ruby/3.4.0/set.rb", Some("stdlib"), "stdlib/set.rb"),
             ("/usr/lib/ruby/vendor_ruby/rack/etag.rb", Some("rack"), "rack/etag.rb"),
+            ("/x/lib/datadog_profiling.rb", Some("datadog-profiling"), "datadog-profiling/lib/datadog_profiling.rb"),
             ("<internal:kernel>", Some("stdlib"), "<internal:kernel>"),
             ("/usr/bin/bundle", Some("(system)"), "/usr/bin/bundle"),
             ("/go/pkg/mod/golang.org/x/net@v1.2.3/a.go", Some("golang.org/x/net"), "golang.org/x/net/a.go"),

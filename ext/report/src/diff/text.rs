@@ -87,14 +87,21 @@ impl Diff {
             0 => "Only the total exceeds noise.\n".into(),
             _ => format!("{}{changes} noise.\n", if is_cut { "At least " } else { "" }),
         });
-        let failures = self.failures.iter().map(|change| {
-            let whole = change.endpoint.as_deref().unwrap_or("the total");
-            let line = match change.group.name.as_str() {
-                name if name == whole || name == "total" => format!("{whole} grew by {:.1}%", change.impact_percent),
-                _ => format!("{} adds {:.1}% to {whole}", change.title(), change.impact_percent),
-            };
-            format!("FAILED: {}\n", printable(&line))
-        });
+        let failures = self.failures.iter().map(|change| format!("FAILED: {}\n", printable(&self.failure(change))));
         parts.join("\n") + &failures.collect::<String>()
+    }
+
+    fn failure(&self, change: &Change) -> String {
+        let (impact, whole) = (change.impact_percent, change.endpoint.as_deref().unwrap_or("the total"));
+        let is_drift = self.drift.is_some_and(|drift| 200.0 * (drift - 1.0) > impact);
+        match change.group.file.is_none().then_some(change.group.name.as_str()) {
+            Some("total") if is_drift => {
+                format!(
+                    "the total grew by {impact:.1}%, mostly in all code alike. If the machine is why, raise --noise."
+                )
+            }
+            Some(name) if name == whole || name == "total" => format!("{whole} grew by {impact:.1}%"),
+            _ => format!("{} adds {impact:.1}% to {whole}", change.title()),
+        }
     }
 }

@@ -16,6 +16,8 @@ const MIN_LOOP_SHARE: f64 = 0.2;
 const MIN_GVL_SHARE: f64 = 0.1;
 /// Ruby lets a thread keep the GVL for 100 ms, so CPU bursts of this order are felt by other requests.
 const HOG_CPU_NS: f64 = 50e6;
+/// Of the waiting that the largest holder causes.
+const MIN_HOG_SHARE: f64 = 0.25;
 const MIN_GROWTH_SHARE: f64 = 0.2;
 /// One snapshot cannot show growth, so it takes more to raise suspicion.
 const MIN_HEAP_SHARE: f64 = 0.5;
@@ -77,7 +79,7 @@ fn query_loops(blame: &Blame, endpoints: &[Endpoint]) -> Vec<Finding> {
                 kind: "loop",
                 title: "Queries in a loop (N+1)",
                 detail: format!(
-                    "{} of {} {noun}{} goes to queries made inside a loop. Load the records at once.",
+                    "{} of {} {noun}{} goes to queries made inside a loop. Preload them.",
                     percent(cost, all.get(&endpoint)),
                     if endpoint.is_some() { "its" } else { "the" },
                     each.unwrap_or_default()
@@ -97,16 +99,29 @@ fn hottest_line(blame: &Blame, name: &str, endpoints: &[Endpoint]) -> Option<Lin
     blame.top(blame.costs(types::CPU_TIME).filter(|(row, _)| blame.merged.endpoint(row) == endpoint), 1).pop()
 }
 
+fn cpu_per_request(endpoint: &Endpoint) -> f64 {
+    endpoint.requests.map_or(0.0, |count| (endpoint.cpu + endpoint.gc) / count)
+}
+
+/// A busy endpoint causes much waiting in short turns. One that runs long does more harm, so it goes first.
 fn gvl_hog(blame: &Blame, endpoints: &[Endpoint]) -> Option<Finding> {
     let holders = gvl_holders(blame);
-    let (holder, caused) = holders.largest()?;
+    let (largest, most) = holders.largest()?;
+    let hogs = endpoints.iter().filter(|endpoint| {
+        cpu_per_request(endpoint) >= HOG_CPU_NS && holders.get(&endpoint.name.as_str()) >= MIN_HOG_SHARE * most
+    });
+    let hog = hogs.max_by(|a, b| cpu_per_request(a).total_cmp(&cpu_per_request(b)));
+    let holder = hog.map_or(largest, |hog| &hog.name);
+    let caused = holders.get(&holder);
     let cpu: f64 = blame.costs(types::CPU_TIME).map(|(_, value)| value).sum();
+    let is_brief = hog.is_none() && endpoints.iter().any(|known| known.name == holder && known.requests.is_some());
+    let each = hog.map(|hog| format!("Runs for {} a request. ", time(cpu_per_request(hog)))).unwrap_or_default();
     (caused >= MIN_TIME_NS.max(MIN_GVL_SHARE * cpu)).then(|| Finding {
         kind: "gvl",
-        title: "Starves other threads",
+        title: if is_brief { "Holds the GVL most" } else { "Starves other threads" },
         subject: Some(super::short(holder)),
         detail: format!(
-            "Other threads waited {} for the GVL while it ran, {} of all such waiting.",
+            "{each}Other threads waited {} for the GVL behind it, {} of all such waiting.",
             time(caused),
             percent(caused, holders.total())
         ),
@@ -118,17 +133,17 @@ fn gvl_hog(blame: &Blame, endpoints: &[Endpoint]) -> Option<Finding> {
 /// Where waits for the GVL were not recorded, long runs of CPU are the sign of them.
 fn cpu_hog(blame: &Blame, endpoints: &[Endpoint]) -> Option<Finding> {
     let cpu = |endpoint: &Endpoint| endpoint.cpu + endpoint.gc;
-    let each = |endpoint: &Endpoint| endpoint.requests.map_or(0.0, |count| cpu(endpoint) / count);
     let all: f64 = endpoints.iter().map(cpu).sum();
-    let is_hog = |endpoint: &&Endpoint| each(endpoint) >= HOG_CPU_NS && cpu(endpoint) >= MIN_TIME_NS.max(0.1 * all);
-    let hog = endpoints.iter().filter(is_hog).max_by(|a, b| each(a).total_cmp(&each(b)))?;
+    let is_hog =
+        |endpoint: &&Endpoint| cpu_per_request(endpoint) >= HOG_CPU_NS && cpu(endpoint) >= MIN_TIME_NS.max(0.1 * all);
+    let hog = endpoints.iter().filter(is_hog).max_by(|a, b| cpu_per_request(a).total_cmp(&cpu_per_request(b)))?;
     blame.merged.run.audit.gvl_wait_ns.is_none().then(|| Finding {
         kind: "gvl",
         title: "CPU hog",
         subject: Some(hog.name.clone()),
         detail: format!(
             "Runs for {} a request, {} of the CPU time in requests. Other threads wait while it holds the GVL.",
-            time(each(hog)),
+            time(cpu_per_request(hog)),
             percent(cpu(hog), all)
         ),
         line: hottest_line(blame, &hog.name, endpoints),

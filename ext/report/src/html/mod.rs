@@ -131,6 +131,7 @@ pub fn difference(sides: &Sides, diff: &Diff) -> String {
         "noun": "endpoint",
         "kinds": [kind("Widths after"), kind("Widths before")],
         "diff": diff,
+        "weights": sides.work.iter().map(|work| (work.endpoint.as_deref().map(short), work.weight)).collect::<Vec<_>>(),
         "heading": diff.heading(),
         "remarks": diff.remarks(),
     });

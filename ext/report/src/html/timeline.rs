@@ -61,7 +61,7 @@ impl Slot {
 struct Lane {
     name: String,
     time: Range<i64>,
-    /// Time that was not idle.
+    /// Time on the CPU or in a request.
     busy_ns: f64,
     slots: BTreeMap<i64, Slot>,
 }
@@ -106,10 +106,10 @@ impl<'a> Timeline<'a> {
             // Threads are often named after they start.
             let last = samples[samples.len() - 1].2.sample.labels;
             lane.name = short(profile.text_label(last, labels::THREAD_NAME).unwrap_or(id));
-            for (time, (activity, _), _) in samples {
+            for (time, (activity, endpoint), _) in samples {
                 lane.time = lane.time.start.min(time.start)..lane.time.end.max(time.end);
-                lane.busy_ns +=
-                    if matches!(activity, Activity::Idle) { 0.0 } else { time.end.abs_diff(time.start) as f64 };
+                let is_busy = *endpoint != 0 || matches!(activity, Activity::Cpu | Activity::Gc);
+                lane.busy_ns += if is_busy { time.end.abs_diff(time.start) as f64 } else { 0.0 };
             }
         }
         self.make_room();

@@ -42,6 +42,16 @@ fn names_the_holder_of_the_gvl_overall_and_for_a_slow_request() {
 }
 
 #[test]
+fn a_long_runner_is_the_hog_though_a_busy_endpoint_causes_more_waiting() {
+    let mut draft = Draft::new("a", 0);
+    for (name, requests, cpu_ms) in [("busy", 100, 3_000), ("hog", 8, 2_000)] {
+        draft.cpu(&format!("A#a@/app/{name}.rb:1"), name, cpu_ms / 10).requests(name, requests, cpu_ms as f64, 0.0);
+        draft.add("sleep", &[("gvl holder", name)], None, [0, 0, 4 * cpu_ms * MS, 0, 0, 0]);
+    }
+    assert_eq!(findings(&data(draft.input())), ["gvl hog hog.rb:1", "hot busy busy.rb:1"]);
+}
+
+#[test]
 fn a_leak_is_what_grows_and_not_what_is_large() {
     let with_leak = |leak: i64| {
         let folder = Folder::new([0, 1, 2].map(|minute| {
