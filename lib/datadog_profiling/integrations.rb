@@ -7,6 +7,7 @@ module DatadogProfiling
   # It loads none of them, and they may load before or after it.
   module Integrations
     autoload :ActiveJob, "#{__dir__}/integrations/active_job"
+    autoload :Callcc, "#{__dir__}/integrations/callcc"
     autoload :DatadogGem, "#{__dir__}/integrations/datadog_gem"
     autoload :DatadogTracer, "#{__dir__}/integrations/datadog_tracer"
     autoload :OpenTelemetry, "#{__dir__}/integrations/open_telemetry"
@@ -21,6 +22,7 @@ module DatadogProfiling
     HOOKS = Ractor.make_shareable(
       {
         "ActiveJob::Base" => %i[ActiveJob attach],
+        "Continuation" => %i[Callcc attach],
         "Datadog::Core::Configuration::Components" => %i[DatadogGem attach_components],
         "Datadog::Tracing::Context" => %i[DatadogTracer attach_context],
         "Datadog::Tracing::DefaultContextProvider" => %i[DatadogTracer attach_provider],

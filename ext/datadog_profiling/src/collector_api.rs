@@ -44,6 +44,7 @@ pub fn define(ruby: &Ruby, native: RModule) -> Result<(), Error> {
         native.define_singleton_method("name_thread", function!(name_thread, 2))?;
         native
             .define_singleton_method("recheck_signal", function!(|| guard(on::RUNNING, mode::recheck).is_some(), 0))?;
+        native.define_singleton_method("prepare_for_callcc", function!(prepare_for_callcc, 0))?;
         native.define_singleton_method("prepare_for_ractor", function!(prepare_for_ractor, 0))
     })
 }
@@ -160,6 +161,11 @@ fn name_thread(thread: Thread, name: Option<RString>) {
     drop(thread.ivar_set(*listener::THREAD_NAME, name));
     let name = listener::thread_name(thread);
     guard(on::RUNNING, |engine| engine.threads.of_thread(thread.as_value().as_raw()).map(|slot| slot.rename(name)));
+}
+
+fn prepare_for_callcc() {
+    mode::HAS_CONTINUATIONS.get_or_init(|| ());
+    guard(on::RUNNING, mode::recheck);
 }
 
 fn prepare_for_ractor(ruby: &Ruby) -> Result<(), Error> {

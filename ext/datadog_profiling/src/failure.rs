@@ -17,21 +17,26 @@ pub fn silence_panics() {
     std::panic::set_hook(Box::new(|_| ()));
 }
 
+/// Forked children inherit it, and so do not repeat their parent.
+static SAID: Lock<Vec<String>> = Lock::new(Vec::new());
+
 /// Sentences for `Collector.stats` and for each profile's audit.
 #[derive(Default)]
 pub struct Notes {
     /// Those of this run of the profiler.
     current: Lock<Vec<String>>,
     failures: Lock<Vec<String>>,
-    said: Lock<Vec<String>>,
 }
 
+/// With labels or errors in them, notes could be endless.
+const MAX_NOTES: usize = 64;
+
+/// False if the list has the note, or is full. A fork may have left its lock held, and then every note is new.
 fn add_once(list: &Lock<Vec<String>>, note: &str) -> bool {
-    let Some(mut list) = list.lock_briefly().filter(|list| !list.iter().any(|known| known == note)) else {
-        return false;
-    };
-    list.push(note.into());
-    true
+    let Some(mut list) = list.lock_briefly() else { return true };
+    let is_new = list.len() < MAX_NOTES && !list.iter().any(|known| known == note);
+    list.extend(is_new.then(|| note.into()));
+    is_new
 }
 
 impl Notes {
@@ -43,7 +48,7 @@ impl Notes {
     /// Also logs it, once for the process.
     pub fn warn(&self, note: &str) {
         self.add(note);
-        if add_once(&self.said, note) {
+        if add_once(&SAID, note) {
             warn(note);
         }
     }

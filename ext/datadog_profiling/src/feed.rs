@@ -10,6 +10,7 @@ use crate::mode;
 use crate::shared::Word;
 use crate::sources::sweep;
 
+const WATCH_EVERY_CPU_NS: u64 = 400_000_000;
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
 
@@ -19,11 +20,12 @@ pub struct Feed {
     owner: u64,
     pause_ns: Word,
     cpu_ns: Word,
+    watched_at_cpu: Word,
 }
 
 impl Feed {
     pub fn new(engine: &'static Engine, owner: u64) -> Self {
-        Self { engine, owner, pause_ns: Default::default(), cpu_ns: Default::default() }
+        Self { engine, owner, pause_ns: Word::default(), cpu_ns: Word::default(), watched_at_cpu: Word::default() }
     }
 }
 
@@ -33,6 +35,11 @@ impl export::Source for Feed {
         let cpu = clock::thread_cpu();
         engine.counters.recorder_ns.add(cpu - self.cpu_ns.swap(cpu));
         engine.while_running(|| mode::recheck(engine));
+        let process_cpu = clock::process_cpu();
+        if process_cpu - self.watched_at_cpu.get() > WATCH_EVERY_CPU_NS {
+            self.watched_at_cpu.set(process_cpu);
+            engine.while_running(|| mode::watch_for_silence(engine));
+        }
         let mut ledger = engine.ledger.lock();
         let drained = ledger.drain(engine);
         ledger.governor.adjust(engine);

@@ -257,6 +257,6 @@ fn prepare_process(gvl: &Gvl) -> Result<(), String> {
         thread_key::prepare(gvl);
         0
     });
-    key.map_err(|_| "other extensions have taken all of Ruby's thread-specific keys")?;
+    key.map_err(|_| "Ruby gives no thread-specific key: it has only eight, and none after the first Ractor starts")?;
     jobs::prepare(gvl, safe_point::job).then_some(()).ok_or("Ruby's table of postponed jobs is full".into())
 }

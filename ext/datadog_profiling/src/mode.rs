@@ -1,8 +1,10 @@
 //! Chooses how to sample on this Ruby with these settings, and retreats when the application makes that unsafe.
 
+use std::sync::OnceLock;
+
 use magnus::{Module, RString, Ruby};
 use serde::{Deserialize, Serialize};
-use vm::os::timer;
+use vm::os::{Claim, timer};
 use vm::private::Vm;
 use vm::token::Gvl;
 use vm::{Version, gvl_events};
@@ -32,9 +34,12 @@ pub struct Sampling {
 }
 
 /// Set for good once the process has started a Ractor.
-pub static HAS_RACTORS: std::sync::OnceLock<()> = std::sync::OnceLock::new();
+pub static HAS_RACTORS: OnceLock<()> = OnceLock::new();
 
-pub const RACTORS: &str = "the application uses Ractors";
+/// Set for good once `callcc` is loaded. It rewrites a stack in place, which a signal handler must not see.
+pub static HAS_CONTINUATIONS: OnceLock<()> = OnceLock::new();
+
+const RACTORS: &str = "the application uses Ractors";
 const FOREIGN_HANDLER: &str = "the application has its own handler for SIGURG";
 
 #[derive(Default, Serialize)]
@@ -92,6 +97,7 @@ pub fn plan(ruby: &Ruby, gvl: &Gvl, sampling: &Sampling) -> Plan {
             (sampling.no_signals, "signals are switched off", true),
             (many_to_n, "Ruby threads share native threads (M:N)", false),
             (!timer::signal_is_available(), FOREIGN_HANDLER, false),
+            (timer::signal_is_blocked(), "SIGURG is blocked", false),
         ];
         reasons.into_iter().find(|reason| reason.0).map(|(_, reason, asked_for)| (reason.into(), asked_for))
     });
@@ -158,7 +164,19 @@ pub fn recheck(engine: &Engine) {
         engine.notes.warn(&fallback_note(RACTORS));
         fall_back(engine, RACTORS);
     }
-    if engine.is(on::TIMERS) && !timer::claim_signal(cpu::on_tick) {
-        fall_back(engine, FOREIGN_HANDLER);
+    if HAS_CONTINUATIONS.get().is_some() && engine.switch(on::WALKS_IN_HANDLER, false) {
+        engine.notes.warn("sampling at safe points, which slows long loops under YJIT, because `callcc` is loaded");
+    }
+    match engine.is(on::TIMERS).then(|| timer::claim_signal(cpu::on_tick)) {
+        Some(Claim::Foreign) => fall_back(engine, FOREIGN_HANDLER),
+        Some(Claim::Taken) => engine.threads.live().for_each(|slot| slot.cpu.arm_timer(engine.interval.get(), 0)),
+        Some(Claim::Kept) | None => {}
+    }
+}
+
+/// Leaves the timers if a thread burns CPU time and gets no tick, as when something has blocked the signal.
+pub fn watch_for_silence(engine: &Engine) {
+    if engine.is(on::TIMERS) && engine.threads.live().any(|slot| slot.cpu.has_gone_silent()) {
+        fall_back(engine, "SIGURG does not reach one of the threads");
     }
 }

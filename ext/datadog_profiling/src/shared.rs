@@ -59,7 +59,7 @@ const PATIENCE: u64 = 20_000_000;
 pub struct Lock<T>(Mutex<T>);
 
 impl<T> Lock<T> {
-    pub fn new(value: T) -> Self {
+    pub const fn new(value: T) -> Self {
         Self(Mutex::new(value))
     }
 

@@ -2,8 +2,8 @@
 
 use profile::StackId;
 use profile::record::{Collection, Event};
-use vm::os::timer::{Tick, Timer};
-use vm::os::{self, clock};
+use vm::os::timer::Timer;
+use vm::os::{self, Tick, clock};
 use vm::{gc, gvl_events, jobs};
 
 use super::sweep;
@@ -16,11 +16,16 @@ use crate::sampling::{Vantage, Walk};
 use crate::shared::Word;
 use crate::threads::Slot;
 
+/// A signal waits for a system call to end, but few of those burn this much CPU time.
+const LONGEST_SILENCE_NS: u64 = 2_000_000_000;
+
 #[derive(Default)]
 pub struct ThreadState {
     /// One more than the timer's number, or 0.
     timer: Word,
     timer_interval: Word,
+    /// The CPU clock when the watchdog last looked, or 0 if a tick has come since.
+    silent_since: Word,
     /// Burned with the GVL, and not yet in a sample.
     pub pending: Word,
     /// Burned without it. The stack cannot be walked then, but it stays as it is until the thread has the GVL again.
@@ -41,12 +46,28 @@ impl ThreadState {
         [pending, without_gvl, due, sampled_until, was_sampled, clock_offset, clock_at_suspend]
             .iter()
             .for_each(|word| word.set(0));
+        self.silent_since.set(0);
         self.running_on.set(native.into());
     }
 
     /// The thread's CPU time. Only the thread itself may ask.
     pub fn clock(&self) -> u64 {
         clock::thread_cpu().wrapping_add(self.clock_offset.get())
+    }
+
+    pub fn arm_timer(&self, interval: u64, phase: u64) {
+        self.timer_interval.set(interval);
+        if let Some(id) = self.timer.get().checked_sub(1) {
+            Timer(id as i32).arm(interval, phase);
+        }
+    }
+
+    /// True if the thread has burned far more than an interval since a look that no tick has followed.
+    pub fn has_gone_silent(&self) -> bool {
+        let now = clock::cpu_of(self.running_on.get() as u32);
+        let since = self.silent_since.get();
+        self.silent_since.replace_if(0, now);
+        since != 0 && now.saturating_sub(since) > LONGEST_SILENCE_NS + 2 * self.timer_interval.get()
     }
 
     pub fn delete_timer(&self) {
@@ -115,9 +136,8 @@ pub fn begin(engine: &Engine, slot: &Slot, is_current: bool, phase: u64) {
     }
     match Timer::create(slot.native.get() as u32, slot.index(), lab::is(Switch::WallClockTimers)) {
         Ok(timer) => {
-            slot.cpu.timer_interval.set(engine.interval.get());
             slot.cpu.timer.set(timer.0 as u64 + 1);
-            timer.arm(engine.interval.get(), phase);
+            slot.cpu.arm_timer(engine.interval.get(), phase);
             if !engine.is(on::TIMERS) {
                 slot.cpu.delete_timer();
             }
@@ -142,45 +162,46 @@ pub fn end(engine: &Engine, vantage: &impl Vantage, slot: &Slot) {
 
 /// Runs in the signal handler.
 pub fn on_tick(tick: Tick) {
-    guard(on::CPU, |engine| {
-        let slot = engine.threads.at(tick.token).filter(|_| !lab::is(Switch::EmptyHandler))?;
-        let vm = engine.private_vm().filter(|_| slot.native.get() == u64::from(os::native_thread_id()))?;
+    guard(on::RUNNING, |engine| {
+        let slot = engine.threads.at(tick.token)?;
+        slot.cpu.silent_since.set(0);
+        let vm = engine.private_vm().filter(|_| !lab::is(Switch::EmptyHandler))?;
+        (slot.native.get() == u64::from(os::native_thread_id())).then_some(())?;
         let started = clock::monotonic();
-        let weight = slot.cpu.timer_interval.get() * tick.intervals;
-        follow_interval(engine, slot);
+        let (armed, interval) = (slot.cpu.timer_interval.get(), engine.interval.get());
+        if armed != interval {
+            slot.cpu.arm_timer(interval, interval);
+        }
 
-        let owner = vm.gvl_owner();
-        if owner != Some(slot.pointer()) || slot.waits.is_ready() {
-            slot.cpu.without_gvl.add(weight);
-            if !gvl_events::SUPPORTED {
-                engine.ticker.burned_without_gvl.set(1);
+        let (weight, owner) = (armed * tick.intervals, vm.gvl_owner());
+        let has_gvl = owner == Some(slot.pointer()) && !slot.waits.is_ready();
+        guard(on::CPU, |engine| count(engine, slot, weight, has_gvl, started));
+        if !engine.is(on::WALKS_IN_HANDLER) {
+            if has_gvl || !gvl_events::SUPPORTED {
                 jobs::request();
             }
-        } else if gc::is_running() || slot.gc.is_measuring() {
-            tick_in_collection(engine, slot, weight, started);
-        } else {
-            slot.cpu.pending.add(weight);
-            if !engine.is(on::WALKS_IN_HANDLER) {
-                jobs::request();
-            } else if let Some(still) = vm.still_in_signal(slot.pointer()).filter(|_| !tick.nested) {
-                sample_pending(engine, &still, slot);
-                sweep::advance(engine, &still, Some(slot));
-            }
+        } else if let Some(still) =
+            vm.still_in_signal(slot.pointer()).filter(|_| has_gvl && !tick.nested && !slot.gc.is_measuring())
+        {
+            guard(on::CPU, |engine| sample_pending(engine, &still, slot));
+            guard(on::WALL, |engine| sweep::advance(engine, &still, Some(slot)));
         }
         let now = overhead::charge(&engine.counters.sampling_ns, started);
-        if owner.is_none_or(|owner| owner == slot.pointer()) {
+        if has_gvl || owner.is_none() {
             engine.allocations.on_tick(engine, slot, weight, now);
         }
         Some(())
     });
 }
 
-fn follow_interval(engine: &Engine, slot: &Slot) {
-    let interval = engine.interval.get();
-    if slot.cpu.timer_interval.swap(interval) != interval
-        && let Some(id) = slot.cpu.timer.get().checked_sub(1)
-    {
-        Timer(id as i32).arm(interval, interval);
+fn count(engine: &Engine, slot: &Slot, weight: u64, has_gvl: bool, now: u64) {
+    if !has_gvl {
+        slot.cpu.without_gvl.add(weight);
+        engine.ticker.burned_without_gvl.set(1);
+    } else if gc::is_running() || slot.gc.is_measuring() {
+        tick_in_collection(engine, slot, weight, now);
+    } else {
+        slot.cpu.pending.add(weight);
     }
 }
 

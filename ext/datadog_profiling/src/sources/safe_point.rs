@@ -12,7 +12,7 @@ use crate::threads::Slot;
 use crate::{ledger, overhead};
 
 pub fn job(gvl: &Gvl) {
-    guard(on::CPU, |engine| {
+    guard(on::RUNNING, |engine| {
         // A thread of another Ractor has no slot, and the next tick asks again.
         let slot = engine.threads.current(gvl)?;
         let started = clock::monotonic();
@@ -20,15 +20,15 @@ pub fn job(gvl: &Gvl) {
             engine.ticker.on_job(engine, gvl, slot, started);
         }
         take_all_pending(engine, gvl, slot);
-        sweep::advance(engine, gvl, Some(slot));
+        guard(on::WALL, |engine| sweep::advance(engine, gvl, Some(slot)));
         naming::catch_up(engine, gvl);
         Some(overhead::charge(&engine.counters.sampling_ns, started))
     });
 }
 
 fn take_all_pending(engine: &Engine, gvl: &Gvl, slot: &Slot) {
-    waits::sample_owed(engine, gvl, slot);
-    cpu::sample_pending(engine, gvl, slot);
+    guard(on::WALL, |engine| waits::sample_owed(engine, gvl, slot));
+    guard(on::CPU, |engine| cpu::sample_pending(engine, gvl, slot));
     if !gvl_events::SUPPORTED && engine.ticker.burned_without_gvl.take() != 0 {
         for slot in engine.threads.live().filter(|slot| slot.cpu.without_gvl.get() != 0) {
             if let Some(mut walk) = Walk::of(engine, gvl, slot) {

@@ -19,8 +19,17 @@ use crate::threads::Slot;
 /// A job that comes later than this after the wait no longer finds the stack that waited.
 const STALE_NS: u64 = 10_000_000;
 
+/// A thread that gives up the GVL this often in one kernel tick has the waits of the next timed by the coarse clock.
+const RAPID_WAITS: u64 = 32;
+const LONGEST_TICK_NS: u64 = 10_500_000;
+
 #[derive(Default)]
 pub struct ThreadState {
+    /// The kernel tick in which it last gave up the GVL, and how often it has done so in that tick.
+    tick: Word,
+    waits_in_tick: Word,
+    is_rapid: Word,
+
     /// The start of the part of the wait that is not yet counted, or 0 while the thread runs.
     suspended_at: Word,
     ready_at: Word,
@@ -44,7 +53,26 @@ impl ThreadState {
     pub fn reset(&self, suspended_at: u64, mut phase: impl FnMut() -> u64) {
         self.suspended_at.set(if gvl_events::SUPPORTED { suspended_at } else { 0 });
         self.unsampled.iter().for_each(|unsampled| unsampled.set(phase()));
-        self.owed.iter().chain([&self.ready_at, &self.owed_at]).for_each(|word| word.set(0));
+        self.owed.iter().chain([&self.ready_at, &self.owed_at, &self.is_rapid]).for_each(|word| word.set(0));
+    }
+
+    /// The time at the start of a wait. The coarse clock makes most short waits 0 and a few a whole tick, which is
+    /// right on average, and the precise one would be most of the cost of the hooks.
+    #[inline]
+    fn begin(&self) -> u64 {
+        let tick = clock::coarse();
+        if self.tick.get() != tick {
+            let follows = tick.saturating_sub(self.tick.swap(tick)) <= LONGEST_TICK_NS;
+            self.is_rapid.set((self.waits_in_tick.swap(0) >= RAPID_WAITS && follows).into());
+        }
+        self.waits_in_tick.bump(1);
+        if self.is_rapid.get() != 0 { tick } else { clock::monotonic() }
+    }
+
+    /// The time by the clock that the wait began with.
+    #[inline]
+    fn now(&self) -> u64 {
+        if self.is_rapid.get() != 0 { clock::coarse() } else { clock::monotonic() }
     }
 
     #[inline]
@@ -100,7 +128,7 @@ pub fn emit(engine: &Engine, walk: &mut Walk, wait: Wait, now: u64) {
 
 #[inline]
 pub fn suspended(key: usize) {
-    guard(on::WALL, |engine| engine.threads.own(key).map(|slot| suspend(engine, slot, clock::monotonic())));
+    guard(on::WALL, |engine| engine.threads.own(key).map(|slot| suspend(engine, slot, slot.waits.begin())));
 }
 
 #[inline]
@@ -117,11 +145,10 @@ fn suspend(engine: &Engine, slot: &Slot, now: u64) {
 pub fn ready(key: usize) {
     guard(on::WALL, |engine| {
         let slot = engine.threads.own(key)?;
-        let now = clock::monotonic();
         if !slot.waits.is_waiting() {
-            suspend(engine, slot, now);
+            suspend(engine, slot, slot.waits.begin());
         }
-        slot.waits.ready_at.set(now);
+        slot.waits.ready_at.set(slot.waits.now());
         Some(())
     });
 }
@@ -132,12 +159,15 @@ pub fn resumed(hook: &InHook, key: usize) {
     Engine::existing().inspect(|engine| engine.gate.pass());
     guard(on::WALL, |engine| {
         let slot = engine.threads.own(key)?;
-        let now = clock::monotonic();
+        let now = slot.waits.now();
         engine.ticker.holder.set(slot.key());
         if !engine.is(on::TIMERS) {
             slot.cpu.resume(engine.is(on::MANY_TO_N));
         }
-        let since = slot.waits.suspended_at.swap(0);
+        // Only in the fallback can the recorder claim a wait while its thread resumes.
+        let since = slot.waits.suspended_at.get();
+        let since = if engine.is(on::PRIVATE_WALKER) { since } else { slot.waits.suspended_at.swap(0) };
+        slot.waits.suspended_at.set(0);
         let wait = if since == 0 { Wait::default() } else { split(engine, slot, since, now) };
         slot.waits.ready_at.set(0);
 
@@ -148,7 +178,7 @@ pub fn resumed(hook: &InHook, key: usize) {
         let [blocked, for_gvl] = &slot.waits.unsampled;
         let blocked = working + weigh(blocked, wait.blocked - working, interval);
         let wait = Wait { cpu, blocked, for_gvl: weigh(for_gvl, wait.for_gvl, interval) };
-        (wait != Wait::default()).then(|| sample(engine, hook, slot, wait, now))
+        (wait != Wait::default()).then(|| sample(engine, hook, slot, wait))
     });
 }
 
@@ -165,7 +195,8 @@ fn weigh(unsampled: &Word, length: u64, interval: u64) -> u64 {
 }
 
 #[inline(never)]
-fn sample(engine: &Engine, hook: &InHook, slot: &Slot, wait: Wait, now: u64) {
+fn sample(engine: &Engine, hook: &InHook, slot: &Slot, wait: Wait) {
+    let now = clock::monotonic();
     if engine.private_vm().is_none() {
         // Another Ractor may be collecting. The job runs before the method that waited returns.
         slot.waits.owed.iter().zip([wait.cpu, wait.blocked, wait.for_gvl]).for_each(|(owed, time)| _ = owed.add(time));

@@ -1,5 +1,6 @@
 //! Clocks, in nanoseconds. All can be read in a signal handler, and one that fails reads 0.
 
+#[inline]
 fn nanoseconds(time: libc::timespec) -> u64 {
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
@@ -15,6 +16,15 @@ fn read(clock: libc::clockid_t) -> u64 {
 #[inline]
 pub fn monotonic() -> u64 {
     read(libc::CLOCK_MONOTONIC)
+}
+
+/// The monotonic clock as of the kernel's last tick, which is several times cheaper to read.
+#[inline]
+pub fn coarse() -> u64 {
+    #[cfg(target_os = "linux")]
+    return read(libc::CLOCK_MONOTONIC_COARSE);
+    #[cfg(not(target_os = "linux"))]
+    monotonic()
 }
 
 /// What to add to a monotonic time to get the time since the Unix epoch.

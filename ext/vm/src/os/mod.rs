@@ -6,6 +6,24 @@ pub mod timer;
 
 use std::ffi::CStr;
 
+/// One signal from a timer.
+pub struct Tick {
+    /// What the timer was created with.
+    pub token: u16,
+    /// How many intervals have ended since the last tick.
+    pub intervals: u64,
+    /// The tick landed in another signal's handler, such as Ruby's for a stack overflow.
+    pub nested: bool,
+}
+
+/// Who has the timers' signal.
+pub enum Claim {
+    Kept,
+    /// Nobody had it. A timer that fired meanwhile has stopped until it is armed again.
+    Taken,
+    Foreign,
+}
+
 /// The kernel's number for the calling thread, or 0 where there is none.
 pub fn native_thread_id() -> u32 {
     #[cfg(target_os = "linux")]

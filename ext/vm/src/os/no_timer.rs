@@ -2,20 +2,18 @@
 
 use std::io;
 
-pub const SUPPORTED: bool = false;
+use super::{Claim, Tick};
 
-pub struct Tick {
-    pub token: u16,
-    pub intervals: u64,
-    pub nested: bool,
+pub fn signal_is_blocked() -> bool {
+    false
 }
 
 pub fn signal_is_available() -> bool {
     false
 }
 
-pub fn claim_signal(_: fn(Tick)) -> bool {
-    false
+pub fn claim_signal(_: fn(Tick)) -> Claim {
+    Claim::Foreign
 }
 
 #[derive(Clone, Copy)]

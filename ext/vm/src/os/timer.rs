@@ -7,21 +7,10 @@ use std::ffi::{c_int, c_void};
 use std::io;
 use std::sync::OnceLock;
 
-use super::clock;
-
-pub const SUPPORTED: bool = true;
+use super::{Claim, Tick, clock};
 
 /// Tells our timers from those of others that use the same signal.
 const TOKEN_TAG: usize = 0xd09f << 16;
-
-pub struct Tick {
-    /// What the timer was created with.
-    pub token: u16,
-    /// How many intervals have ended since the last tick.
-    pub intervals: u64,
-    /// The tick landed in another signal's handler, such as Ruby's for a stack overflow.
-    pub nested: bool,
-}
 
 static ON_TICK: OnceLock<fn(Tick)> = OnceLock::new();
 
@@ -85,8 +74,18 @@ pub fn signal_is_available() -> bool {
     [libc::SIG_DFL, libc::SIG_IGN, handle as *const () as usize].contains(&handler())
 }
 
+/// True if the calling thread blocks the signal, as the threads that it starts then will.
+pub fn signal_is_blocked() -> bool {
+    // SAFETY: zeroes are a valid signal set, and the calls only write and read it.
+    unsafe {
+        let mut blocked = std::mem::zeroed();
+        libc::pthread_sigmask(libc::SIG_BLOCK, std::ptr::null(), &mut blocked);
+        libc::sigismember(&blocked, libc::SIGURG) == 1
+    }
+}
+
 /// Installs the handler unless somebody else has one. It is never removed, and `on_tick` must not unwind.
-pub fn claim_signal(on_tick: fn(Tick)) -> bool {
+pub fn claim_signal(on_tick: fn(Tick)) -> Claim {
     ON_TICK.get_or_init(|| on_tick);
     match handler() {
         // SAFETY: zeroes are a valid `sigaction`, and `handle` has the signature that SA_SIGINFO asks for.
@@ -98,9 +97,14 @@ pub fn claim_signal(on_tick: fn(Tick)) -> bool {
             libc::sigfillset(&mut action.sa_mask);
             libc::sigdelset(&mut action.sa_mask, libc::SIGSEGV);
             libc::sigdelset(&mut action.sa_mask, libc::SIGBUS);
-            libc::sigaction(libc::SIGURG, &action, std::ptr::null_mut()) == 0
+            if libc::sigaction(libc::SIGURG, &action, std::ptr::null_mut()) == 0 {
+                Claim::Taken
+            } else {
+                Claim::Foreign
+            }
         },
-        other => other == handle as *const () as usize,
+        ours if ours == handle as *const () as usize => Claim::Kept,
+        _ => Claim::Foreign,
     }
 }
 

@@ -18,10 +18,12 @@ type Entry = [usize; 4];
 /// Two entries for each hash, the newer first.
 pub struct FrameCache(Vec<[Entry; 2]>);
 
+#[inline(always)]
 fn stamp(epoch: Epoch, old: bool) -> u32 {
     if old { epoch.major << 1 | 1 } else { epoch.any << 1 }
 }
 
+#[inline(always)]
 fn read(entry: &Entry, epoch: Epoch) -> Option<Cached> {
     let stamped = (entry[3] as u64 >> 32) as u32;
     let old = stamped & 1 == 1;
@@ -39,10 +41,10 @@ impl FrameCache {
         &mut self.0[(mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SETS.ilog2())) as usize]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&mut self, key: RawFrame, epoch: Epoch) -> Option<Cached> {
-        let matching = self.set(key).iter().filter(|entry| entry[..3] == [key.iseq, key.pc, key.entry]);
-        matching.into_iter().find_map(|entry| read(entry, epoch))
+        let matches = |entry: &&Entry| (entry[0] ^ key.iseq) | (entry[1] ^ key.pc) | (entry[2] ^ key.entry) == 0;
+        self.set(key).iter().filter(matches).find_map(|entry| read(entry, epoch))
     }
 
     pub fn put(&mut self, key: RawFrame, epoch: Epoch, cached: Cached) {

@@ -97,6 +97,22 @@ impl VmStack {
         }
     }
 
+    /// A short cut for most frames: true if the frame is `known`, and its method entry is in its own environment.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::frame`].
+    #[inline(always)]
+    pub unsafe fn is_plainly(&self, index: usize, known: &RawFrame) -> bool {
+        let field = |offset| (self.root - index * self.frame_size + offset) as *const usize;
+        // SAFETY: the frame is on the stack, and a pushed frame's `ep` points into its environment, old or moved.
+        unsafe {
+            (*field(FRAME_ISEQ) ^ known.iseq) | (*field(FRAME_PC) ^ known.pc) == 0
+                && known.entry != 0
+                && *((*field(FRAME_EP) - 16) as *const usize) == known.entry
+        }
+    }
+
     /// True for the body of a method made by `define_method`, as against a block inside it.
     ///
     /// # Safety

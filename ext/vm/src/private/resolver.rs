@@ -40,11 +40,12 @@ impl Resolver {
         Self { functions, cache: FrameCache::new(), name: Name::default(), last_symbol_id: 0, show_classes }
     }
 
+    #[inline(always)]
     fn key(subject: Subject) -> RawFrame {
         RawFrame { entry: subject.frame.entry | usize::from(subject.frame.iseq == 0), ..subject.place }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn cached(&mut self, subject: Subject, epoch: Epoch) -> Option<Cached> {
         self.cache.get(Self::key(subject), epoch)
     }
@@ -52,6 +53,7 @@ impl Resolver {
     /// # Safety
     ///
     /// The frames must come from a stack that holds still.
+    #[inline(never)]
     pub unsafe fn location(
         &mut self,
         still: &impl Still,

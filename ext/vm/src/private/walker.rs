@@ -231,18 +231,24 @@ impl<S: Still> Walk<'_, S> {
         if first > 0 && !progress.place.1 {
             return Ok(());
         }
-        while index < indices.end && depth < self.frames.len() {
-            let info = &mut self.frames[depth];
-            // SAFETY: as in `read`.
-            match unsafe { stack.frame(&Direct, index, info.raw.entry) }.ok_or(Miss::Torn)? {
-                Some(raw) if raw == info.raw => {
-                    info.same_frame = true;
-                    depth += 1;
+        'frames: for info in self.frames.iter_mut().skip(first) {
+            loop {
+                if index == indices.end {
+                    break 'frames;
                 }
-                Some(_) => break,
-                None => {}
+                // SAFETY: as in `read`.
+                if unsafe { stack.is_plainly(index, &info.raw) } {
+                    break;
+                }
+                // SAFETY: as in `read`.
+                match unsafe { stack.frame(&Direct, index, info.raw.entry) }.ok_or(Miss::Torn)? {
+                    Some(raw) if raw == info.raw => break,
+                    Some(_) => break 'frames,
+                    None => index += 1,
+                }
             }
-            index += 1;
+            info.same_frame = true;
+            (index, depth) = (index + 1, depth + 1);
         }
         let unchanged = &self.frames[first..depth];
         if let Some(last) = unchanged.last() {
@@ -254,7 +260,7 @@ impl<S: Still> Walk<'_, S> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn resolve(&mut self, subject: Subject, index: usize) -> Result<(LocationId, bool), Miss> {
         let cached = match self.resolver.cached(subject, self.epoch) {
             Some(cached) => cached,
@@ -268,7 +274,7 @@ impl<S: Still> Walk<'_, S> {
     }
 
     /// Stores the next frame, with its node in the tree of stacks.
-    #[inline]
+    #[inline(always)]
     fn place(&mut self, progress: &mut Progress, mut info: FrameInfo) -> Result<(), Miss> {
         let before =
             self.frames.get(progress.depth).filter(|before| !progress.diverged && before.location == info.location);
