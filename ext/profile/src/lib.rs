@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod builder;
+mod child_index;
 pub mod compression;
 pub mod dictionary;
 pub mod gate;
@@ -18,6 +19,7 @@ pub mod record;
 mod sync;
 
 pub use builder::ProfileBuilder;
+pub use child_index::ChildIndex;
 pub use ids::{FunctionId, LabelSetId, LocationId, StackId, StringId};
 pub use model::{Function, Label, LabelValue, Location, Profile, Sample, StackNode, ValueType, Values};
 pub use random::Random;

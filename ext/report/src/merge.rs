@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use profile::names::{labels, types};
-use profile::{LabelSetId, LocationId, Profile, ProfileBuilder, Sample, StackId, ValueType, Values};
+use profile::{LabelSetId, LocationId, Profile, Sample, StackId, ValueType, Values};
 use smallvec::{SmallVec, smallvec};
 
 use crate::filter::{Filter, Selection};
 use crate::input::{Input, Progress};
 use crate::run::{Run, period, process_key};
 use crate::source::Source;
-use crate::translate::Translator;
+use crate::translate::{Tables, Translator};
 use crate::variance::Variance;
 use crate::{Error, Result};
 
@@ -121,10 +121,9 @@ pub struct Merged {
 struct Merger<'a> {
     filter: Filter<'a>,
     keep: Keep<'a>,
-    builder: ProfileBuilder,
+    tables: Tables,
     types: Vec<ValueType>,
     period: Option<(ValueType, i64)>,
-    sources: Vec<Source>,
     rows: Rows,
     heaps: std::collections::BTreeMap<String, Heaps>,
     run: Run,
@@ -166,7 +165,7 @@ impl Merger<'_> {
         let (stacks, variance) = (filter.stacks(profile), Variance::new(profile));
         let wall = profile.type_index(types::WALL_TIME.0);
         let app_root = filter.selection.app_root.as_deref();
-        let mut translator = Translator::new(profile, &mut self.builder, &mut self.sources, app_root);
+        let mut translator = Translator::new(profile, &mut self.tables, app_root);
         let (mut heap, mut selected) = (Rows::default(), Vec::new());
 
         for sample in &profile.samples {
@@ -221,13 +220,13 @@ impl Merger<'_> {
             start_ns: self.run.time.as_ref().map_or(0, |time| time.start),
             duration_ns: self.run.duration_ns(),
             period: self.period,
-            ..self.builder.finish()
+            ..self.tables.builder.finish()
         };
         Merged {
             tables,
             rows,
             first_heap: has_history.then_some(first_heap),
-            sources: self.sources,
+            sources: self.tables.sources,
             run: self.run,
             endpoint_label: labels::ENDPOINT.into(),
         }
@@ -250,10 +249,9 @@ impl Merged {
         let mut merger = Merger {
             filter: Filter::new(selection, input, progress)?,
             keep,
-            builder: ProfileBuilder::new(Vec::new()),
+            tables: Tables::new(),
             types: Vec::new(),
             period: None,
-            sources: vec![Source::default()],
             rows: Rows::default(),
             heaps: Default::default(),
             run: Run::default(),

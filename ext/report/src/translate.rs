@@ -1,17 +1,38 @@
 //! Copies the entries of one profile into the tables of a merge, each at most once.
 
 use profile::metadata::Process;
+use profile::{ChildIndex, StackId, StringId};
 use profile::{Function, Label, LabelSetId, LabelValue, Location, LocationId, Profile, ProfileBuilder};
-use profile::{StackId, StringId};
 
 use crate::merge::Keep;
 use crate::source::Source;
 
+/// What all the profiles of a merge are copied into.
+pub struct Tables {
+    pub builder: ProfileBuilder,
+    /// By function.
+    pub sources: Vec<Source>,
+    stacks: ChildIndex<LocationId>,
+}
+
+impl Tables {
+    pub fn new() -> Self {
+        Self {
+            builder: ProfileBuilder::new(Vec::new()),
+            sources: vec![Source::default()],
+            stacks: ChildIndex::default(),
+        }
+    }
+
+    fn stack(&mut self, parent: StackId, location: LocationId) -> StackId {
+        let known = self.stacks.get(parent, location);
+        known.unwrap_or_else(|| self.stacks.insert(parent, location, self.builder.new_stack(parent, location)))
+    }
+}
+
 pub struct Translator<'a> {
     from: &'a Profile,
-    to: &'a mut ProfileBuilder,
-    /// By function of the merge.
-    sources: &'a mut Vec<Source>,
+    to: &'a mut Tables,
     app_root: Option<&'a str>,
     strings: Vec<Option<StringId>>,
     locations: Vec<Option<LocationId>>,
@@ -21,18 +42,12 @@ pub struct Translator<'a> {
 }
 
 impl<'a> Translator<'a> {
-    pub fn new(
-        from: &'a Profile,
-        to: &'a mut ProfileBuilder,
-        sources: &'a mut Vec<Source>,
-        app_root: Option<&'a str>,
-    ) -> Self {
+    pub fn new(from: &'a Profile, to: &'a mut Tables, app_root: Option<&'a str>) -> Self {
         let mut stacks = vec![None; from.stacks.len()];
         stacks[0] = Some(StackId::EMPTY);
         Self {
             from,
             to,
-            sources,
             app_root,
             strings: vec![None; from.strings.len()],
             locations: vec![None; from.locations.len()],
@@ -43,7 +58,7 @@ impl<'a> Translator<'a> {
     }
 
     fn string(&mut self, id: StringId) -> StringId {
-        *self.strings[id.index()].get_or_insert_with(|| self.to.string(self.from.string(id)))
+        *self.strings[id.index()].get_or_insert_with(|| self.to.builder.string(self.from.string(id)))
     }
 
     fn location(&mut self, id: LocationId) -> LocationId {
@@ -52,14 +67,14 @@ impl<'a> Translator<'a> {
         }
         let original = *self.from.function_at(id);
         let function = Function { name: self.string(original.name), file: self.string(original.file), ..original };
-        let function = self.to.function(function);
-        if function.index() == self.sources.len() {
+        let function = self.to.builder.function(function);
+        if function.index() == self.to.sources.len() {
             let unknown = Process::default();
             let process = self.from.metadata.as_ref().map_or(&unknown, |metadata| &metadata.process);
             let app_root = self.app_root.unwrap_or(&process.app_root);
-            self.sources.push(Source::of(self.from.string(original.file), process, app_root));
+            self.to.sources.push(Source::of(self.from.string(original.file), process, app_root));
         }
-        let location = self.to.location(Location { function, line: self.from.locations[id.index()].line });
+        let location = self.to.builder.location(Location { function, line: self.from.locations[id.index()].line });
         *self.locations[id.index()].insert(location)
     }
 
@@ -94,6 +109,6 @@ impl<'a> Translator<'a> {
         });
         let mut labels: Vec<_> = kept.collect();
         labels.sort_unstable();
-        *self.label_sets[id.index()].insert(self.to.label_set(&labels))
+        *self.label_sets[id.index()].insert(self.to.builder.label_set(&labels))
     }
 }

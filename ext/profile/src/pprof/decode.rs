@@ -12,8 +12,8 @@ use prost::encoding::{WireType, decode_key, decode_varint};
 use super::wire;
 use crate::metadata::{Audit, Metadata};
 use crate::names::labels::END_TIMESTAMP_NS;
+use crate::{ChildIndex, ValueType, Values};
 use crate::{Function, Label, LabelValue, Location, LocationId, Profile, ProfileBuilder, Sample, StackId, StringId};
-use crate::{ValueType, Values};
 
 const PROFILE_SAMPLE: u32 = 2;
 const MAX_SAMPLE_TYPES: usize = 64;
@@ -130,7 +130,7 @@ struct Reader<'a> {
     strings: Vec<Option<StringId>>,
     /// The frames of each of the file's locations, outermost first.
     locations: HashMap<u64, Vec<LocationId>>,
-    stacks: HashMap<(StackId, u64), StackId>,
+    stacks: ChildIndex<u64>,
     /// The previous sample's locations from the root, each with its stack. The next one shares most of them.
     path: Vec<(u64, StackId)>,
     labels: Vec<Label>,
@@ -150,7 +150,7 @@ impl<'a> Reader<'a> {
             default_type,
             strings: vec![None; tables.string_table.len()],
             locations: HashMap::default(),
-            stacks: HashMap::default(),
+            stacks: ChildIndex::default(),
             path: Vec::new(),
             labels: Vec::new(),
             label_keys: HashSet::default(),
@@ -199,8 +199,8 @@ impl<'a> Reader<'a> {
         self.path.truncate(shared);
         let mut stack = self.path.last().map_or(StackId::EMPTY, |&(_, stack)| stack);
         for &id in leaf_first.iter().rev().skip(shared) {
-            stack = match self.stacks.get(&(stack, id)) {
-                Some(&known) => known,
+            stack = match self.stacks.get(stack, id) {
+                Some(known) => known,
                 None => self.extend(stack, id)?,
             };
             self.path.push((id, stack));
@@ -214,8 +214,7 @@ impl<'a> Reader<'a> {
             return Err(invalid(format!("its stacks have more than {MAX_STACK_NODES} distinct frames")));
         }
         let stack = frames.iter().fold(parent, |stack, &frame| self.builder.new_stack(stack, frame));
-        self.stacks.insert((parent, id), stack);
-        Ok(stack)
+        Ok(self.stacks.insert(parent, id, stack))
     }
 
     fn add(&mut self, sample: &wire::Sample) -> Result<(), DecodeError> {
