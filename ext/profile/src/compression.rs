@@ -5,6 +5,8 @@ use std::fmt;
 use std::io::{self, Read, Write};
 use std::str::FromStr;
 
+use zstd::zstd_safe::CParameter::{ChainLog, HashLog, WindowLog};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Encoding {
     None,
@@ -96,12 +98,31 @@ pub fn transcode(bytes: &[u8], wanted: Compression, limit: usize) -> io::Result<
     let plain = decompress(bytes, limit)?;
     match wanted {
         Compression::None => Ok(plain),
+        _ => compress(wanted, |out| out.write_all(&plain)).map(Cow::Owned),
+    }
+}
+
+/// Compresses what `produce` writes as it comes, so that the whole is never held uncompressed.
+pub fn compress(wanted: Compression, produce: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<Vec<u8>> {
+    match wanted {
+        Compression::None => {
+            let mut plain = Vec::new();
+            produce(&mut plain).map(|()| plain)
+        }
         Compression::Gzip(level) => {
             let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::new(level.into()));
-            encoder.write_all(&plain)?;
-            encoder.finish().map(Cow::Owned)
+            produce(&mut encoder).and_then(|()| encoder.finish())
         }
-        Compression::Zstd(level) => zstd::bulk::compress(&plain, level.into()).map(Cow::Owned),
+        Compression::Zstd(level) => {
+            let mut encoder = zstd::Encoder::new(Vec::new(), level.into())?;
+            // Not knowing the size, the highest levels would take hundreds of megabytes for their tables.
+            if level > 9 {
+                [WindowLog(22), ChainLog(21), HashLog(21)]
+                    .into_iter()
+                    .try_for_each(|log| encoder.set_parameter(log))?;
+            }
+            produce(&mut encoder).and_then(|()| encoder.finish())
+        }
     }
 }
 

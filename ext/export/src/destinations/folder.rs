@@ -12,7 +12,7 @@ use profile::compression::Compression;
 use profile::{Profile, pprof};
 use serde::Deserialize;
 
-use super::{Destination, Failure, Part, compress};
+use super::{Destination, Failure, Part, stream};
 use crate::system::{self, lock};
 
 const PREFIX: &str = "datadog-profiling-";
@@ -114,7 +114,7 @@ impl Destination for Folder {
 
     fn encode(&self, profile: &Profile, _seq: u64) -> Result<Vec<Part>, String> {
         let name = file_name(profile.start_ns.saturating_add(profile.duration_ns));
-        Ok(vec![Part::new(name, compress(pprof::encode(profile), self.compression)?)])
+        Ok(vec![Part::new(name, stream(self.compression, |out| pprof::write(profile, out))?)])
     }
 
     fn send(&self, part: &Part) -> Result<(), Failure> {

@@ -5,12 +5,12 @@ mod folder;
 mod otlp;
 mod pyroscope;
 
-use std::borrow::Cow;
+use std::io::{self, Write};
 use std::time::Duration;
 
 use bytes::Bytes;
 use profile::Profile;
-use profile::compression::{Compression, transcode};
+use profile::compression::{self, Compression};
 use serde::{Deserialize, Serialize};
 
 use crate::Config;
@@ -115,9 +115,10 @@ pub fn probe(config: Config) -> Vec<Answer> {
     })
 }
 
+fn stream(compression: Compression, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<Vec<u8>, String> {
+    compression::compress(compression, write).map_err(|error| format!("{compression} failed: {error}"))
+}
+
 fn compress(plain: Vec<u8>, compression: Compression) -> Result<Vec<u8>, String> {
-    match transcode(&plain, compression, usize::MAX).map_err(|error| format!("{compression} failed: {error}"))? {
-        Cow::Owned(compressed) => Ok(compressed),
-        Cow::Borrowed(_) => Ok(plain),
-    }
+    if compression == Compression::None { Ok(plain) } else { stream(compression, |out| out.write_all(&plain)) }
 }

@@ -2,28 +2,79 @@
 //!
 //! Samples are most of the bytes, and most of a sample repeats. Protobuf lets a message be the concatenation of its
 //! parts, so each stack and each label set is encoded once and then copied.
+//!
+//! A minute's profile is megabytes before compression, and touching that much fresh memory costs more than encoding
+//! does. So it goes out in chunks that stay in the cache.
 
-use std::ops::Range;
+use std::borrow::Borrow;
+use std::io::{self, Write};
 
 use prost::Message;
-use prost::encoding::{WireType, encode_key, encode_varint, int64, message};
+use prost::encoding::encoded_len_varint;
 
 use super::wire;
 use crate::names::labels::END_TIMESTAMP_NS;
-use crate::{Label, LabelValue, Profile, StackId, ValueType};
+use crate::{Label, LabelValue, Profile, Sample, StackId, StackNode, ValueType};
 
-const PROFILE_SAMPLE: u32 = 2;
-const SAMPLE_LOCATION_ID: u32 = 1;
-const SAMPLE_VALUE: u32 = 2;
-const SAMPLE_LABEL: u32 = 3;
+/// One block of zstd.
+const CHUNK_BYTES: usize = 128 << 10;
+
+// The first byte of each field: its number, and 2 for a length or 0 for a number.
+const PROFILE_SAMPLE: u8 = 2 << 3 | 2;
+const SAMPLE_LOCATION_ID: u8 = 1 << 3 | 2;
+const SAMPLE_VALUE: u8 = 2 << 3 | 2;
+const SAMPLE_LABEL: u8 = 3 << 3 | 2;
+const LABEL_KEY: u8 = 1 << 3;
+const LABEL_NUM: u8 = 3 << 3;
 
 /// The first sample type is the default one.
 pub fn encode(profile: &Profile) -> Vec<u8> {
-    let mut tables = tables(profile);
-    let timestamp_key = string(&mut tables, END_TIMESTAMP_NS);
-    let mut out = tables.encode_to_vec();
-    encode_samples(profile, timestamp_key, &mut out);
+    let mut out = Vec::new();
+    write(profile, &mut out).expect("a Vec takes every write");
     out
+}
+
+/// Like [`encode`], a chunk at a time.
+pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
+    write_derived(profile, &[], &profile.samples, out)
+}
+
+/// Writes a variant of another profile without copying its two large tables.
+///
+/// `samples` take the place of the profile's own, and the profile's stacks are numbered on from `first_stacks`.
+pub fn write_derived(
+    profile: &Profile,
+    first_stacks: &[StackNode],
+    samples: impl IntoIterator<Item = impl Borrow<Sample>>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let mut tables = tables(profile);
+    let timestamp_key = string(&mut tables, END_TIMESTAMP_NS) as u64;
+    out.write_all(&tables.encode_to_vec())?;
+    drop(tables);
+
+    let label_sets: Vec<_> = profile.label_sets.iter().map(|labels| encode_labels(labels)).collect();
+    let mut stacks = PackedStacks::new(first_stacks, &profile.stacks);
+    let (mut chunk, mut rest) = (Vec::with_capacity(CHUNK_BYTES * 9 / 8), Vec::new());
+    for sample in samples {
+        let sample = sample.borrow();
+        rest.clear();
+        encode_values_and_labels(sample, &label_sets[sample.labels.index()], timestamp_key, &mut rest);
+        let stack_bytes = stacks.pack(sample.stack);
+        field(
+            PROFILE_SAMPLE,
+            (1 + encoded_len_varint(stack_bytes as u64) + stack_bytes + rest.len()) as u64,
+            &mut chunk,
+        );
+        field(SAMPLE_LOCATION_ID, stack_bytes as u64, &mut chunk);
+        stacks.copy(sample.stack, &mut chunk);
+        chunk.extend_from_slice(&rest);
+        if chunk.len() >= CHUNK_BYTES {
+            out.write_all(&chunk)?;
+            chunk.clear();
+        }
+    }
+    out.write_all(&chunk)
 }
 
 fn string(tables: &mut wire::Profile, text: &str) -> i64 {
@@ -74,55 +125,123 @@ fn encode_labels(labels: &[Label]) -> Vec<u8> {
     wire::Sample { label: label.collect(), ..Default::default() }.encode_to_vec()
 }
 
-fn encode_samples(profile: &Profile, timestamp_key: i64, out: &mut Vec<u8>) {
-    let label_sets: Vec<_> = profile.label_sets.iter().map(|labels| encode_labels(labels)).collect();
-    let mut stacks = PackedStacks::new(profile);
-    let mut body = Vec::new();
-    for sample in &profile.samples {
-        body.clear();
-        length_delimited(SAMPLE_LOCATION_ID, stacks.get(sample.stack), &mut body);
-        int64::encode_packed(SAMPLE_VALUE, &sample.values, &mut body);
-        body.extend_from_slice(&label_sets[sample.labels.index()]);
-        if sample.end_timestamp_ns != 0 {
-            let label = wire::Label { key: timestamp_key, str: 0, num: sample.end_timestamp_ns };
-            message::encode(SAMPLE_LABEL, &label, &mut body);
-        }
-        length_delimited(PROFILE_SAMPLE, &body, out);
+fn encode_values_and_labels(sample: &Sample, labels: &[u8], timestamp_key: u64, out: &mut Vec<u8>) {
+    let values = sample.values.iter().map(|value| *value as u64);
+    field(SAMPLE_VALUE, values.clone().map(encoded_len_varint).sum::<usize>() as u64, out);
+    values.for_each(|value| varint(value, out));
+    out.extend_from_slice(labels);
+    if sample.end_timestamp_ns != 0 {
+        let timestamp = sample.end_timestamp_ns as u64;
+        field(SAMPLE_LABEL, (2 + encoded_len_varint(timestamp_key) + encoded_len_varint(timestamp)) as u64, out);
+        field(LABEL_KEY, timestamp_key, out);
+        field(LABEL_NUM, timestamp, out);
     }
 }
 
-fn length_delimited(tag: u32, bytes: &[u8], out: &mut Vec<u8>) {
-    encode_key(tag, WireType::LengthDelimited, out);
-    encode_varint(bytes.len() as u64, out);
-    out.extend_from_slice(bytes);
+/// A field that is a number, or the start of one that has that length.
+#[inline]
+fn field(first_byte: u8, number: u64, out: &mut Vec<u8>) {
+    out.push(first_byte);
+    varint(number, out);
 }
 
-/// The packed location IDs of stacks. They go leaf first, so every ancestor's bytes are a suffix of its child's.
+#[inline]
+fn varint(mut number: u64, out: &mut Vec<u8>) {
+    while number >= 0x80 {
+        out.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    out.push(number as u8);
+}
+
+/// The packed location IDs of stacks, leaf first, with each node's ID encoded once.
+///
+/// The nodes that a stack is the first to use make one run of bytes, which goes on in the run of an ancestor.
 struct PackedStacks<'a> {
-    profile: &'a Profile,
+    nodes: [&'a [StackNode]; 2],
     bytes: Vec<u8>,
-    ranges: Vec<Range<usize>>,
-    fresh: Vec<StackId>,
+    /// For each node, its place in `bytes` and its run. Run 0 is empty, and stands for a node not yet packed.
+    places: Vec<[u32; 2]>,
+    runs: Vec<Run>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Run {
+    end: u32,
+    /// The place and run where the stack goes on, and how many bytes it has from there.
+    next: [u32; 2],
+    next_bytes: u32,
 }
 
 impl<'a> PackedStacks<'a> {
-    fn new(profile: &'a Profile) -> Self {
-        Self { profile, bytes: Vec::new(), ranges: vec![0..0; profile.stacks.len()], fresh: Vec::new() }
+    fn new(first: &'a [StackNode], more: &'a [StackNode]) -> Self {
+        let places = vec![[0; 2]; first.len() + more.len()];
+        Self { nodes: [first, more], bytes: Vec::new(), places, runs: vec![Run::default()] }
     }
 
-    fn get(&mut self, stack: StackId) -> &[u8] {
+    /// Returns the length of the stack's bytes.
+    fn pack(&mut self, stack: StackId) -> usize {
+        let ([first, more], run) = (self.nodes, self.runs.len() as u32);
         let mut at = stack;
-        while at != StackId::EMPTY && self.ranges[at.index()].end == 0 {
-            let node = self.profile.stacks[at.index()];
-            self.ranges[at.index()].start = self.bytes.len();
-            encode_varint(node.location.0.into(), &mut self.bytes);
-            self.fresh.push(at);
+        while at != StackId::EMPTY && self.places[at.index()][1] == 0 {
+            let node = first.get(at.index()).unwrap_or_else(|| &more[at.index() - first.len()]);
+            self.places[at.index()] = [self.bytes.len() as u32, run];
+            varint(node.location.0.into(), &mut self.bytes);
             at = node.parent;
         }
         if at != stack {
-            self.bytes.extend_from_within(self.ranges[at.index()].clone());
-            self.fresh.drain(..).for_each(|node| self.ranges[node.index()].end = self.bytes.len());
+            self.runs.push(Run {
+                end: self.bytes.len() as u32,
+                next: self.places[at.index()],
+                next_bytes: self.len(at),
+            });
         }
-        &self.bytes[self.ranges[stack.index()].clone()]
+        self.len(stack) as usize
+    }
+
+    fn len(&self, stack: StackId) -> u32 {
+        let [start, run] = self.places[stack.index()];
+        let run = self.runs[run as usize];
+        run.end - start + run.next_bytes
+    }
+
+    fn copy(&self, stack: StackId, out: &mut Vec<u8>) {
+        let [mut start, mut run] = self.places[stack.index()];
+        while run != 0 {
+            let Run { end, next, .. } = self.runs[run as usize];
+            out.extend_from_slice(&self.bytes[start as usize..end as usize]);
+            [start, run] = next;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ProfileBuilder;
+
+    #[test]
+    fn prost_reads_back_every_sample_of_a_bushy_tree() {
+        let mut builder = ProfileBuilder::new(vec![ValueType::new(("a", "count")), ValueType::new(("b", "count"))]);
+        let scatter = |number: usize, below: usize| number.wrapping_mul(2_654_435_761) % 1_000_003 % below;
+        let mut stacks = vec![StackId::EMPTY];
+        for number in 1..5000 {
+            let location = builder.frame("method", "file", scatter(number, 300) as i32);
+            stacks.push(builder.stack(stacks[number - 1 - scatter(number, number.min(40))], location));
+        }
+        for number in 0..5000 {
+            let (stack, values) = (stacks[scatter(number, stacks.len())], [number as i64, -1].into_iter().collect());
+            builder.add(Sample { stack, labels: Default::default(), end_timestamp_ns: (number as i64) << 50, values });
+        }
+        let profile = builder.finish();
+        let bytes = encode(&profile);
+        let read = wire::Profile::decode(&*bytes).unwrap();
+
+        assert!(bytes.len() > 2 * CHUNK_BYTES && read.sample.len() == profile.samples.len());
+        for (read, sample) in read.sample.iter().zip(&profile.samples) {
+            assert!(profile.frames(sample.stack).map(|id| u64::from(id.0)).eq(read.location_id.iter().copied()));
+            assert_eq!(read.value, &*sample.values);
+            assert_eq!(read.label.first().map_or(0, |label| label.num), sample.end_timestamp_ns);
+        }
     }
 }

@@ -5,4 +5,4 @@ mod encode;
 pub mod wire;
 
 pub use decode::{DecodeError, decode};
-pub use encode::encode;
+pub use encode::{encode, write, write_derived};

@@ -1,10 +1,12 @@
 //! Turns a local profile into the pprof that Datadog's own Ruby profiler sends.
 //!
-//! It rewrites tables, which are small, and touches each sample only to copy it.
+//! It rewrites tables, which are small, and changes each sample only on its way out.
+
+use std::io::{self, Write};
 
 use foldhash::HashMap;
 use profile::names::{labels, placeholders, states, types};
-use profile::{Label, LabelSetId, LabelValue, Profile, Sample, StackId, StackNode, StringId, ValueType, Values};
+use profile::{Label, LabelSetId, LabelValue, Profile, Sample, StackId, StackNode, StringId, ValueType, Values, pprof};
 
 use crate::reduce::{self, append, append_placeholder};
 
@@ -26,26 +28,62 @@ enum Role {
     Collection,
 }
 
-pub fn translate(local: &Profile) -> Profile {
-    let mut profile = Profile {
-        sample_types: local.sample_types.clone(),
-        period: None,
-        metadata: None,
-        strings: Vec::new(),
-        functions: local.functions.clone(),
-        locations: local.locations.clone(),
-        stacks: local.stacks.clone(),
-        label_sets: Vec::new(),
-        samples: Vec::new(),
-        ..*local
-    };
-    // Strings are copied last, once it is known which are used. Until then, added ones follow blanks.
-    profile.strings.resize(local.strings.len(), String::new());
-    let sets = relabel(local, &mut profile);
-    copy_samples(local, &sets, &mut profile);
-    copy_used_strings(local, &mut profile);
-    rename_placeholders(&mut profile);
-    profile
+pub struct Translation<'a> {
+    local: &'a Profile,
+    /// It has no samples, and only the stacks that follow the local ones.
+    tables: Profile,
+    sets: Vec<(LabelSetId, bool)>,
+    /// Datadog shows collections as a thread of their own, with one frame, and draws them by their `timeline` value.
+    gc_stack: Option<StackId>,
+}
+
+impl<'a> Translation<'a> {
+    pub fn new(local: &'a Profile) -> Self {
+        let mut tables = Profile {
+            sample_types: local.sample_types.clone(),
+            period: None,
+            metadata: None,
+            // They are copied last, once it is known which are used.
+            strings: vec![String::new(); local.strings.len()],
+            functions: local.functions.clone(),
+            locations: local.locations.clone(),
+            stacks: Vec::new(),
+            label_sets: Vec::new(),
+            samples: Vec::new(),
+            ..*local
+        };
+        let sets = relabel(local, &mut tables);
+        let gc_stack = sets.iter().any(|(_, is_gc)| *is_gc).then(|| {
+            tables.sample_types.push(ValueType::new(TIMELINE));
+            let location = append_placeholder(&mut tables, placeholders::GARBAGE_COLLECTION);
+            tables.stacks.push(StackNode { parent: StackId::EMPTY, location });
+            StackId(local.stacks.len() as u32)
+        });
+        copy_used_strings(local, &mut tables);
+        rename_placeholders(&mut tables);
+        Self { local, tables, sets, gc_stack }
+    }
+
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        pprof::write_derived(&self.tables, &self.local.stacks, self.samples(), out)
+    }
+
+    pub fn into_profile(self) -> Profile {
+        let stacks = [&self.local.stacks[..], &self.tables.stacks].concat();
+        Profile { samples: self.samples().collect(), stacks, ..self.tables }
+    }
+
+    fn samples(&self) -> impl Iterator<Item = Sample> {
+        let wall = self.local.type_index(types::WALL_TIME.0);
+        self.local.samples.iter().map(move |sample| {
+            let (labels, is_gc) = self.sets[sample.labels.index()];
+            let mut values = Values::from_slice(&sample.values);
+            if self.gc_stack.is_some() {
+                values.push(wall.filter(|_| is_gc).map_or(0, |wall| sample.values[wall]));
+            }
+            Sample { stack: self.gc_stack.filter(|_| is_gc).unwrap_or(sample.stack), labels, values, ..*sample }
+        })
+    }
 }
 
 /// Without what makes each sample unique: timestamps and spans.
@@ -87,25 +125,6 @@ fn relabel(local: &Profile, profile: &mut Profile) -> Vec<(LabelSetId, bool)> {
     profile.label_sets.resize(known.len(), Box::default());
     known.into_iter().for_each(|(set, id)| profile.label_sets[id as usize] = set);
     sets
-}
-
-/// Datadog shows collections as a thread of their own, with one frame, and draws them by their `timeline` value.
-fn copy_samples(local: &Profile, sets: &[(LabelSetId, bool)], profile: &mut Profile) {
-    let gc_stack = sets.iter().any(|(_, is_gc)| *is_gc).then(|| {
-        profile.sample_types.push(ValueType::new(TIMELINE));
-        let location = append_placeholder(profile, placeholders::GARBAGE_COLLECTION);
-        StackId(append(&mut profile.stacks, StackNode { parent: StackId::EMPTY, location }))
-    });
-    let wall = local.type_index(types::WALL_TIME.0);
-    let copy = |sample: &Sample| {
-        let (labels, is_gc) = sets[sample.labels.index()];
-        let mut values = Values::from_slice(&sample.values);
-        if gc_stack.is_some() {
-            values.push(wall.filter(|_| is_gc).map_or(0, |wall| sample.values[wall]));
-        }
-        Sample { stack: gc_stack.filter(|_| is_gc).unwrap_or(sample.stack), labels, values, ..*sample }
-    };
-    profile.samples = local.samples.iter().map(copy).collect();
 }
 
 /// Their text moves from the name to the file, but for the mark of a truncated stack.

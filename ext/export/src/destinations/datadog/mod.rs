@@ -11,7 +11,7 @@ use profile::{Profile, pprof};
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use super::{Destination, Failure, Part, compress};
+use super::{Destination, Failure, Part, compress, stream};
 use crate::container::Container;
 use crate::http::{Client, Endpoint, Response};
 use crate::{reduce, system};
@@ -125,13 +125,13 @@ fn upload(
 
 /// A profile that is too large gives up its timeline and spans, and then some of its resolution.
 fn pprof_within(max_bytes: usize, profile: &Profile, compression: Compression) -> Result<Vec<u8>, String> {
-    let encode = |profile: &Profile| compress(pprof::encode(profile), compression);
-    let profile = dialect::translate(profile);
-    let whole = encode(&profile)?;
+    let encode = |profile: &Profile| stream(compression, |out| pprof::write(profile, out));
+    let translation = dialect::Translation::new(profile);
+    let whole = stream(compression, |out| translation.write(out))?;
     if whole.len() <= max_bytes {
         return Ok(whole);
     }
-    let fitted = reduce::fit(dialect::condense(&profile), usize::MAX, max_bytes, encode)?;
+    let fitted = reduce::fit(dialect::condense(&translation.into_profile()), usize::MAX, max_bytes, encode)?;
     fitted.ok_or_else(|| format!("its labels alone take more than the {max_bytes} bytes that Datadog accepts"))
 }
 

@@ -7,7 +7,11 @@ use crate::fixtures::{self, lines, totals_by_label};
 
 #[test]
 fn speaks_the_dialect_of_datadogs_own_profiler() {
-    let profile = dialect::translate(&fixtures::small());
+    let local = fixtures::small();
+    let (translation, mut written) = (dialect::Translation::new(&local), Vec::new());
+    translation.write(&mut written).unwrap();
+    let profile = translation.into_profile();
+    assert_eq!(written, pprof::encode(&profile));
     let request = "thread id=77 (1),thread name=main,trace endpoint=Cart#show,span id=-2,tenant.id=acme";
     let mut expected = [
         format!("main;total {request},state=had cpu [10, 11, 0, 0]"),
