@@ -16,7 +16,7 @@ const FIRST_OBJECTS: u64 = 100_000;
 /// The clock is read once in this many objects.
 const CHECK_EVERY: u64 = 32;
 /// How quickly the cost of the hook follows an error in the total, in nanoseconds of CPU time.
-const STEERING_NS: f64 = 0.7e9;
+const STEERING_NS: f64 = 0.2e9;
 
 /// A tick that opens a window.
 #[derive(Clone, Copy)]
@@ -64,6 +64,7 @@ pub struct Pace {
     budget: Option<f64>,
     measured_cost: f64,
     cost: f64,
+    unapplied_cost: f64,
     /// `None` while the hook is always on.
     window_ns: Option<f64>,
     window: Option<Window>,
@@ -158,10 +159,8 @@ impl Pace {
         let follow = |slow: f64, new: f64| new.max(0.8 * slow + 0.2 * new);
         self.objects_per_ns = follow(self.objects_per_ns, allocated / busy);
         self.sensitivity_per_ns = follow(self.sensitivity_per_ns, sensitivity / busy);
-        if self.is_windowed() && self.sensitivity_per_ns > 0.0 {
-            let step = (allocated - estimate) / (self.sensitivity_per_ns * STEERING_NS);
-            let cost = self.cost + step.clamp(-self.cost / 4.0, self.cost / 4.0);
-            self.cost = cost.clamp(self.measured_cost / 3.0, self.measured_cost * 3.0);
+        if self.is_windowed() {
+            self.steer(allocated - estimate);
         }
 
         let interval = interval as f64;
@@ -172,6 +171,17 @@ impl Pace {
         // At first the stride grows by steps, so that a short program gets more than a few samples.
         self.stride = if self.hooked < FIRST_OBJECTS { steady.min(4.0 * self.stride) } else { steady }.max(1.0);
         self.until_sample = self.random.tries(self.stride);
+    }
+
+    /// Objects that the windows have missed make the next ones longer, most of all where objects are dense. Where
+    /// they are sparse, the cost of the hook hardly matters, and the error says little about it.
+    fn steer(&mut self, missed: f64) {
+        let sensitivity = self.sensitivity_per_ns.max((2.0 * self.measured_cost).powi(-2));
+        let range = self.measured_cost * 4.0;
+        self.unapplied_cost = (self.unapplied_cost + missed / (sensitivity * STEERING_NS)).clamp(-range, range);
+        let step = self.unapplied_cost.clamp(-self.cost / 4.0, self.cost / 4.0);
+        self.unapplied_cost -= step;
+        self.cost = (self.cost + step).clamp(self.measured_cost / 4.0, range);
     }
 }
 

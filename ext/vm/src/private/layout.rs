@@ -1,4 +1,4 @@
-//! Where the VM keeps what the walker reads, in bytes, on x86-64 Linux. `layout_oracle.rs` holds this to bindings that
+//! Where the VM keeps what the walker reads, in bytes, on x86-64 Linux. `spec/soak/layout_oracle` holds this to bindings that
 //! were generated from Ruby's headers, and the self-check holds it to the running VM.
 
 use crate::Version;
