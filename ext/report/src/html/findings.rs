@@ -18,7 +18,7 @@ const MIN_GVL_SHARE: f64 = 0.1;
 const HOG_CPU_NS: f64 = 50e6;
 /// Of the waiting that the largest holder causes.
 const MIN_HOG_SHARE: f64 = 0.25;
-const MIN_GROWTH_SHARE: f64 = 0.2;
+const MIN_GROWTH_SHARE: f64 = 0.3;
 /// One snapshot cannot show growth, so it takes more to raise suspicion.
 const MIN_HEAP_SHARE: f64 = 0.5;
 const MIN_GC_SHARE: f64 = 0.2;
@@ -163,15 +163,19 @@ fn leak(blame: &Blame) -> Option<Finding> {
     let last = || blame.costs(kind).filter(counts);
     let (before, after): (Tally<_>, Tally<_>) = (first().map(by_line).collect(), last().map(by_line).collect());
 
+    // One sampled thread stands for many megabytes, so a line that rests on a sample or two can neither be the leak
+    // nor outweigh it.
+    let by_line_variance = |(row, _): (&Row, f64)| by_line((row, row.variance(column)));
+    let variances: Tally<_> = last().chain(first()).map(by_line_variance).collect();
+    let is_sure = |&(group, size): &(usize, f64)| size > 2.0 * variances.get(&group).sqrt();
     let growth: Tally<_> = last().map(by_line).chain(first().map(by_line).map(|(line, size)| (line, -size))).collect();
-    let (group, grown) = growth.ranked().into_iter().find(|&(group, _)| group != 0)?;
-    let is_on_line = |(row, _): &(&Row, f64)| blame.lines.charged(row.stack) == group;
-    let on_line = || last().filter(is_on_line);
-    let variance: f64 = on_line().chain(first().filter(is_on_line)).map(|(row, _)| row.variance(column)).sum();
+    let (group, grown) = growth.ranked().into_iter().filter(is_sure).find(|&(group, _)| group != 0)?;
     let least_share = if merged.first_heap.is_some() { MIN_GROWTH_SHARE } else { MIN_HEAP_SHARE };
-    if grown < f64::max(least, least_share * after.total()).max(3.0 * variance.sqrt()) {
+    let heap: f64 = after.ranked().iter().map(|line| if is_sure(line) { line.1 } else { line.1.min(grown) }).sum();
+    if grown < f64::max(least, least_share * heap) {
         return None;
     }
+    let on_line = || last().filter(|(row, _)| blame.lines.charged(row.stack) == group);
     let classes: Tally<_> = on_line().map(|(row, size)| (blame.label(row, labels::ALLOCATION_CLASS), size)).collect();
     let class = classes.largest().and_then(|(class, _)| class).map(|class| format!(", mostly {}", super::short(class)));
     let [from, to] = [&before, &after].map(|sizes| amount(sizes.get(&group), kind.1));

@@ -52,12 +52,16 @@ fn a_long_runner_is_the_hog_though_a_busy_endpoint_causes_more_waiting() {
 }
 
 #[test]
-fn a_leak_is_what_grows_and_not_what_is_large() {
+fn a_leak_is_what_grows_steadily_and_not_what_is_large_or_sampled_once() {
     let with_leak = |leak: i64| {
         let folder = Folder::new([0, 1, 2].map(|minute| {
             let mut draft = Draft::new("a", minute);
             draft.add("Cache#warm@/app/cache.rb:1", &[], None, [0, 0, 0, 0, 0, 20_000_000]);
-            draft.add("Log#add@/app/log.rb:5", &[], None, [0, 0, 0, 0, 0, minute * leak]).bytes()
+            draft.add("Pool#grow@/app/pool.rb:2", &[], None, [0, 0, 0, 0, 0, minute / 2 * 80_000_000]);
+            for _ in 0..20 * minute {
+                draft.add("Log#add@/app/log.rb:5", &[], None, [0, 0, 0, 0, 0, leak / 20]);
+            }
+            draft.bytes()
         }));
         findings(&data(folder.input()))
     };
