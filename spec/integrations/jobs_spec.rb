@@ -24,9 +24,8 @@ RSpec.describe "Jobs", :once do
     RUBY
 
     expect(run.stdout).to eq "invoiced\n7\nboom\n"
-    expect(%w[in_callback in_invoice afterwards].map do
-             labels_at(run, _1)
-           end).to eq [["InvoiceJob"], ["InvoiceJob"], [nil]]
+    expect(%w[in_callback in_invoice afterwards].map { labels_at(run, _1) })
+      .to eq [["InvoiceJob"], ["InvoiceJob"], [nil]]
     expect(request_counts(run)).to eq("InvoiceJob" => 1, "FailingJob" => 1)
   end
 

@@ -19,6 +19,7 @@ RSpec.describe "Rails under Puma", :once do
       raise_exception_on_sigterm false
       #{puma_config}
     RUBY
+    env = { "DD_PROFILING_SHUTDOWN_TIMEOUT" => "20", **env }
     puma = start_ruby("require 'puma/cli'; Puma::CLI.new(ARGV).run", args: ["-C", config], env:,
                                                                      flags: fixture_flags + flags)
     eventually("Puma's workers", timeout: 90) { puma.stdout.scan(/Worker \d .* booted/).size == 2 || !puma.alive? }
@@ -52,6 +53,7 @@ RSpec.describe "Rails under Puma", :once do
       end
     end
 
+    expect(run.warnings).to be_empty
     counted = run.profiles.map(&:metadata).to_h { [_1.dig(:process, :pid), _1[:endpoints].sum { |one| one[:count] }] }
     expect(counted.reject { |_, count| count.zero? }).to eq served.tally
     expect(labels_at(run, "in_view")).to eq ["IssuesController#show"]

@@ -10,6 +10,10 @@ RSpec.describe "Redmine under load" do
   paths = File.read("#{folder}/mix.lua").scan(%r{"(/[^"]*)"}).flatten
   seconds = 1200 * Soak::SCALE
 
+  let(:backend) { FickleBackend.new }
+
+  after { backend.close }
+
   # Two Puma workers each. The unprofiled twin gets the same requests and the same kills.
   define_method(:serve) do |env|
     port = Tools.free_port
@@ -29,9 +33,9 @@ RSpec.describe "Redmine under load" do
 
   def megabytes(pid) = File.read("/proc/#{pid}/status")[/VmRSS:\s*(\d+)/, 1].to_i / 1024.0
 
-  # The older worker lives throughout, to show its memory. No request is in flight, so none may be lost.
-  def replace_worker(server, signal)
-    victim = workers(server).last
+  # One worker lives throughout, to show its memory. No request is in flight, so none may be lost.
+  def replace_worker(server, survivor, signal)
+    victim = (workers(server) - [survivor]).first
     Process.kill(signal, victim)
     eventually("a new worker", timeout: 120) { (workers(server) - [victim]).size == 2 }
   end
@@ -46,7 +50,6 @@ RSpec.describe "Redmine under load" do
   def rise(readings) = readings.each_slice((readings.size / 4.0).ceil).map { median(_1) }.then { _1.last - _1[1] }
 
   it "serves every request through killed workers and a backend that comes and goes, in flat memory" do
-    backend = FickleBackend.new
     (plain, plain_port), (profiled, port) =
       [{}, { "DD_PROFILING_ENABLED" => true, "DD_TRACE_AGENT_URL" => backend.url, **Stress::EVERYTHING }]
       .map { |env| serve(env.merge("DD_PROFILING_OUTPUT_MAX_SIZE" => "20MB")) }
@@ -59,21 +62,23 @@ RSpec.describe "Redmine under load" do
       while (began = now) < finish
         answers << round([plain_port, port])
         memory << survivors.map { |pid| megabytes(pid) }
-        sleep now - began
+        sleep (now - began) * 2
       end
-      [plain, profiled].each { |server| replace_worker(server, step.even? ? :KILL : :TERM) }
+      [plain, profiled].zip(survivors) { |server, pid| replace_worker(server, pid, step.even? ? :KILL : :TERM) }
     end
 
     without, with = answers.transpose.map { |codes| codes.flatten.tally }
     extra = memory.map { |unprofiled, worker| worker - unprofiled }
     figure "answers: #{with} profiled, #{without} unprofiled; #{backend.accepted} uploads accepted"
-    memory.each_slice((memory.size / 8.0).ceil) { figure "MB unprofiled, profiled: #{_1.transpose.map { |mb| median(mb).round(1) }}" }
+    memory.each_slice((memory.size / 8.0).ceil) do
+      figure "MB unprofiled, profiled: #{_1.transpose.map do |mb|
+                                           median(mb).round(1)
+                                         end}"
+    end
     expect(with).to eq(without).and match("200" => be_positive)
     expect(backend.accepted).to be > seconds / 2
     expect(profiled.warnings).not_to include(/internal error|fallback/)
     expect(profiled.profile_paths.max(10).map { |path| Pprof.read(path).metadata[:endpoints] }).to include(be_any)
     expect(rise(extra)).to be < 10
-  ensure
-    backend&.close
   end
 end
