@@ -22,13 +22,7 @@ RSpec.describe "overhead" do
   end
 
   it "16 idle threads, per second", if: File.exist?("/proc/self/task") do
-    results = measure("idle", rounds: 3).transform_values(&:transpose)
-
-    results.except(:none).each do |name, own|
-      cpu, wake_ups = own.zip(results[:none]).map { |pair| Figure.paired(*pair) { |one, other| one - other } }
-      record("#{name}: CPU", cpu, "%.2f ms", at_most: (0.3 if name == :ours))
-      record("#{name}: wake-ups", wake_ups, "%.1f", at_most: (3 if name == :ours))
-    end
+    record_differences(measure("idle", rounds: 5), "CPU" => ["%.2f ms", 0.3], "wake-ups" => ["%.1f", 3])
   end
 
   it "Loop that only allocates" do
@@ -40,12 +34,18 @@ RSpec.describe "overhead" do
   end
 
   it "Load and start", if: File.exist?("/proc/self/status") do
-    results = measure("start", rounds: 20).transform_values(&:transpose)
+    record_differences(measure("start", rounds: 20), "CPU" => ["%.1f ms", 15], "memory" => ["%.1f MB", 5])
+  end
 
-    results.except(:none).each do |name, own|
-      cpu, memory = own.zip(results[:none]).map { |pair| Figure.paired(*pair) { |one, other| one - other } }
-      record("#{name}: CPU", cpu, "%.1f ms", at_most: (15 if name == :ours))
-      record("#{name}: memory", memory, "%.1f MB", at_most: (5 if name == :ours))
-    end
+  it "Redmine on Ruby 3.1, CPU per request", :once do
+    skip "needs Debian's redmine-sqlite and puma" unless File.exist?("/usr/share/redmine")
+    env = { "PATH" => "/usr/bin:#{ENV.fetch("PATH")}", "GEM_HOME" => nil, "GEM_PATH" => nil, "RUBYLIB" => nil }
+    run_command("/usr/bin/rake", "compile", env:, chdir: RubyProcess::ROOT, timeout: 1800)
+    gems = "gem 'datadog-profiling', path: #{RubyProcess::ROOT.dump}"
+    serve = ["#{RubyProcess::ROOT}/spec/soak/redmine/serve", scratch, gems, "ruby"]
+    times = measure("redmine", rounds: 100, ruby: serve, env:)
+
+    record("frames reused", Figure.new(times.delete(:reuse)), "%.0f%%")
+    record_overheads(times, ours: 1, "ours, with allocations": 2)
   end
 end

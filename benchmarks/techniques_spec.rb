@@ -21,8 +21,9 @@ RSpec.describe "the parts of a sample" do
     expect(result[:samples]).to be >= (Bench::QUICK ? 360 : 36_000)
     record("ending the period", Figure.new([result[:built] / 1e6]), "%.1f ms")
     result[:uploads].each do |compression, rounds|
-      label = "#{compression}, #{rounds.first.last / 1000} kB"
-      record(label, Figure.new(rounds.map { |time, _| time / 1e6 }), "%.1f ms", at_most: (15 if compression == :"zstd-1"))
+      milliseconds = Figure.new(rounds.map { |time, _| time / 1e6 })
+      target = 15 if compression == :"zstd-1"
+      record("#{compression}, #{rounds.first.last / 1000} kB", milliseconds, "%.1f ms", at_most: target)
     end
   end
 

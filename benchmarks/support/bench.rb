@@ -9,9 +9,10 @@ module Bench
   ROWS = [] # rubocop:disable Style/MutableConstant
 
   # The workload's last line of JSON. `rounds` is scaled by BENCH_SCALE.
-  def measure(workload, *arguments, rounds:, ruby: [RbConfig.ruby, *SamplingHelpers::JIT_FLAGS], **options)
+  def measure(workload, *arguments, rounds:, ruby: [RbConfig.ruby, *SamplingHelpers::JIT_FLAGS], env: {})
     rounds = QUICK ? 1 : (rounds * Float(ENV.fetch("BENCH_SCALE", 1))).ceil
-    run_command(*ruby, "#{WORKLOADS}/#{workload}.rb", rounds.to_s, *arguments.map(&:to_s), timeout: 3600, **options).json
+    command = [*ruby, "#{WORKLOADS}/#{workload}.rb", rounds, *arguments].map(&:to_s)
+    run_command(*command, env:, timeout: 3600).json
   end
 
   # Adds a row. With `at_most`, the example fails if the median is above it.
@@ -28,11 +29,25 @@ module Bench
     end
   end
 
+  # For a workload that gives several quantities: a row for what each contender adds to each.
+  def record_differences(results, quantities)
+    none = results[:none].transpose
+    results.except(:none).each do |name, rounds|
+      quantities.zip(rounds.transpose, none) do |(quantity, (pattern, target)), own, base|
+        added = Figure.paired(own, base) { |one, other| one - other }
+        record("#{name}: #{quantity}", added, pattern, at_most: (target if name == :ours))
+      end
+    end
+  end
+
   def self.table
-    rows = [["Case", "Measured", "Median (95% interval)", "Target"]]
-    ROWS.each_with_index { |row, index| rows << [index.positive? && ROWS[index - 1][0] == row[0] ? "" : row[0], *row.drop(1)] }
+    header = ["Case", "Measured", "Median (95% interval)", "Target"]
+    rows = ROWS.chunk(&:first).flat_map { |_, (first, *rest)| [first, *rest.map { |row| ["", *row.drop(1)] }] }
+    align([header, %w[- - - -], *rows])
+  end
+
+  def self.align(rows)
     widths = rows.transpose.map { |column| column.map { |cell| cell.to_s.size }.max }
-    rows.insert(1, widths.map { |width| "-" * width })
     rows.map { |row| "| #{row.zip(widths).map { |cell, width| cell.to_s.ljust(width) }.join(" | ")} |" }
   end
 end

@@ -6,7 +6,7 @@ class Application
   METHODS = 3_000
 
   METHODS.times do |number|
-    class_eval(<<~RUBY, "app/models/model_#{number / 10}.rb", number) # rubocop:disable Style/EvalWithLocation, Style/DocumentDynamicEvalDefinition
+    class_eval(<<~RUBY, "app/models/model_#{number / 10}.rb", number) # rubocop:disable Style/EvalWithLocation
       def step_#{number}(depth, &block) = depth.zero? ? block.call : __send__(callee(#{number}, depth), depth - 1, &block)
     RUBY
   end

@@ -8,7 +8,7 @@ def fibonacci(number) = number < 2 ? number : fibonacci(number - 1) + fibonacci(
 idle = Array.new(Integer(ARGV.shift)) { Thread.new { dive(30) { sleep } } }
 Thread.pass until idle.all?(&:stop?)
 
-contenders = { "empty handler": ours(:empty_handler), ours: ours, **peers }
+contenders = { "empty handler": ours(:empty_handler), ours:, **peers }
 if idle.empty?
   contenders.merge!("ours, no frame reuse": ours(:no_frame_reuse), "ours, waking the recorder": ours(:wake_on_enqueue),
                     "ours, fallback": ours(private_vm_access: false))

@@ -41,18 +41,22 @@ def vernier(**options)
   ->(&work) { Vernier.start_profile(interval: 10_000, **options).then { work.call.tap { Vernier.stop_profile } } }
 end
 
-# Its profiles go to an exporter that drops them.
-def datadog(allocations)
-  transport = Object.new.tap { |object| object.define_singleton_method(:export) { |_| true } }
-  configure = lambda do |enabled|
-    Datadog.configure do |config|
-      config.tracing.enabled = config.telemetry.enabled = config.remote.enabled = false
-      config.profiling.enabled = enabled
-      config.profiling.allocation_enabled = allocations
-      config.profiling.exporter.transport = transport
-    end
+# Its profiles go to a transport that drops them.
+def configure_datadog(enabled, allocations)
+  Datadog.configure do |config|
+    config.tracing.enabled = config.telemetry.enabled = config.remote.enabled = false
+    config.profiling.enabled = enabled
+    config.profiling.allocation_enabled = allocations
+    config.profiling.exporter.transport = Class.new { def export(_) = true }.new
   end
-  ->(&work) { configure.call(true).then { Datadog::Profiling.wait_until_running }.then { work.call.tap { configure.call(false) } } }
+end
+
+def datadog(allocations)
+  lambda do |&work|
+    configure_datadog(true, allocations)
+    Datadog::Profiling.wait_until_running
+    work.call.tap { configure_datadog(false, allocations) }
+  end
 end
 
 # The peers that are installed. stackprof samples either CPU time or allocations.
@@ -78,9 +82,12 @@ end
 def dive(depth, &) = depth.zero? ? yield : dive(depth - 1, &)
 
 # How many times the block runs in that much CPU time.
-def times_in(seconds)
-  for_cpu(0.05) { yield } # rubocop:disable Style/ExplicitBlockArgument
+def times_in(seconds, &)
+  for_cpu(0.05, &)
   count = 0
-  for_cpu(seconds) { (count += 1).then { yield } }
+  for_cpu(seconds) do
+    count += 1
+    yield
+  end
   count
 end

@@ -5,12 +5,14 @@ require_relative "contenders"
 
 SETTLE, WATCH = QUICK ? [0, 0.02] : [2, 3]
 
-def wake_ups = Dir.glob("/proc/self/task/*/status").sum { |path| File.read(path)[/^voluntary_ctxt_switches:\s*(\d+)/, 1].to_i }
+def wake_ups
+  Dir.glob("/proc/self/task/*/status").sum { |path| File.read(path)[/^voluntary_ctxt_switches:\s*(\d+)/, 1].to_i }
+end
 
 idle = Array.new(16) { Thread.new { dive(30) { sleep } } }
 Thread.pass until idle.all?(&:stop?)
 
-results = alternate({ ours: ours, "ours, fallback": ours(private_vm_access: false), **peers }) do
+results = alternate({ ours:, "ours, fallback": ours(private_vm_access: false), **peers }) do
   sleep SETTLE
   before = wake_ups
   cpu = process_cpu_of { sleep WATCH }

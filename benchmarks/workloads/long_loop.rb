@@ -4,7 +4,7 @@
 require_relative "contenders"
 
 rounds = 1_000 * times_in(0.05) { spin(1_000) }
-times = alternate({ ours: ours, "ours, fallback": ours(private_vm_access: false), **peers }) do
+times = alternate({ ours:, "ours, fallback": ours(private_vm_access: false), **peers }) do
   process_cpu_of { spin(rounds) }
 end
 report(**times)

@@ -37,7 +37,7 @@ end
 
 ours(:empty_handler, overhead_target_percentage: 20).call do
   chain("Trunk", 136, LEAF).call do
-    depth = TOPS.first.call { [1].cycle(1) { break Lab.walk.first.size } } + 3
+    depth = TOPS.first.call { [1].map { Lab.walk.first.size }.first } + 3
     rounds = dive(200 - depth - 3) { Array.new(ROUNDS) { one_round } }
     frames = Collector.stats.then { |stats| stats[:frames_walked].fdiv(stats[:cpu_samples] + 1) }
     report(frames:, **rounds.first.keys.to_h { |name| [name, rounds.map { |round| round[name] }] })

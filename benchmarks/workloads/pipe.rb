@@ -9,7 +9,7 @@ def exchange = 10.times { OUT.last.write("x") && BACK.first.read(1) }
 
 Thread.new { loop { BACK.last.write(OUT.first.read(1)) } }
 steps = times_in(0.01) { exchange }
-times = alternate({ ours: ours, **peers }) do
+times = alternate({ ours:, **peers }) do
   (steps / 4).times { exchange }
   process_cpu_of { steps.times { exchange } }
 end

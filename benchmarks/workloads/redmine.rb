@@ -14,7 +14,7 @@ Array.new(4) { Thread.new { dive(10) { Queue.new.pop } } }
 3.times { serve(PATHS) }
 
 reuse = []
-contenders = { ours: ours, "ours, with allocations": ours(allocation_enabled: true),
+contenders = { ours:, "ours, with allocations": ours(allocation_enabled: true),
                "ours, with the heap": ours(allocation_enabled: true, heap_enabled: true),
                "ours, fallback": ours(private_vm_access: false), **peers }
 times = alternate(contenders) do

@@ -21,5 +21,7 @@ def program(start) = <<~RUBY
   exit!
 RUBY
 
-rounds = Array.new(ROUNDS) { STARTS.values.map { |start| JSON.parse(IO.popen([RbConfig.ruby, "-e", program(start)], &:read)) } }
+def cost(start) = JSON.parse(IO.popen([RbConfig.ruby, "-e", program(start)], &:read))
+
+rounds = Array.new(ROUNDS) { STARTS.values.map { |start| cost(start) } }
 report(**STARTS.keys.zip(rounds.transpose).to_h)

@@ -34,8 +34,11 @@ RSpec.describe "the Collector" do
   end
 
   it "cuts a profile each period, one after the other, with the waits of each in it" do
-    run = run_sampled("Thread.new { Queue.new.pop }.name = 'idle'\nsleep 1.2\nburn(0.3) until Collector.stats[:profiles] > 1",
-                      env: { "DD_PROFILING_UPLOAD_PERIOD" => 1 })
+    run = run_sampled(<<~RUBY, env: { "DD_PROFILING_UPLOAD_PERIOD" => 1 })
+      Thread.new { Queue.new.pop }.name = "idle"
+      sleep 1.2
+      burn(0.3) until Collector.stats[:profiles] > 1
+    RUBY
     profiles = run.profiles
 
     expect(profiles.size).to be >= 3
@@ -57,7 +60,8 @@ RSpec.describe "the Collector" do
     working = run.samples.under("Object#burn").labelled("state" => "had cpu")
 
     expect(working.by_label("thread name").keys).to contain_exactly("main", "named", /script\.rb:2\z/)
-    expect(working.by_label("thread id").keys).to include(/\A#{run.json[:native]} \(\d+\)\z/).and have_attributes(size: 3)
+    expect(working.by_label("thread id").keys)
+      .to include(/\A#{run.json[:native]} \(\d+\)\z/).and have_attributes(size: 3)
     expect(working.map { |sample| sample.labels["end_timestamp_ns"] / 1e9 })
       .to all(be_between(*run.json.values_at(:started, :ended)))
   end
@@ -112,7 +116,8 @@ RSpec.describe "the Collector" do
 
     expect(run.json).to include(interval_ms: be > 15, cpu_samples: be < 250)
     longest = run.samples.map { |sample| sample.values["cpu-time"] }.max
-    expect(run.samples.under("Object#work").total).to be_within(1e8 + (2 * [longest, run.json[:interval_ms] * 1e6].max)).of(3e9)
+    step = [longest, run.json[:interval_ms] * 1e6].max
+    expect(run.samples.under("Object#work").total).to be_within(1e8 + (2 * step)).of(3e9)
   end
 
   describe "DatadogProfiling.profile" do

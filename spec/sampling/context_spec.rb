@@ -130,7 +130,10 @@ RSpec.describe "the context of samples" do
   end
 
   it "has the span's IDs as the bits of unsigned numbers" do
-    run = run_by_hand("Context.span(2**64 - 1, 5, 2**127 + 10) || Lab.sample(1)\nContext.span(nil, nil, nil) || Lab.sample(2)")
+    run = run_by_hand(<<~RUBY)
+      Context.span(2**64 - 1, 5, 2**127 + 10) || Lab.sample(1)
+      Context.span(nil, nil, nil) || Lab.sample(2)
+    RUBY
 
     expect(labels_by_weight(run, "span id", "local root span id", "trace id"))
       .to eq(1 => { "span id" => -1, "local root span id" => 5, "trace id" => "8#{"0" * 30}a" }, 2 => {})

@@ -120,7 +120,8 @@ RSpec.describe "memory", if: SamplingHelpers.allocation_hook? do
     end
 
     it "takes pending time exactly once" do
-      run = run_sampled(<<~RUBY, env: { "DD_PROFILING_ALLOCATION_EXACT_ENABLED" => "true", "DD_PROFILING_GC_ENABLED" => "0" })
+      env = { "DD_PROFILING_ALLOCATION_EXACT_ENABLED" => "true", "DD_PROFILING_GC_ENABLED" => "0" }
+      run = run_sampled(<<~RUBY, env:)
         Lab.switch(:empty_handler, true)
         def cut = Lab.add_pending(1_000) && "a b c".split
         Collector.flush
@@ -157,7 +158,8 @@ RSpec.describe "memory", if: SamplingHelpers.allocation_hook? do
         expect(live.under("Object#leak").total("heap-live-samples")).to be_within(5).of(2_500)
         expect(live.under("Object#leak").total("heap-live-size")).to be_within(1).percent_of(run.json[:bytes])
         expect(live.under("Object#churn").total("heap-live-samples")).to be <= 5
-        expect(live.under("Object#leak").by_label("gc gen age", "heap-live-samples").keys.minmax).to match([be >= 2, be >= 4])
+        expect(live.under("Object#leak").by_label("gc gen age", "heap-live-samples").keys.minmax)
+          .to match([be >= 2, be >= 4])
       end
     end
 

@@ -29,7 +29,8 @@ RSpec.describe "the choice of mode" do
   { "thread's context" => 0, "GVL's owner" => 1, "frame size" => 2 }.each do |field, index|
     it "falls back, and says so, if the table has the #{field} wrong" do
       runs = [-8, 8, 1 << 40].map do |bytes|
-        start_ruby("Lab.shift_layout(#{index}, #{bytes})\n#{program}", flags: ["-r#{SamplingHelpers::FIXTURES}/prelude"])
+        start_ruby("Lab.shift_layout(#{index}, #{bytes})\n#{program}",
+                   flags: ["-r#{SamplingHelpers::FIXTURES}/prelude"])
       end
 
       runs.each(&:wait).each do |run|
@@ -43,7 +44,8 @@ RSpec.describe "the choice of mode" do
   it "says why a hook that crashes this Ruby is off", unless: SamplingHelpers.allocation_hook? do
     run = run_sampled("burn(0.05)", env: { "DD_PROFILING_ALLOCATION_ENABLED" => "true" })
 
-    expect(run.warnings).to contain_exactly(/allocation profiling is off, because its hook crashes Ruby #{RUBY_VERSION}/)
+    expect(run.warnings)
+      .to contain_exactly(/allocation profiling is off, because its hook crashes Ruby #{RUBY_VERSION}/)
     expect(run.profiles.first.sample_types.keys).to eq(%w[cpu-time cpu-samples wall-time])
   end
 end

@@ -3,7 +3,9 @@
 RSpec.describe "walked stacks" do
   # The differences from a backtrace that docs/profile-format.md lists, applied to a walked stack, leaf first.
   def as_backtrace_shows(frames, qualified:)
-    frames = without_internal_places(frames).map { |name, *place| [name.sub(/\A(block in )?(\S+#)?defined(_nested)?\z/, "(defined)"), *place] }
+    frames = without_internal_places(frames).map do |name, *place|
+      [name.sub(/\A(block in )?(\S+#)?defined(_nested)?\z/, "(defined)"), *place]
+    end
     return frames unless SamplingHelpers::RUBY >= Gem::Version.new("3.4")
 
     frames = without_rescue_frames(frames)
@@ -40,7 +42,8 @@ RSpec.describe "walked stacks" do
 
       expect(walks.size).to eq(25)
       walks.each do |shape, (walked, expected)|
-        ours, rubys = [as_backtrace_shows(walked, qualified:), backtrace(expected, qualified:)]
+        ours = as_backtrace_shows(walked, qualified:)
+        rubys = backtrace(expected, qualified:)
         expect(ours).to eq(rubys), "in #{shape}, we have #{ours - rubys} and Ruby has #{rubys - ours}"
       end
     end
@@ -94,7 +97,8 @@ RSpec.describe "walked stacks" do
       RUBY
 
       expect(stack.names.size).to eq(21)
-      expect(stack.names.values_at(1, 9, 10, 11)).to eq(["Object#bottom", "Object#dive", "Truncated Frames", "Object#dive"])
+      expect(stack.names.values_at(1, 9, 10, 11))
+        .to eq(["Object#bottom", "Object#dive", "Truncated Frames", "Object#dive"])
       expect(stack.names.last(3)).to include("Object#top", "<main>")
     end
 

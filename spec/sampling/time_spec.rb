@@ -11,6 +11,8 @@ RSpec.describe "time" do
     truth.to_h { |name, value| [name, 100.0 * (samples.under(/#{name}\z/).total(type) - value) / truth.values.sum] }
   end
 
+  def main_state(samples) = samples.by_label("state", "wall-time").max_by(&:last).first
+
   def be_all_within(points) = satisfy("be within #{points} points") { |errors| errors.values.all? { _1.abs <= points } }
 
   SamplingHelpers::MODES.each do |mode, env|
@@ -38,8 +40,7 @@ RSpec.describe "time" do
       RUBY
 
       expect(errors(run, "wall-time")).to be_all_within(8)
-      expect(%w[nap listen].map { run.samples.under("Object##{_1}").by_label("state", "wall-time").max_by(&:last).first })
-        .to eq(%w[sleeping network])
+      expect(%w[nap listen].map { main_state(run.samples.under("Object##{_1}")) }).to eq(%w[sleeping network])
     end
   end
 
@@ -105,9 +106,9 @@ RSpec.describe "time" do
       Thread.pass until threads.all?(&:stop?)
       sleep 0.3
     RUBY
-    state = ->(name) { samples.labelled("thread name" => name).by_label("state", "wall-time").max_by(&:last).first }
 
-    expect(%w[lock queue read sleep condition].map(&state)).to eq(%w[blocked waiting io sleeping waiting])
+    expect(%w[lock queue read sleep condition].map { main_state(samples.labelled("thread name" => _1)) })
+      .to eq(%w[blocked waiting io sleeping waiting])
   end
 
   describe "waiting for the GVL", if: SamplingHelpers.gvl_events? do
@@ -149,9 +150,11 @@ RSpec.describe "time" do
     end
 
     it "counts as plain waiting when GVL profiling is off" do
-      run = run_sampled("Array.new(2) { Thread.new { burn(0.25) } }.each(&:join)", env: { "DD_PROFILING_GVL_ENABLED" => "0" })
+      run = run_sampled("Array.new(2) { Thread.new { burn(0.25) } }.each(&:join)",
+                        env: { "DD_PROFILING_GVL_ENABLED" => "0" })
 
-      expect(run.samples.under("Object#burn").by_label("state", "wall-time").keys).to contain_exactly("had cpu", "unknown")
+      expect(run.samples.under("Object#burn").by_label("state", "wall-time").keys)
+        .to contain_exactly("had cpu", "unknown")
     end
   end
 

@@ -70,10 +70,8 @@ RSpec.describe "Redmine under load" do
     without, with = answers.transpose.map { |codes| codes.flatten.tally }
     extra = memory.map { |unprofiled, worker| worker - unprofiled }
     figure "answers: #{with} profiled, #{without} unprofiled; #{backend.accepted} uploads accepted"
-    memory.each_slice((memory.size / 8.0).ceil) do
-      figure "MB unprofiled, profiled: #{_1.transpose.map do |mb|
-                                           median(mb).round(1)
-                                         end}"
+    memory.each_slice((memory.size / 8.0).ceil) do |part|
+      figure "MB unprofiled, profiled: #{part.transpose.map { |mb| median(mb).round(1) }}"
     end
     expect(with).to eq(without).and match("200" => be_positive)
     expect(backend.accepted).to be > seconds / 2
