@@ -24,6 +24,8 @@ pub struct ThreadState {
     /// One more than the timer's number, or 0.
     timer: Word,
     timer_interval: Word,
+    /// The reading of the CPU clock up to which ticks have been weighed, or 0 before the first.
+    weighed_until: Word,
     /// The CPU clock when the watchdog last looked, or 0 if a tick has come since.
     silent_since: Word,
     /// Burned with the GVL, and not yet in a sample.
@@ -47,6 +49,7 @@ impl ThreadState {
             .iter()
             .for_each(|word| word.set(0));
         self.silent_since.set(0);
+        self.weighed_until.set(0);
         self.running_on.set(native.into());
     }
 
@@ -55,11 +58,32 @@ impl ThreadState {
         clock::thread_cpu().wrapping_add(self.clock_offset.get())
     }
 
-    pub fn arm_timer(&self, interval: u64, phase: u64) {
+    fn arm_timer(&self, interval: u64, phase: u64) {
         self.timer_interval.set(interval);
         if let Some(id) = self.timer.get().checked_sub(1) {
             Timer(id as i32).arm(interval, phase);
         }
+    }
+
+    /// For when ticks have been lost. Their time is left out, and not charged to the code that runs next.
+    pub fn restart_timer(&self, interval: u64) {
+        self.weighed_until.set(0);
+        self.arm_timer(interval, 0);
+    }
+
+    /// The kernel's ticks say where time goes, and the exact clock how much there is. Once the two have drifted apart,
+    /// each tick makes up a part of the difference.
+    fn weigh(&self, ticked: u64) -> u64 {
+        let now = clock::thread_cpu();
+        if self.weighed_until.get() == 0 {
+            self.weighed_until.set(now);
+            return ticked;
+        }
+        let (drift, ticked) = (now.wrapping_sub(self.weighed_until.get() + ticked) as i64, ticked as i64);
+        let excess = drift - drift.clamp(-3 * ticked, 3 * ticked);
+        let weight = (ticked + excess / 4).max(ticked / 4) as u64;
+        self.weighed_until.bump(weight);
+        weight
     }
 
     /// True if the thread has burned far more than an interval since a look that no tick has followed.
@@ -173,7 +197,7 @@ pub fn on_tick(tick: Tick) {
             slot.cpu.arm_timer(interval, interval);
         }
 
-        let (weight, owner) = (armed * tick.intervals, vm.gvl_owner());
+        let (weight, owner) = (slot.cpu.weigh(armed * tick.intervals), vm.gvl_owner());
         let has_gvl = owner == Some(slot.pointer()) && !slot.waits.is_ready();
         guard(on::CPU, |engine| count(engine, slot, weight, has_gvl, started));
         if !engine.is(on::WALKS_IN_HANDLER) {

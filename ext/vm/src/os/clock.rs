@@ -40,21 +40,18 @@ pub fn process_cpu() -> u64 {
     read(libc::CLOCK_PROCESS_CPUTIME_ID)
 }
 
-/// Linux encodes the thread in the clock's number: its complement, then the bits for "one thread" and "scheduled time".
-pub(super) fn cpu_clock_of(native_thread: u32) -> libc::clockid_t {
-    (!native_thread << 3 | 6) as libc::clockid_t
+/// Linux encodes a thread in a clock's number: its complement, a bit for "one thread", and the kind of time.
+fn clock_of(native_thread: u32, kind: u32) -> libc::clockid_t {
+    (!native_thread << 3 | 4 | kind) as libc::clockid_t
 }
 
 /// The CPU time of another thread. Linux only.
 pub fn cpu_of(native_thread: u32) -> u64 {
-    read(cpu_clock_of(native_thread))
+    read(clock_of(native_thread, 2))
 }
 
-/// The time between the kernel's ticks, on which CPU timers fire.
+/// The clock that moves by one kernel tick whenever such a tick finds the thread running.
 #[cfg(target_os = "linux")]
-pub(super) fn kernel_tick() -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: the call only writes `time`.
-    unsafe { libc::clock_getres(libc::CLOCK_MONOTONIC_COARSE, &mut time) };
-    nanoseconds(time).max(1)
+pub(super) fn ticked_clock_of(native_thread: u32) -> libc::clockid_t {
+    clock_of(native_thread, 0)
 }

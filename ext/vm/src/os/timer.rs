@@ -2,6 +2,10 @@
 //!
 //! The signal is SIGURG because its default action is to be ignored: a tick that outlives the handler, through `exec`
 //! or a reset, harms nobody. A thread that waits burns no CPU, so no system call is interrupted.
+//!
+//! CPU timers fire only on the kernel's ticks. One on the exact clock would favour the ticks that follow a long gap,
+//! and so misplace the time of code that pauses in a rhythm. These use the clock that counts ticks, which has no such
+//! preference.
 
 use std::ffi::{c_int, c_void};
 use std::io;
@@ -115,7 +119,7 @@ pub struct Timer(pub c_int);
 impl Timer {
     /// With `on_wall_clock` the timer is not bound to kernel ticks, but interrupts system calls. That is for soak tests.
     pub fn create(native_thread: u32, token: u16, on_wall_clock: bool) -> io::Result<Self> {
-        let clock = if on_wall_clock { libc::CLOCK_MONOTONIC } else { clock::cpu_clock_of(native_thread) };
+        let clock = if on_wall_clock { libc::CLOCK_MONOTONIC } else { clock::ticked_clock_of(native_thread) };
         let mut id: c_int = 0;
         // SAFETY: zeroes are a valid `sigevent`. The call reads it and writes `id`.
         let status = unsafe {
@@ -129,12 +133,11 @@ impl Timer {
         if status == 0 { Ok(Self(id)) } else { Err(io::Error::last_os_error()) }
     }
 
-    /// `phase` is uniform below `interval`. Rounded down to a kernel tick, it gives every tick of a thread's life the
-    /// same chance to fire, so that even threads that live for less than an interval are weighed rightly.
+    /// A `phase` that is uniform below `interval` gives every tick of a thread's life the same chance to fire, so that
+    /// even threads that live for less than an interval are weighed rightly.
     pub fn arm(self, interval: u64, phase: u64) {
         let time = |ns: u64| libc::timespec { tv_sec: (ns / 1_000_000_000) as _, tv_nsec: (ns % 1_000_000_000) as _ };
-        let first = phase - phase % clock::kernel_tick() + 1;
-        let times = libc::itimerspec { it_interval: time(interval), it_value: time(first) };
+        let times = libc::itimerspec { it_interval: time(interval), it_value: time(phase + 1) };
         // SAFETY: the call only reads `times`.
         unsafe { libc::syscall(libc::SYS_timer_settime, self.0, 0, &times, 0usize) };
     }
