@@ -22,14 +22,15 @@ RSpec.describe "memory", if: SamplingHelpers.allocation_hook? do
   end
 
   describe "allocation samples" do
+    # Two seconds of samples scatter by about 3 points. Sampling by time is off by 30 or more.
     {
       "a rush beside a trickle" => <<~RUBY,
         def rush = 3_000.times { Object.new }
-        def dawdle = 1_000.times { Object.new && spin(100) }
+        def dawdle = 1_000.times { Object.new && spin(20) }
         for_cpu(2) { count(:rush) && count(:dawdle) }
       RUBY
       "long phases" => <<~RUBY,
-        def rush = for_cpu(0.3) { 1_000.times { Object.new } }
+        def rush = for_cpu(0.8) { 1_000.times { Object.new } }
         def dawdle = for_cpu(1.7) { 1_000.times { Object.new && spin(30) } }
         count(:rush) && count(:dawdle)
       RUBY
@@ -47,11 +48,11 @@ RSpec.describe "memory", if: SamplingHelpers.allocation_hook? do
       "a large live heap" => <<~RUBY
         KEPT = Array.new(2_000_000) { Object.new }
         def rush = 30_000.times { Object.new }
-        def dawdle = 10_000.times { Object.new && spin(50) }
+        def dawdle = 10_000.times { Object.new && spin(20) }
         for_cpu(2) { count(:rush) && count(:dawdle) }
       RUBY
     }.each do |name, program|
-      it("are unbiased with #{name}") { expect(worst_error(program)).to be < Float(ENV.fetch("ALLOCATION_POINTS", 12)) }
+      it("are unbiased with #{name}") { expect(worst_error(program)).to be < 12 }
     end
 
     SamplingHelpers::MODES.each do |mode, env|

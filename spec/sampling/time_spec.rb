@@ -81,6 +81,19 @@ RSpec.describe "time" do
     expect(errors(run)).to be_all_within(8)
   end
 
+  it "is split evenly over a burst that recurs in a rhythm", :once do
+    run = run_sampled(<<~RUBY)
+      def early = spin(ROUNDS * 2)
+      def late = spin(ROUNDS)
+      ROUNDS = 100_000 * 550_000 / Array.new(50) { cpu_of { spin(100_000) } }.min
+      spent = Hash.new(0)
+      for_cpu(5) { %i[early late].each { |name| spent[name] += cpu_of { send(name) } } && sleep(0.0005) }
+      report(**spent)
+    RUBY
+
+    expect(errors(run)).to be_all_within(9)
+  end
+
   it "is counted for threads that live for less than an interval" do
     run = run_sampled(<<~RUBY)
       def brief = burn(rand(0.002..0.004))
