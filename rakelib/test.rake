@@ -3,9 +3,9 @@
 require "shellwords"
 require_relative "support/workspace"
 
-# Not the `rspec` executable, which may belong to another Ruby.
+# Not the `rspec` executable, which may belong to another Ruby. RSpec has a default path only under that name.
 def rspec(*arguments, env: {})
-  runner = ["-rrspec/core", "-e", "RSpec::Core::Runner.invoke", "--"]
+  runner = ["-rrspec/core", "-e", "$0 = 'rspec'; RSpec::Core::Runner.invoke", "--"]
   sh(env, RbConfig.ruby, *runner, *arguments, *ENV.fetch("SPEC", "").shellsplit, verbose: false)
 end
 
@@ -14,15 +14,15 @@ task(spec: :compile) { rspec }
 
 desc "Run the long tests that CI leaves out"
 task soak: :compile do
-  rspec "--exclude-pattern", "", "--pattern", "spec/soak/**/*_spec.rb", "--format", "documentation"
+  rspec "--exclude-pattern", "", "--default-path", "spec/soak", "-I", "spec", "--format", "documentation"
 end
 
 desc "Run the benchmarks"
-task(bench: :compile) { rspec "--pattern", "benchmarks/**/*_spec.rb", "--order", "defined" }
+task(bench: :compile) { rspec "--default-path", "benchmarks", "-I", "spec", "--order", "defined" }
 
 namespace :bench do
   desc "Run each benchmark for an instant, to show that it still works"
-  task(quick: :compile) { rspec "--pattern", "benchmarks/**/*_spec.rb", env: { "BENCH_QUICK" => "1" } }
+  task(quick: :compile) { rspec "--default-path", "benchmarks", "-I", "spec", env: { "BENCH_QUICK" => "1" } }
 end
 
 namespace :cargo do

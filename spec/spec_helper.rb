@@ -11,6 +11,7 @@ RSpec.configure do |config|
   config.include RubyProcess::Helpers
   config.include Eventually
 
+  config.fail_if_no_examples = true
   config.disable_monkey_patching!
   config.mock_with(:rspec) { |mocks| mocks.verify_partial_doubles = true }
   config.order = :random

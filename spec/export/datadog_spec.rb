@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-RSpec.describe "Upload to Datadog" do
+RSpec.describe "Upload to Datadog", :once do
   include ExportHelpers
 
   let(:agent) { Backend.new(DatadogUpload) }
@@ -71,7 +71,7 @@ RSpec.describe "Upload to Datadog" do
     end
   end
 
-  it "is received by ddapm-test-agent, over TCP and over a Unix socket", :once do
+  it "is received by ddapm-test-agent, over TCP and over a Unix socket" do
     require "net/http"
     port, *others = Tools.free_ports(3)
     socket = File.join(scratch, "apm.socket")

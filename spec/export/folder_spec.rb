@@ -1,9 +1,9 @@
 # frozen_string_literal: true
 
-RSpec.describe "The output folder" do
+RSpec.describe "The output folder", :once do
   include ExportHelpers
 
-  it "gets gzip files that go tool pprof reads", :once do
+  it "gets gzip files that go tool pprof reads" do
     child = exporting("burn; done Collector.flush", {})
     expect(child.profiles.map(&:encoding)).to eq([:gzip])
     expect(go_total(File.binread(child.profile_paths.first), "cpu-time")).to eq(child.samples.total).and be > 5e7

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-RSpec.describe "An outage" do
+RSpec.describe "An outage", :once do
   include ExportHelpers
 
   def against(agent, source, env = {}) = exporting(source, { "DD_TRACE_AGENT_URL" => agent.url, **env })

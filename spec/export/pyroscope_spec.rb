@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-RSpec.describe "Push to Pyroscope" do
+RSpec.describe "Push to Pyroscope", :once do
   include ExportHelpers
 
   let(:server) { Backend.new(PyroscopePush) }
@@ -28,7 +28,7 @@ RSpec.describe "Push to Pyroscope" do
       .to eq([{ "endpoint" => "Cart#show", "span_id" => "fffffffffffffffe", "tenant_id" => "acme" }])
   end
 
-  it "is read by go tool pprof, and takes credentials from the URL", :once do
+  it "is read by go tool pprof, and takes credentials from the URL" do
     child = exporting("burn; done Collector.flush",
                       { "DD_PROFILING_PYROSCOPE_URL" => server.url("me:a%40b@127.0.0.1") })
     push = server.uploads.first

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-RSpec.describe "TLS and proxies" do
+RSpec.describe "TLS and proxies", :once do
   include ExportHelpers
 
   let(:authority) { Authority.new }

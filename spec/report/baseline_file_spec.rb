@@ -2,7 +2,7 @@
 
 require "datadog_profiling/rspec/baseline_file"
 
-RSpec.describe "the file of baselines" do
+RSpec.describe "the file of baselines", :once do
   include CommandLine
 
   let(:namespace) { DatadogProfiling.const_get(:RSpec) }

@@ -2,7 +2,7 @@
 
 require "pty"
 
-RSpec.describe "the command line" do
+RSpec.describe "the command line", :once do
   include CommandLine
 
   def shop(second: 0, slow: 0)
@@ -52,7 +52,7 @@ RSpec.describe "the command line" do
     expect(outcome("top", "nowhere")).to eq([1, "datadog-profiling: cannot read nowhere: No such file or directory\n"])
   end
 
-  it "says what is wrong with its arguments", :once do
+  it "says what is wrong with its arguments" do
     {
       %w[tpo] => [2, /"tpo" is not one of exec, top/],
       %w[top] => [2, /name a profile.*\nTry `datadog-profiling top --help/],
@@ -64,7 +64,7 @@ RSpec.describe "the command line" do
     }.each { |arguments, expected| expect(outcome(*arguments)).to match(expected) }
   end
 
-  it "has help for every command, and the manual has every option", :once do
+  it "has help for every command, and the manual has every option" do
     manual = File.read(File.join(RubyProcess::ROOT, "docs/command-line.md"), encoding: "UTF-8")
     commands = cli("--help").stdout.scan(/^  (\w+)  +[A-Z]/).flatten
     expect(commands).to eq(%w[exec top report diff convert doctor])

@@ -61,7 +61,7 @@ RSpec.describe "the RSpec integration" do
     before { skip "this Ruby cannot hook allocations safely" if RUBY_VERSION.match?(/\A3\.2\.[0-2]\z/) }
 
     it "counts exactly, on a first call and beside a busy thread" do
-      cart("[]", "@a = [1]", "@b = [+'a', Object.new]")
+      cart("[]", "@a = [1]", "@b = [String.new, Object.new]")
       expect(results(<<~RUBY, env: { "DD_PROFILING_ENABLED" => "true" })).to match(
         require "./cart"
         cart = Cart.new

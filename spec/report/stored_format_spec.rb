@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 # The fixture was written by 0.1.0. It must never be replaced: a new format gets a fixture of its own.
-RSpec.describe "a stored profile of format 1" do
+RSpec.describe "a stored profile of format 1", :once do
   include CommandLine
 
   let(:path) { fixture("profiles/format-1.pprof") }

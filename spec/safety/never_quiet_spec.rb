@@ -88,7 +88,7 @@ RSpec.describe "Profiling goes on, or says why not," do
   end
 
   it "when its signal was blocked before the start" do
-    expect_later_work(run("native('block'); Collector.start; Thread.new { later }.join"))
+    expect_later_work(run("native('block'); Collector.start; Thread.new { later }.join"), /fallback.*is blocked/)
   end
 
   it "when the system has no more timers to give" do

@@ -3,7 +3,7 @@
 RSpec.describe "With allocations, the heap and a one-second period on" do
   runs = {}
   # The only programs that give the profiler something to say.
-  expected_messages = Hash.new(/(?!)/).merge("ractors" => /uses Ractors/, "mn_threads" => /M:N/)
+  expected_messages = { "ractors" => /uses Ractors/, "mn_threads" => /M:N/, "continuations" => /`callcc` is loaded/ }
 
   # Each program runs by the clock, for just over a period, so several share the cores.
   before(:context) do # rubocop:disable RSpec/BeforeAfterAll
@@ -28,7 +28,7 @@ RSpec.describe "With allocations, the heap and a one-second period on" do
 
       skip "this Ruby lacks what it needs" if child.status.exitstatus == Stress::SKIPPED
       expect(child.status).to be_success, child.inspect
-      expect(Stress.messages(child)).to all(match(expected_messages[name]))
+      expect(Stress.messages(child)).to all(match(expected_messages.fetch(name, /(?!)/)))
       expect(child.samples.total("wall-time")).to be_positive
     end
   end

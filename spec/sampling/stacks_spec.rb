@@ -9,6 +9,7 @@ RSpec.describe "walked stacks" do
     return frames unless SamplingHelpers::RUBY >= Gem::Version.new("3.4")
 
     frames = without_rescue_frames(frames)
+    frames.each_cons(3) { |frame, _eval, (caller)| frame[0] = caller if frame[0] == "<compiled>" }
     qualified ? frames : frames.map { |name, *place| [bare(name), *place] }
   end
 

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-RSpec.describe "The choice of destinations" do
+RSpec.describe "The choice of destinations", :once do
   include SettingsHelpers
 
   let(:socket) { "/var/run/datadog/apm.socket" }

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-RSpec.describe "docs/settings.md" do
+RSpec.describe "docs/settings.md", :once do
   let(:table) { SettingsHelpers::Settings::Table }
   let(:rows) do
     lines = File.readlines(File.join(RubyProcess::ROOT, "docs/settings.md"), encoding: "UTF-8").grep(/\A\| `/)

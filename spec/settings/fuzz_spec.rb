@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 # FUZZ_SEED and FUZZ_ROUNDS make a longer search.
-RSpec.describe "Settings, fuzzed" do
+RSpec.describe "Settings, fuzzed", :once do
   include SettingsHelpers
 
   let(:random) { Random.new(Integer(ENV.fetch("FUZZ_SEED", 1))) }

@@ -169,7 +169,7 @@ pub fn recheck(engine: &Engine) {
     }
     match engine.is(on::TIMERS).then(|| timer::claim_signal(cpu::on_tick)) {
         Some(Claim::Foreign) => fall_back(engine, FOREIGN_HANDLER),
-        Some(Claim::Taken) => engine.threads.live().for_each(|slot| slot.cpu.restart_timer(engine.interval.get())),
+        Some(Claim::Taken) => engine.threads.live().for_each(|slot| slot.cpu.start_timer(engine.interval.get(), 0)),
         Some(Claim::Kept) | None => {}
     }
 }

@@ -178,7 +178,7 @@ pub fn register<'a>(
     let now = clock::monotonic();
     let serial = LAST_SERIAL.fetch_add(1, std::sync::atomic::Ordering::Relaxed).wrapping_add(1).max(1);
     let mut random = profile::Random::seeded(now ^ u64::from(serial) << 32);
-    slot.object.set(thread as u64);
+    slot.object.set(thread as _);
     // SAFETY: the caller passes a live Thread.
     slot.pointer.set(private.map_or(0, |vm| unsafe { vm.thread(gvl, thread) }.0 as u64));
     slot.native.set(native.into());

@@ -191,7 +191,7 @@ fn sample(engine: &Engine, hook: &InHook, slot: &Slot, object: NewObject, weight
         if engine.is(on::HEAP) && !object.is_internal() {
             super::heap::track(engine, hook, &mut walk, slot, (object.address, class), weight);
         }
-        if !lab::is(Switch::NoSharedWalk) && cpu::take_pending(engine, &mut walk, slot) {
+        if engine.is(on::CPU) && !lab::is(Switch::NoSharedWalk) && cpu::take_pending(engine, &mut walk, slot) {
             engine.counters.shared_walks.bump(1);
         }
     }

@@ -24,7 +24,7 @@ pub struct ThreadState {
     /// One more than the timer's number, or 0.
     timer: Word,
     timer_interval: Word,
-    /// The reading of the CPU clock up to which ticks have been weighed, or 0 before the first.
+    /// The reading of the CPU clock up to which ticks have been weighed.
     weighed_until: Word,
     /// The CPU clock when the watchdog last looked, or 0 if a tick has come since.
     silent_since: Word,
@@ -49,7 +49,6 @@ impl ThreadState {
             .iter()
             .for_each(|word| word.set(0));
         self.silent_since.set(0);
-        self.weighed_until.set(0);
         self.running_on.set(native.into());
     }
 
@@ -65,23 +64,17 @@ impl ThreadState {
         }
     }
 
-    /// For when ticks have been lost. Their time is left out, and not charged to the code that runs next.
-    pub fn restart_timer(&self, interval: u64) {
-        self.weighed_until.set(0);
-        self.arm_timer(interval, 0);
+    /// Time before this, whose ticks may have been lost, is not charged to the code that runs next.
+    pub fn start_timer(&self, interval: u64, phase: u64) {
+        self.weighed_until.set(clock::cpu_of(self.running_on.get() as u32));
+        self.arm_timer(interval, phase);
     }
 
-    /// The kernel's ticks say where time goes, and the exact clock how much there is. Once the two have drifted apart,
-    /// each tick makes up a part of the difference.
+    /// The kernel's ticks say where time goes, and the exact clock how much there is. A tick makes up for any drift
+    /// between the two beyond what chance explains.
     fn weigh(&self, ticked: u64) -> u64 {
-        let now = clock::thread_cpu();
-        if self.weighed_until.get() == 0 {
-            self.weighed_until.set(now);
-            return ticked;
-        }
-        let (drift, ticked) = (now.wrapping_sub(self.weighed_until.get() + ticked) as i64, ticked as i64);
-        let excess = drift - drift.clamp(-3 * ticked, 3 * ticked);
-        let weight = (ticked + excess / 4).max(ticked / 4) as u64;
+        let (unweighed, ticked) = (clock::thread_cpu().wrapping_sub(self.weighed_until.get()) as i64, ticked as i64);
+        let weight = ticked.clamp(unweighed - 2 * ticked, unweighed + 2 * ticked).max(ticked / 4) as u64;
         self.weighed_until.bump(weight);
         weight
     }
@@ -161,7 +154,7 @@ pub fn begin(engine: &Engine, slot: &Slot, is_current: bool, phase: u64) {
     match Timer::create(slot.native.get() as u32, slot.index(), lab::is(Switch::WallClockTimers)) {
         Ok(timer) => {
             slot.cpu.timer.set(timer.0 as u64 + 1);
-            slot.cpu.arm_timer(engine.interval.get(), phase);
+            slot.cpu.start_timer(engine.interval.get(), phase);
             if !engine.is(on::TIMERS) {
                 slot.cpu.delete_timer();
             }
