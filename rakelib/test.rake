@@ -32,7 +32,8 @@ namespace :cargo do
   desc "Model-check the lock-free code"
   task :loom do
     # Other flags would invalidate all that the main target folder holds.
+    env = { "RUSTFLAGS" => "--cfg loom", "CARGO_PROFILE_RELEASE_OPT_LEVEL" => "0" }
     Workspace.cargo("test", "--package", "profile", "--lib", "loom",
-                    target: File.join(Workspace::TARGET, "loom"), env: { "RUSTFLAGS" => "--cfg loom" })
+                    target: File.join(Workspace::TARGET, "loom"), env:)
   end
 end

@@ -19,15 +19,14 @@ RSpec.describe "the HTML report", :once do
     time = { cpu_ns: 2e9.to_i, gvl_wait_ns: 3e9.to_i }
     slow = { id: 4, endpoint: "list", thread_id: "b", start_ns: (ProfileWriter::START.to_i + second) * (10**9), time: }
     endpoints = [{ name:, count: 5, time: { cpu_ns: hog * (10**6) } }, { name: "list", count: 1, time: }]
-    ProfileWriter.new(second:, endpoints:, slowest_requests: [slow], audit: { gvl_wait_ns: 1, notes: ["On #{name}."] })
-                 .add(rack, [name, "/app/hog.rb", 3], cpu: hog, at: hog, labels: work(name, "a"))
-                 .add(rack, list, wall: 3000, at: 3000,
-                                  labels: starved)
-                 .add(rack, list, ["Array#map", "/app/shop.rb", 2, 0], ["Item#price", "/app/item.rb", 8], query,
-                      cpu: 2000, at: 5000, labels: work("list", "b"))
-                 .add(rack, ["Log#add", "/app/log.rb",
-                             5], heap: second * 900_000, labels: { "trace endpoint" => "list" })
-                 .to_s
+    audit = { gvl_wait_ns: 1, notes: ["On #{name}."] }
+    writer = ProfileWriter.new(second:, endpoints:, slowest_requests: [slow], audit:)
+    leak = ["Log#add", "/app/log.rb", 5]
+    second.times { writer.add(rack, leak, heap: 900_000, labels: { "trace endpoint" => "list" }) }
+    writer.add(rack, [name, "/app/hog.rb", 3], cpu: hog, at: hog, labels: work(name, "a"))
+          .add(rack, list, wall: 3000, at: 3000, labels: starved)
+          .add(rack, list, ["Array#map", "/app/shop.rb", 2, 0], ["Item#price", "/app/item.rb", 8], query,
+               cpu: 2000, at: 5000, labels: work("list", "b")).to_s
   end
 
   def show(name: "Hog#run", **options)

@@ -7,6 +7,15 @@ RSpec.describe "The signal handler" do
     expect(child.json).to eq(ticks: 1, malloc: 1, free: 1, pthread_mutex_lock: 1, futex: 1)
   end
 
+  it "neither allocates nor blocks when it panics" do
+    child = run_profiled(Stress::PRELUDE + <<~RUBY, env: { "LD_PRELOAD" => Stress.library("handler_watch") })
+      lab.panic_in(:cpu)
+      burn(0.01) while Collector.stats[:failures].empty?
+    RUBY
+    expect(child.json).to match(ticks: be_positive)
+    expect(child.warnings).to match([/CPU profiling is off after an internal error/])
+  end
+
   Stress::JITS.each do |jit|
     it "neither allocates nor blocks, with fresh code, threads and labels and cold caches #{jit}".strip do
       env = { **Stress::EVERYTHING, "DD_PROFILING_OVERHEAD_TARGET_PERCENTAGE" => 20, "DD_PROFILING_MAX_FRAMES" => 60,

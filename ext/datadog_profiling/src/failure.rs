@@ -26,7 +26,22 @@ pub struct Notes {
     /// Those of this run of the profiler.
     current: Lock<Vec<String>>,
     failures: Lock<Vec<String>>,
+    /// For each part, a panic that has not been reported yet.
+    panics: [Lock<Option<Panic>>; PARTS.len()],
 }
+
+type Panic = Box<dyn std::any::Any + Send>;
+
+/// In the order of their bits in [`on`].
+const PARTS: [&str; 7] = [
+    "CPU profiling",
+    "wall-time profiling",
+    "GC profiling",
+    "allocation profiling",
+    "heap profiling",
+    "labelling",
+    "profiling",
+];
 
 /// With labels or errors in them, notes could be endless.
 const MAX_NOTES: usize = 64;
@@ -53,11 +68,23 @@ impl Notes {
         }
     }
 
+    pub fn report_panics(&self) {
+        for (part, unreported) in PARTS.iter().zip(&self.panics) {
+            if let Some(panic) = unreported.lock().take() {
+                let note = format!("{part} is off after an internal error: {}", cause(panic.as_ref()));
+                add_once(&self.failures, &note);
+                self.warn(&note);
+            }
+        }
+    }
+
     pub fn current(&self) -> Vec<String> {
+        self.report_panics();
         self.current.lock().clone()
     }
 
     pub fn failures(&self) -> Vec<String> {
+        self.report_panics();
         self.failures.lock().clone()
     }
 
@@ -74,24 +101,17 @@ pub fn guard<T>(part: u32, work: impl FnOnce(&'static Engine) -> T) -> Option<T>
         lab::panic_if_asked(part);
         work(engine)
     });
-    catch_unwind(work).map_err(|panic| fail(engine, part, panic.as_ref())).ok()
+    catch_unwind(work).map_err(|panic| fail(engine, part, panic)).ok()
 }
 
+/// It can run in the signal handler, so it leaves the message to [`Notes::report_panics`].
 #[cold]
-fn fail(engine: &Engine, part: u32, panic: &(dyn std::any::Any + Send)) {
+fn fail(engine: &Engine, part: u32, panic: Panic) {
     engine.switch(part, false);
-    let what = match part {
-        on::CPU => "CPU profiling",
-        on::WALL => "wall-time profiling",
-        on::GC => "GC profiling",
-        on::ALLOCATIONS => "allocation profiling",
-        on::HEAP => "heap profiling",
-        on::LABELS => "labelling",
-        _ => "profiling",
-    };
-    let note = format!("{what} is off after an internal error: {}", cause(panic));
-    add_once(&engine.notes.failures, &note);
-    engine.notes.warn(&note);
+    match engine.notes.panics[part.ilog2() as usize].try_lock() {
+        Some(mut unreported) if unreported.is_none() => *unreported = Some(panic),
+        _ => std::mem::forget(panic),
+    }
 }
 
 pub fn cause(panic: &(dyn std::any::Any + Send)) -> &str {

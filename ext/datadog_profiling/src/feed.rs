@@ -34,6 +34,7 @@ impl export::Source for Feed {
         let engine = self.engine;
         let cpu = clock::thread_cpu();
         engine.counters.recorder_ns.add(cpu - self.cpu_ns.swap(cpu));
+        engine.notes.report_panics();
         engine.while_running(|| mode::recheck(engine));
         let process_cpu = clock::process_cpu();
         if process_cpu - self.watched_at_cpu.get() > WATCH_EVERY_CPU_NS {

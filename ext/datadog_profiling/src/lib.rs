@@ -14,6 +14,7 @@ mod lifecycle;
 mod listener;
 mod mode;
 mod overhead;
+mod panic_memory;
 mod plain_data;
 mod report_api;
 mod sampling;

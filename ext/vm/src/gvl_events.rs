@@ -5,6 +5,8 @@
 use crate::token::{Gvl, InHook};
 
 pub const SUPPORTED: bool = cfg!(ruby_gte_3_2);
+/// A thread that is preempted says so only after the next one has resumed.
+pub const REPORTS_PREEMPTION_LATE: bool = cfg!(ruby_lt_3_3);
 
 /// `key` is what [`crate::thread_key`] holds for the thread. None of these may unwind.
 pub trait Listener {

@@ -62,6 +62,7 @@ pub fn current_thread(_: &impl OnThread) -> crate::Value {
 
 /// True if a hook would risk overflowing the machine stack, which makes Ruby jump over our frames.
 pub fn stack_is_nearly_full(_: &impl OnThread) -> bool {
-    // SAFETY: the token says that this is a Ruby thread.
-    unsafe { rb_sys::ruby_stack_check() != 0 }
+    // SAFETY: the first call is safe on any thread. On 3.2 a new thread resumes before it has the context that the
+    // second one reads.
+    unsafe { rb_sys::ruby_native_thread_p() != 0 && rb_sys::ruby_stack_check() != 0 }
 }

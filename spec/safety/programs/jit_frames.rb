@@ -9,9 +9,9 @@ if ARGV.empty?
   flags = { YJIT: "--yjit", ZJIT: "--zjit" }.select { |name, _| RubyVM.const_defined?(name) }.values
   exit 77 if flags.empty?
 
-  seconds = SECONDS / flags.size
+  env = { "STRESS_SECONDS" => (SECONDS / flags.size).to_s, "RUBYOPT" => ENV.fetch("RUBYOPT", "").sub("--yjit", "") }
   flags.each do |flag|
-    system({ "STRESS_SECONDS" => seconds.to_s }, RbConfig.ruby, flag, __FILE__, "child") or abort "#{flag}: #{$?}"
+    system(env, RbConfig.ruby, flag, __FILE__, "child") or abort "#{flag}: #{$?}"
   end
   puts "ok"
   exit

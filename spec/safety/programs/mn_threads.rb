@@ -31,3 +31,6 @@ repeat do
   threads = Array.new(30) { |id| Thread.new { round_trip(id) } }
   abort "a thread saw another's state" unless threads.all?(&:value)
 end
+
+# With or without a profiler, Ruby 4.0.6 crashes if it exits while a native thread is still leaving a Ruby thread.
+sleep 0.5

@@ -18,6 +18,8 @@ use crate::threads::Slot;
 
 /// A signal waits for a system call to end, but few of those burn this much CPU time.
 const LONGEST_SILENCE_NS: u64 = 2_000_000_000;
+/// How far the count of kernel ticks may stray from the exact clock before weights correct it.
+const CHANCE_DRIFT_NS: i64 = 20_000_000;
 
 #[derive(Default)]
 pub struct ThreadState {
@@ -74,7 +76,7 @@ impl ThreadState {
     /// between the two beyond what chance explains.
     fn weigh(&self, ticked: u64) -> u64 {
         let (unweighed, ticked) = (clock::thread_cpu().wrapping_sub(self.weighed_until.get()) as i64, ticked as i64);
-        let weight = ticked.clamp(unweighed - 2 * ticked, unweighed + 2 * ticked).max(ticked / 4) as u64;
+        let weight = ticked.clamp(unweighed - CHANCE_DRIFT_NS, unweighed + CHANCE_DRIFT_NS).max(ticked / 4) as u64;
         self.weighed_until.bump(weight);
         weight
     }

@@ -81,7 +81,9 @@ impl Ticker {
         }
         if 2 * clock::process_cpu().saturating_sub(self.cpu_when_asked.get()) >= now.saturating_sub(asked_at) {
             slot.cpu.due.set(1);
-        } else if let Some(mut walk) = Walk::of(engine, gvl, slot) {
+        } else if engine.is(on::WALL)
+            && let Some(mut walk) = Walk::of(engine, gvl, slot)
+        {
             let burned = slot.cpu.unsampled();
             sweep::poll(engine, &mut walk, slot, now.saturating_sub(burned));
         }

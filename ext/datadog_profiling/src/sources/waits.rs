@@ -160,6 +160,10 @@ pub fn resumed(hook: &InHook, key: usize) {
     guard(on::WALL, |engine| {
         let slot = engine.threads.own(key)?;
         let now = slot.waits.now();
+        if gvl_events::REPORTS_PREEMPTION_LATE {
+            let preempted = engine.threads.with_key(engine.ticker.holder.get()).filter(|last| !last.waits.is_waiting());
+            preempted.inspect(|last| engine.holds.note_end(last, now));
+        }
         engine.ticker.holder.set(slot.key());
         if !engine.is(on::TIMERS) {
             slot.cpu.resume(engine.is(on::MANY_TO_N));
