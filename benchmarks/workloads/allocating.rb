@@ -13,7 +13,8 @@ contenders = {
 steps = times_in(QUICK ? 0.005 : 0.06) { allocate }
 times = alternate(contenders) do
   GC.start
-  (steps / 2).times { allocate }
+  # The hook stays on for the first 100,000 objects or so after a start.
+  (QUICK ? 1 : 300).times { allocate }
   process_cpu_of { steps.times { allocate } }
 end
 report(**times)

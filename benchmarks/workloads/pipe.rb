@@ -9,8 +9,8 @@ def exchange = 10.times { OUT.last.write("x") && BACK.first.read(1) }
 
 Thread.new { loop { BACK.last.write(OUT.first.read(1)) } }
 steps = times_in(0.01) { exchange }
-times = alternate({ ours:, **peers }) do
-  (steps / 4).times { exchange }
+times = alternate({ "empty hooks": ours(:empty_handler), ours:, **peers }) do
+  (steps * 3).times { exchange }
   process_cpu_of { steps.times { exchange } }
 end
 report(**times)

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use magnus::value::LazyId;
 use magnus::{Object, RString, Ruby, Thread};
 use vm::events::{self, Allocation};
+use vm::thread_key::Subject;
 use vm::token::{Gvl, InHook, current_thread};
 use vm::{anchor, gvl_events, os, thread_key};
 
@@ -74,18 +75,18 @@ impl events::Listener for Events {
 
 impl gvl_events::Listener for Events {
     #[inline]
-    fn suspended(key: usize) {
-        waits::suspended(key);
+    fn suspended(thread: Subject) {
+        waits::suspended(thread);
     }
 
     #[inline]
-    fn ready(key: usize) {
-        waits::ready(key);
+    fn ready(thread: Subject) {
+        waits::ready(thread);
     }
 
     #[inline]
-    fn resumed(hook: &InHook, key: usize) {
-        waits::resumed(hook, key);
+    fn resumed(hook: &InHook, thread: Subject) {
+        waits::resumed(hook, thread);
     }
 }
 

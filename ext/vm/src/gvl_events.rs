@@ -2,20 +2,21 @@
 //!
 //! They run under the scheduler's mutex, for the threads of every Ractor.
 
+use crate::thread_key::Subject;
 use crate::token::{Gvl, InHook};
 
 pub const SUPPORTED: bool = cfg!(ruby_gte_3_2);
 /// A thread that is preempted says so only after the next one has resumed.
 pub const REPORTS_PREEMPTION_LATE: bool = cfg!(ruby_lt_3_3);
 
-/// `key` is what [`crate::thread_key`] holds for the thread. None of these may unwind.
+/// None of these may unwind.
 pub trait Listener {
     /// It can come twice in a row, and also when the thread keeps the GVL after all.
-    fn suspended(key: usize);
+    fn suspended(thread: Subject);
     /// From 3.3 it can run on another thread. On 3.2, a thread that is preempted reports only this.
-    fn ready(key: usize);
+    fn ready(thread: Subject);
     /// The token holds only while there is a single Ractor: another one could be collecting.
-    fn resumed(hook: &InHook, key: usize);
+    fn resumed(hook: &InHook, thread: Subject);
 }
 
 #[cfg(ruby_lt_3_2)]
@@ -41,12 +42,12 @@ pub fn set<L: Listener>(_: &Gvl, on: bool) {
         _: *mut c_void,
     ) {
         // SAFETY: `data` is this event's.
-        let key = unsafe { crate::thread_key::of_event(data) };
+        let thread = unsafe { Subject::of_event(data) };
         match event {
-            SUSPENDED => L::suspended(key),
-            READY => L::ready(key),
+            SUSPENDED => L::suspended(thread),
+            READY => L::ready(thread),
             // SAFETY: the thread has just taken the GVL.
-            _ => L::resumed(&unsafe { InHook::assume() }, key),
+            _ => L::resumed(&unsafe { InHook::assume() }, thread),
         }
     }
 

@@ -6,11 +6,13 @@
 use profile::StackId;
 use profile::record::Event;
 use vm::os::clock;
+use vm::thread_key::Subject;
 use vm::token::{Gvl, InHook};
 use vm::{gvl_events, jobs};
 
 use crate::engine::{Engine, on};
 use crate::failure::guard;
+use crate::lab::{self, Switch};
 use crate::overhead;
 use crate::sampling::Walk;
 use crate::shared::Word;
@@ -127,8 +129,13 @@ pub fn emit(engine: &Engine, walk: &mut Walk, wait: Wait, now: u64) {
 }
 
 #[inline]
-pub fn suspended(key: usize) {
-    guard(on::WALL, |engine| engine.threads.own(key).map(|slot| suspend(engine, slot, slot.waits.begin())));
+fn slot_of<'a>(engine: &'a Engine, thread: Subject) -> Option<&'a Slot> {
+    if lab::is(Switch::EmptyHandler) { None } else { engine.threads.of_event(thread) }
+}
+
+#[inline]
+pub fn suspended(thread: Subject) {
+    guard(on::WALL, |engine| slot_of(engine, thread).map(|slot| suspend(engine, slot, slot.waits.begin())));
 }
 
 #[inline]
@@ -142,9 +149,9 @@ fn suspend(engine: &Engine, slot: &Slot, now: u64) {
 }
 
 #[inline]
-pub fn ready(key: usize) {
+pub fn ready(thread: Subject) {
     guard(on::WALL, |engine| {
-        let slot = engine.threads.own(key)?;
+        let slot = slot_of(engine, thread)?;
         if !slot.waits.is_waiting() {
             suspend(engine, slot, slot.waits.begin());
         }
@@ -154,11 +161,11 @@ pub fn ready(key: usize) {
 }
 
 #[inline]
-pub fn resumed(hook: &InHook, key: usize) {
+pub fn resumed(hook: &InHook, thread: Subject) {
     // Ruby took a lock to call this hook, which is the fence that the gate asks for.
     Engine::existing().inspect(|engine| engine.gate.pass());
     guard(on::WALL, |engine| {
-        let slot = engine.threads.own(key)?;
+        let slot = slot_of(engine, thread)?;
         let now = slot.waits.now();
         if gvl_events::REPORTS_PREEMPTION_LATE {
             let preempted = engine.threads.with_key(engine.ticker.holder.get()).filter(|last| !last.waits.is_waiting());

@@ -156,6 +156,24 @@ impl Walker {
     }
 }
 
+/// The loop that most frames take, kept apart so that it runs in registers. Returns how many it has marked.
+///
+/// # Safety
+///
+/// The indices must be below the stack's length, and the stack must hold still.
+#[inline(never)]
+unsafe fn mark_plain_frames(stack: VmStack, indices: Range<usize>, known: &mut [FrameInfo]) -> usize {
+    let count = known.len().min(indices.len());
+    for (offset, info) in known[..count].iter_mut().enumerate() {
+        // SAFETY: the caller vouches for the index and the stack.
+        if !unsafe { stack.is_plainly(indices.start + offset, &info.raw) } {
+            return offset;
+        }
+        info.same_frame = true;
+    }
+    count
+}
+
 impl<S: Still> Walk<'_, S> {
     #[inline(always)]
     fn read(&self, index: usize, known: usize) -> Result<Option<RawFrame>, Miss> {
@@ -223,7 +241,7 @@ impl<S: Still> Walk<'_, S> {
         Ok(())
     }
 
-    /// The loop that most frames take: it compares, and writes nothing but the flag.
+    /// Passes over the frames that are as they were, writing nothing but their flag.
     #[inline]
     fn skip_unchanged(&mut self, progress: &mut Progress, indices: &mut Range<usize>) -> Result<(), Miss> {
         let (stack, first) = (self.stack, progress.depth);
@@ -231,24 +249,19 @@ impl<S: Still> Walk<'_, S> {
         if first > 0 && !progress.place.1 {
             return Ok(());
         }
-        'frames: for info in self.frames.iter_mut().skip(first) {
-            loop {
-                if index == indices.end {
-                    break 'frames;
-                }
-                // SAFETY: as in `read`.
-                if unsafe { stack.is_plainly(index, &info.raw) } {
-                    break;
-                }
-                // SAFETY: as in `read`.
-                match unsafe { stack.frame(&Direct, index, info.raw.entry) }.ok_or(Miss::Torn)? {
-                    Some(raw) if raw == info.raw => break,
-                    Some(_) => break 'frames,
-                    None => index += 1,
-                }
+        loop {
+            let rest = self.frames.get_mut(depth..).unwrap_or_default();
+            // SAFETY: as in `read`.
+            let plain = unsafe { mark_plain_frames(stack, index..indices.end, rest) };
+            (index, depth) = (index + plain, depth + plain);
+            let Some(info) = rest.get_mut(plain).filter(|_| index < indices.end) else { break };
+            // SAFETY: as in `read`.
+            match unsafe { stack.frame(&Direct, index, info.raw.entry) }.ok_or(Miss::Torn)? {
+                Some(raw) if raw == info.raw => (info.same_frame, depth) = (true, depth + 1),
+                Some(_) => break,
+                None => {}
             }
-            info.same_frame = true;
-            (index, depth) = (index + 1, depth + 1);
+            index += 1;
         }
         let unchanged = &self.frames[first..depth];
         if let Some(last) = unchanged.last() {
