@@ -54,13 +54,13 @@ pub fn write_derived(
     drop(tables);
 
     let label_sets: Vec<_> = profile.label_sets.iter().map(|labels| encode_labels(labels)).collect();
-    let mut stacks = PackedStacks::new(first_stacks, &profile.stacks);
+    let stacks = PackedStacks::new(first_stacks, &profile.stacks);
     let (mut chunk, mut rest) = (Vec::with_capacity(CHUNK_BYTES * 9 / 8), Vec::new());
     for sample in samples {
         let sample = sample.borrow();
         rest.clear();
         encode_values_and_labels(sample, &label_sets[sample.labels.index()], timestamp_key, &mut rest);
-        let stack_bytes = stacks.pack(sample.stack);
+        let stack_bytes = stacks.len(sample.stack);
         field(
             PROFILE_SAMPLE,
             (1 + encoded_len_varint(stack_bytes as u64) + stack_bytes + rest.len()) as u64,
@@ -156,11 +156,11 @@ fn varint(mut number: u64, out: &mut Vec<u8>) {
 
 /// The packed location IDs of stacks, leaf first, with each node's ID encoded once.
 ///
-/// The nodes that a stack is the first to use make one run of bytes, which goes on in the run of an ancestor.
-struct PackedStacks<'a> {
-    nodes: [&'a [StackNode]; 2],
+/// Most nodes follow their parent in the table. Written backwards, such a line of nodes is one run of bytes, which
+/// goes on in the run of an ancestor.
+struct PackedStacks {
     bytes: Vec<u8>,
-    /// For each node, its place in `bytes` and its run. Run 0 is empty, and stands for a node not yet packed.
+    /// For each node, its place in `bytes` and its run. Run 0 is that of the empty stack.
     places: Vec<[u32; 2]>,
     runs: Vec<Run>,
 }
@@ -173,36 +173,31 @@ struct Run {
     next_bytes: u32,
 }
 
-impl<'a> PackedStacks<'a> {
-    fn new(first: &'a [StackNode], more: &'a [StackNode]) -> Self {
-        let places = vec![[0; 2]; first.len() + more.len()];
-        Self { nodes: [first, more], bytes: Vec::new(), places, runs: vec![Run::default()] }
+impl PackedStacks {
+    fn new(first: &[StackNode], more: &[StackNode]) -> Self {
+        let count = first.len() + more.len();
+        let (mut bytes, mut places) = (Vec::with_capacity(2 * count + 8), vec![[0; 2]; count]);
+        let mut ends = Vec::new();
+        for (index, node) in (1..count).rev().zip(first.iter().chain(more).rev()) {
+            places[index] = [bytes.len() as u32, ends.len() as u32 + 1];
+            varint(node.location.0.into(), &mut bytes);
+            if node.parent == StackId::EMPTY || node.parent.index() != index - 1 {
+                ends.push((bytes.len() as u32, node.parent));
+            }
+        }
+        let mut packed = Self { bytes, places, runs: vec![Run::default(); ends.len() + 1] };
+        for (run, &(end, parent)) in ends.iter().enumerate().rev() {
+            let (next, next_bytes) = (packed.places[parent.index()], packed.len(parent) as u32);
+            packed.runs[run + 1] = Run { end, next, next_bytes };
+        }
+        packed
     }
 
-    /// Returns the length of the stack's bytes.
-    fn pack(&mut self, stack: StackId) -> usize {
-        let ([first, more], run) = (self.nodes, self.runs.len() as u32);
-        let mut at = stack;
-        while at != StackId::EMPTY && self.places[at.index()][1] == 0 {
-            let node = first.get(at.index()).unwrap_or_else(|| &more[at.index() - first.len()]);
-            self.places[at.index()] = [self.bytes.len() as u32, run];
-            varint(node.location.0.into(), &mut self.bytes);
-            at = node.parent;
-        }
-        if at != stack {
-            self.runs.push(Run {
-                end: self.bytes.len() as u32,
-                next: self.places[at.index()],
-                next_bytes: self.len(at),
-            });
-        }
-        self.len(stack) as usize
-    }
-
-    fn len(&self, stack: StackId) -> u32 {
+    /// The length of the stack's bytes.
+    fn len(&self, stack: StackId) -> usize {
         let [start, run] = self.places[stack.index()];
         let run = self.runs[run as usize];
-        run.end - start + run.next_bytes
+        (run.end - start + run.next_bytes) as usize
     }
 
     fn copy(&self, stack: StackId, out: &mut Vec<u8>) {
