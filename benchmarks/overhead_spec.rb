@@ -5,7 +5,7 @@ require_relative "support/bench"
 RSpec.describe "overhead" do
   [0, 50].each do |idle|
     it "Busy process, depth 200, #{idle} idle threads" do
-      times = measure("busy", idle, rounds: 120)
+      times = measure("busy", idle, rounds: 400)
 
       record_overheads(times)
       record("ours above the empty handler", Figure.percent(times[:ours], times[:"empty handler"], times[:none]),
@@ -14,7 +14,7 @@ RSpec.describe "overhead" do
   end
 
   it "Long loop in one method" do
-    times = measure("long_loop", rounds: 20)
+    times = measure("long_loop", rounds: 150)
 
     times.except(:none).each do |name, own|
       record(name.to_s, Figure.ratio(own, times[:none]), "%.3fx", at_most: (1.02 if name == :ours))
@@ -22,15 +22,15 @@ RSpec.describe "overhead" do
   end
 
   it "16 idle threads, per second", if: File.exist?("/proc/self/task") do
-    record_differences(measure("idle", rounds: 5), "CPU" => ["%.2f ms", 0.3], "wake-ups" => ["%.1f", 3])
+    record_differences(measure("idle", rounds: 4), "CPU" => ["%.2f ms", 0.3], "wake-ups" => ["%.1f", 3])
   end
 
   it "Loop that only allocates" do
-    record_overheads(measure("allocating", rounds: 40), ours: 5)
+    record_overheads(measure("allocating", rounds: 150), ours: 5)
   end
 
   it "Two threads passing a byte" do
-    record_overheads(measure("pipe", rounds: 200), ours: 3)
+    record_overheads(measure("pipe", rounds: 150), ours: 3)
   end
 
   it "Load and start", if: File.exist?("/proc/self/status") do

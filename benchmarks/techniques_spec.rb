@@ -35,7 +35,7 @@ RSpec.describe "the parts of a sample" do
   end
 
   it "A C method that allocates, at safe points", if: SamplingHelpers.allocation_hook? do
-    shared, separate = measure("shared_walk", rounds: 10).values_at(:shared, :separate).map(&:transpose)
+    shared, separate = measure("shared_walk", rounds: 30).values_at(:shared, :separate).map(&:transpose)
 
     record("its share of the time, shared walk", Figure.new(shared.last), "%.0f%%")
     record("its share, separate walks", Figure.new(separate.last), "%.0f%%")

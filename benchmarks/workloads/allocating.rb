@@ -10,7 +10,7 @@ contenders = {
   "ours, with the heap": ours(allocation_enabled: true, heap_enabled: true),
   "ours, fallback": ours(allocation_enabled: true, private_vm_access: false), **peers(allocations: true)
 }
-steps = times_in(QUICK ? 0.005 : 0.06) { allocate }
+steps = times_in(QUICK ? 0.005 : 0.04) { allocate }
 times = alternate(contenders) do
   GC.start
   # The hook stays on for the first 100,000 objects or so after a start.

@@ -179,8 +179,11 @@ pub fn resumed(hook: &InHook, thread: Subject) {
         let since = slot.waits.suspended_at.get();
         let since = if engine.is(on::PRIVATE_WALKER) { since } else { slot.waits.suspended_at.swap(0) };
         slot.waits.suspended_at.set(0);
-        let wait = if since == 0 { Wait::default() } else { split(engine, slot, since, now) };
+        let wait = if since == 0 || since == now { Wait::default() } else { split(engine, slot, since, now) };
         slot.waits.ready_at.set(0);
+        if wait == Wait::default() && slot.cpu.without_gvl.get() == 0 {
+            return None;
+        }
 
         let interval = engine.interval.get();
         let burned = slot.cpu.without_gvl.get();
