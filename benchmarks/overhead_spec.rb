@@ -42,10 +42,11 @@ RSpec.describe "overhead" do
     env = { "PATH" => "/usr/bin:#{ENV.fetch("PATH")}", "GEM_HOME" => nil, "GEM_PATH" => nil, "RUBYLIB" => nil }
     run_command("/usr/bin/rake", "compile", env:, chdir: RubyProcess::ROOT, timeout: 1800)
     gems = "gem 'datadog-profiling', path: #{RubyProcess::ROOT.dump}"
-    serve = ["#{RubyProcess::ROOT}/spec/soak/redmine/serve", scratch, gems, "ruby"]
-    times = measure("redmine", rounds: 100, ruby: serve, env:)
+    serve = ["taskset", "--cpu-list", 0, "#{RubyProcess::ROOT}/spec/soak/redmine/serve", scratch, gems, "ruby"]
+    results = measure("redmine", rounds: 40, ruby: serve, env:)
 
-    record("frames reused", Figure.new(times.delete(:reuse)), "%.0f%%")
-    record_overheads(times, ours: 1, "ours, with allocations": 2)
+    record_overheads(results.transform_values { _1[:times] }, ours: 1, "ours, with allocations": 2)
+    results.except(:none).each { |name, own| record("#{name}: by its own count", Figure.new([own[:own]]), "%+.2f%%") }
+    record("frames reused", Figure.new([results[:ours][:reuse]]), "%.0f%%")
   end
 end

@@ -16,6 +16,7 @@ class Figure
 
   def initialize(values)
     sorted = values.sort
+    @single = sorted.one?
     @median = (sorted[sorted.size / 2] + sorted[(sorted.size - 1) / 2]) / 2.0
     rank = [((sorted.size - (1.96 * Math.sqrt(sorted.size))) / 2).floor - 1, 0].max
     @low = sorted[rank]
@@ -23,6 +24,8 @@ class Figure
   end
 
   def format_as(pattern)
+    return format(pattern, median) if @single
+
     number = pattern[/%[^a-z]*[a-z]/]
     "#{format(pattern, median)} (#{format(number, low)} to #{format(number, high)})"
   end

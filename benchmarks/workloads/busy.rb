@@ -5,11 +5,11 @@ require_relative "contenders"
 
 def fibonacci(number) = number < 2 ? number : fibonacci(number - 1) + fibonacci(number - 2)
 
-idle = Array.new(Integer(ARGV.shift)) { Thread.new { dive(30) { sleep } } }
-Thread.pass until idle.all?(&:stop?)
+idle = Integer(ARGV.shift)
+idle_threads(idle)
 
 contenders = { "empty handler": ours(:empty_handler), ours:, **peers }
-if idle.empty?
+if idle.zero?
   contenders.merge!("ours, no frame reuse": ours(:no_frame_reuse), "ours, waking the recorder": ours(:wake_on_enqueue),
                     "ours, fallback": ours(private_vm_access: false))
 end

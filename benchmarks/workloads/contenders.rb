@@ -24,12 +24,11 @@ end
 def ours(*switches, **settings)
   lambda do |&work|
     switches.each { |name| Lab.switch(name, true) }
-    Collector.start(**settings) or abort "the profiler did not start"
-    work.call.tap { abort "the rate backed off" if Collector.stats[:interval_ms] > 10 && !QUICK }
+    Collector.start(output_max_size: "20MB", **settings) or abort "the profiler did not start"
+    work.call.tap { abort "the rate backed off, with #{settings}" if Collector.stats[:interval_ms] > 10 && !QUICK }
   ensure
     Collector.stop
     switches.each { |name| Lab.switch(name, false) }
-    Dir.glob("#{ENV.fetch("DD_PROFILING_OUTPUT_DIR")}/*.pprof").each { |path| File.delete(path) }
   end
 end
 
@@ -68,15 +67,22 @@ def peers(allocations: false)
   all
 end
 
-# Runs the block under each contender in turn, in a new order each round, and reports what it returns.
+UNPROFILED = { none: ->(&work) { work.call } }.freeze
+
+# Runs the block under each contender in turn, in a new order each round, and gathers what it returns.
 def alternate(contenders, &)
-  contenders = { none: ->(&work) { work.call }, **contenders }
+  contenders = UNPROFILED.merge(contenders)
   results = contenders.transform_values { [] }
   random = Random.new(1)
   ROUNDS.times do
     contenders.to_a.shuffle(random:).each { |name, contender| results[name] << contender.call(&) }
   end
   results
+end
+
+def idle_threads(count, depth: 30)
+  threads = Array.new(count) { Thread.new { dive(depth) { sleep } } }
+  Thread.pass until threads.all?(&:stop?)
 end
 
 def dive(depth, &) = depth.zero? ? yield : dive(depth - 1, &)

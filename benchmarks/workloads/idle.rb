@@ -9,8 +9,7 @@ def wake_ups
   Dir.glob("/proc/self/task/*/status").sum { |path| File.read(path)[/^voluntary_ctxt_switches:\s*(\d+)/, 1].to_i }
 end
 
-idle = Array.new(16) { Thread.new { dive(30) { sleep } } }
-Thread.pass until idle.all?(&:stop?)
+idle_threads(16)
 
 results = alternate({ ours:, "ours, fallback": ours(private_vm_access: false), **peers }) do
   sleep SETTLE

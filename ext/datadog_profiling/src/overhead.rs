@@ -2,7 +2,7 @@
 
 use vm::os::clock;
 
-use crate::engine::Engine;
+use crate::engine::{Engine, on};
 use crate::shared::Word;
 
 /// More than this for one sample means that the system ran something else meanwhile.
@@ -37,8 +37,8 @@ impl Governor {
         if now - self.judged_at < JUDGED_EVERY_NS {
             return;
         }
-        let allowed =
-            (now - self.judged_at) as f64 * engine.target_percentage() / 100.0 * (1.0 - SHARE_FOR_ALLOCATION_HOOK);
+        let share = if engine.is(on::ALLOCATIONS) { 1.0 - SHARE_FOR_ALLOCATION_HOOK } else { 1.0 };
+        let allowed = (now - self.judged_at) as f64 * engine.target_percentage() / 100.0 * share;
         let excess = cost.saturating_sub(self.cost_then) as f64 / allowed;
         (self.judged_at, self.cost_then) = (now, cost);
         if !(0.7..=1.0).contains(&excess) {

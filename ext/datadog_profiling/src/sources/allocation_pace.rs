@@ -8,7 +8,7 @@
 use profile::Random;
 use vm::os::clock;
 
-const SAMPLES_PER_TICK: f64 = 3.0;
+const SAMPLES_PER_TICK: f64 = 2.0;
 /// Below this the time that the signal takes to return would be much of a window.
 const SHORTEST_WINDOW_NS: f64 = 100_000.0;
 /// The objects for which the hook stays on at first, so that a short program is seen whole.
