@@ -10,7 +10,7 @@ use profile::Profile;
 use profile::metadata::Process;
 use vm::events::{self, Hook};
 use vm::gc::HeapInspector;
-use vm::private::Options;
+use vm::private::{AllocationSwitch, Options};
 use vm::token::{Gvl, current_thread};
 use vm::{anchor, gvl_events, jobs, os, thread_key};
 
@@ -203,6 +203,9 @@ impl Session<'_> {
     fn follow_gc_setting(&self) {
         let wanted = self.control.users.first().is_some_and(|(_, sampling)| sampling.gc_enabled);
         let on = self.allows(wanted, "GC profiling", mode::against_gc_hooks);
+        if on && AllocationSwitch::GC_HOOKS_SLOW_ALLOCATION {
+            allocations::find_switch(self.engine, self.gvl);
+        }
         events::set::<Events>(self.gvl, Hook::GcSteps, on);
         self.engine.switch(on::GC, on);
     }

@@ -4,11 +4,11 @@ use std::sync::OnceLock;
 
 use profile::record::{Event, WEIGHT_UNIT};
 use vm::events::{self, Allocation, Hook};
+use vm::gc;
 use vm::object::NewObject;
 use vm::os::clock;
 use vm::private::AllocationSwitch;
 use vm::token::{Gvl, InHook, OnThread};
-use vm::{gc, private};
 
 use super::allocation_pace::{Opening, Pace, Reading, Runner, Verdict};
 use super::cpu;
@@ -106,10 +106,11 @@ pub fn stop(engine: &Engine, gvl: &Gvl) {
 pub fn start(engine: &Engine, gvl: &Gvl, exact: bool) {
     stop(engine, gvl);
     let allocations = &engine.allocations;
-    let switch = engine.private_vm().filter(|_| !exact).and_then(|vm| find_switch(gvl, vm));
+    let switch = if exact { None } else { find_switch(engine, gvl) };
     if switch.is_none() && !exact {
         engine.notes.add("the allocation hook is always on, which slows each allocation: it can be switched only with private VM access");
     }
+    restore_fast_path(engine, gvl);
     let without_hook = (!exact).then(|| time_allocation(gvl));
     events::set::<Events>(gvl, Hook::Allocations, true);
     let cost = without_hook.map_or(0.0, |without_hook| (time_allocation(gvl) - without_hook).clamp(10.0, 300.0));
@@ -120,8 +121,17 @@ pub fn start(engine: &Engine, gvl: &Gvl, exact: bool) {
     engine.switch(on::ALLOCATIONS | if exact { on::EXACT_ALLOCATIONS } else { 0 }, true);
 }
 
-fn find_switch(gvl: &Gvl, vm: &private::Vm) -> Option<&'static AllocationSwitch> {
+pub fn find_switch(engine: &Engine, gvl: &Gvl) -> Option<&'static AllocationSwitch> {
+    let vm = engine.private_vm()?;
     SWITCH.get().or_else(|| AllocationSwitch::find(gvl, vm).map(|found| SWITCH.get_or_init(|| found)))
+}
+
+/// Keeps the GC hooks from slowing allocation, on the Rubies where they would.
+#[inline]
+pub fn restore_fast_path(engine: &Engine, on_thread: &impl OnThread) {
+    if AllocationSwitch::GC_HOOKS_SLOW_ALLOCATION && engine.private_vm().is_some() {
+        SWITCH.get().inspect(|switch| switch.restore_fast_path(on_thread));
+    }
 }
 
 /// Nanoseconds for each object in the quickest of a few batches.

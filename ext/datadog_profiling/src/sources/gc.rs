@@ -51,6 +51,7 @@ pub fn exited(hook: &InHook) {
     let entered = slot.gc.entered.take();
     guard(on::GC, |engine| {
         let step = if entered == 0 { 0 } else { clock::thread_cpu().saturating_sub(entered) };
+        super::allocations::restore_fast_path(engine, hook);
         slot.gc.total.bump(step);
         slot.accounted.add(step);
         slot.cpu.exclude(step);

@@ -2,6 +2,9 @@
 //!
 //! Even an empty hook costs more than the allocation. Ruby skips it while one bit in a private word of event flags is
 //! clear. That word is found by watching memory while hooks come and go, so a build that moved it has no switch.
+//!
+//! Before 3.4 a second bit sends every allocation down a slow path, the only one that calls the hook. Before 3.3 Ruby
+//! sets that bit for any hook of the collector.
 
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,7 +14,7 @@ use rb_sys::{RUBY_INTERNAL_EVENT_GC_END_SWEEP as END_SWEEP, RUBY_INTERNAL_EVENT_
 use super::Vm;
 use super::layout::THREAD_VM;
 use super::memory::{Checked, ruby_globals};
-use crate::token::{Gvl, InHook, current_thread};
+use crate::token::{Gvl, InHook, OnThread, current_thread};
 use crate::{Value, events};
 
 /// In an entry of the list of hooks, in words.
@@ -22,11 +25,14 @@ const HOOK_DELETED: usize = 2;
 
 /// Before 3.4 the flags are this far into the object space, to which the VM's structure points.
 const OBJECT_SPACE_EVENTS: usize = 20;
+/// The bit for the slow path, in the word before those flags.
+const SLOW_PATH: u32 = if cfg!(ruby_lt_3_3) { 1 << 8 } else { 1 << 9 };
 /// How much of the VM's structure is searched.
 const VM_BYTES: usize = 2048;
 
 pub struct AllocationSwitch {
     flags: &'static AtomicU32,
+    slow_path: Option<&'static AtomicU32>,
     /// The address of the pointer to the first hook.
     hooks: usize,
 }
@@ -34,6 +40,8 @@ pub struct AllocationSwitch {
 unsafe extern "C" fn probe(_: Value, _: *mut rb_sys::rb_trace_arg_t) {}
 
 impl AllocationSwitch {
+    pub const GC_HOOKS_SLOW_ALLOCATION: bool = cfg!(ruby_lt_3_3);
+
     /// Our own allocation hook must be off. It finds nothing while somebody else has one.
     pub fn find(gvl: &Gvl, vm: &Vm) -> Option<Self> {
         let memory = Checked::open()?;
@@ -77,20 +85,25 @@ impl AllocationSwitch {
         });
         with_probe(END_SWEEP, &mut || candidates.retain(|word| word.load(Relaxed) & (NEWOBJ | END_SWEEP) == END_SWEEP));
         with_probe(NEWOBJ, &mut || candidates.retain(|word| word.load(Relaxed) & NEWOBJ != 0));
-        match candidates[..] {
-            [flags] => Some(Self { flags, hooks: hooks? }),
-            _ => None,
-        }
+        let [flags] = candidates[..] else { return None };
+
+        // SAFETY: before 3.4 the word is in the object space too.
+        let slow_path = cfg!(ruby_lt_3_4).then(|| unsafe { word_at(flags.as_ptr() as usize - 4) });
+        let is_slow = || slow_path.is_some_and(|word| word.load(Relaxed) & SLOW_PATH != 0);
+        let mut follows_probe = false;
+        with_probe(NEWOBJ, &mut || follows_probe = is_slow());
+        Some(Self { flags, slow_path: slow_path.filter(|_| follows_probe && !is_slow()), hooks: hooks? })
     }
 
     /// Safe in a signal handler and on any thread. Our hook must have been added.
     #[inline]
     pub fn turn_on(&self) {
         self.flags.fetch_or(NEWOBJ, Relaxed);
+        self.slow_path.inspect(|word| _ = word.fetch_or(SLOW_PATH, Relaxed));
     }
 
     /// False, with the bit left set, if somebody else is listening too. Ruby sets it again whenever any hook changes.
-    pub fn turn_off(&self, _: &InHook) -> bool {
+    pub fn turn_off(&self, in_hook: &InHook) -> bool {
         // SAFETY: `find` saw a hook at the head of this list, and the GVL keeps the list still.
         let mut hook = unsafe { *(self.hooks as *const *const usize) };
         while !hook.is_null() {
@@ -104,7 +117,16 @@ impl AllocationSwitch {
             hook = next as *const usize;
         }
         self.flags.fetch_and(!NEWOBJ, Relaxed);
+        self.restore_fast_path(in_hook);
         true
+    }
+
+    /// It does nothing while the allocation event is on. Ruby undoes it whenever any hook changes.
+    #[inline]
+    pub fn restore_fast_path(&self, _: &impl OnThread) {
+        let is_needless =
+            |word: &&AtomicU32| word.load(Relaxed) & SLOW_PATH != 0 && self.flags.load(Relaxed) & NEWOBJ == 0;
+        self.slow_path.filter(is_needless).inspect(|word| _ = word.fetch_and(!SLOW_PATH, Relaxed));
     }
 }
 
