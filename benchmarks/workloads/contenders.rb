@@ -6,13 +6,7 @@ require_relative "../../spec/sampling/fixtures/prelude"
 ROUNDS = Integer(ARGV.shift)
 QUICK = ENV.key?("BENCH_QUICK")
 
-def process_cpu = Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID, :nanosecond)
-
-def process_cpu_of
-  started = process_cpu
-  yield
-  process_cpu - started
-end
+def process_cpu_of(&) = elapsed(Process::CLOCK_PROCESS_CPUTIME_ID, &)
 
 def installed?(library)
   require library

@@ -78,8 +78,6 @@ class Browser
     JS
   end
 
-  def screenshot = call("Page.captureScreenshot").fetch("data").unpack1("m")
-
   # Since the last visit.
   def errors = events("Runtime.exceptionThrown") + events("Log.entryAdded") + events("Runtime.consoleAPICalled")
 
