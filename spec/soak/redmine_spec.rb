@@ -73,7 +73,7 @@ RSpec.describe "Redmine under load" do
     memory.each_slice((memory.size / 8.0).ceil) do |part|
       figure "MB unprofiled, profiled: #{part.transpose.map { |mb| median(mb).round(1) }}"
     end
-    expect(with).to eq(without).and match("200" => be_positive)
+    expect(with).to eq("200" => without.values.sum)
     expect(backend.accepted).to be > seconds / 2
     expect(profiled.warnings).not_to include(/internal error|fallback/)
     expect(profiled.profile_paths.max(10).map { |path| Pprof.read(path).metadata[:endpoints] }).to include(be_any)
