@@ -5,7 +5,7 @@ require_relative "support/bench"
 RSpec.describe "overhead" do
   [0, 50].each do |idle|
     it "Busy process, depth 200, #{idle} idle threads" do
-      times = measure("busy", idle, rounds: 400)
+      times = measure("busy", idle, rounds: 300)
 
       record_overheads(times)
       record("ours above the empty handler", Figure.percent(times[:ours], times[:"empty handler"], times[:none]),

@@ -14,9 +14,9 @@ if idle.zero?
                     "ours, fallback": ours(private_vm_access: false))
 end
 dive(180) do
-  steps = times_in(0.03) { fibonacci(15) }
+  steps = times_in(QUICK ? 0.01 : 0.03) { fibonacci(15) }
   times = alternate(contenders) do
-    (steps / 2).times { fibonacci(15) }
+    (steps * 2).times { fibonacci(15) }
     process_cpu_of { steps.times { fibonacci(15) } }
   end
   report(**times)
