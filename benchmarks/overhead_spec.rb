@@ -43,10 +43,15 @@ RSpec.describe "overhead" do
     run_command("/usr/bin/rake", "compile", env:, chdir: RubyProcess::ROOT, timeout: 1800)
     gems = "gem 'datadog-profiling', path: #{RubyProcess::ROOT.dump}"
     serve = ["taskset", "--cpu-list", 0, "#{RubyProcess::ROOT}/spec/soak/redmine/serve", scratch, gems, "ruby"]
-    results = measure("redmine", rounds: 40, ruby: serve, env:)
+    results = measure("redmine", rounds: 10, ruby: serve, env:)
+    targets = { ours: 1, "ours, with allocations": 2 }
 
-    record_overheads(results.transform_values { _1[:times] }, ours: 1, "ours, with allocations": 2)
-    results.except(:none).each { |name, own| record("#{name}: by its own count", Figure.new([own[:own]]), "%+.2f%%") }
-    record("frames reused", Figure.new([results[:ours][:reuse]]), "%.0f%%")
+    results.except(:none).each do |name, rounds|
+      added = Figure.paired(rounds, results[:none]) { |own, none| Figure.percent(own[:times], none[:times]).median }
+      record(name.to_s, added, "%+.2f%%", at_most: targets[name])
+      record("#{name}: by its own count", Figure.new(rounds.map { _1[:own] }), "%+.2f%%")
+      record("#{name}: rate", Figure.new(rounds.map { 1000 / _1[:interval] }), "%.0f Hz")
+    end
+    record("frames reused", Figure.new(results[:ours].map { _1[:reuse] }), "%.0f%%")
   end
 end

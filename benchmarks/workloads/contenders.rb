@@ -15,11 +15,11 @@ rescue LoadError
   false
 end
 
-def ours(*switches, **settings)
+def ours(*switches, full_rate: !QUICK, **settings)
   lambda do |&work|
     switches.each { |name| Lab.switch(name, true) }
     Collector.start(output_max_size: "20MB", **settings) or abort "the profiler did not start"
-    work.call.tap { abort "the rate backed off, with #{settings}" if Collector.stats[:interval_ms] > 10 && !QUICK }
+    work.call.tap { abort "the rate backed off, with #{settings}" if full_rate && Collector.stats[:interval_ms] > 10 }
   ensure
     Collector.stop
     switches.each { |name| Lab.switch(name, false) }

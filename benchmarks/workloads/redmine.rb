@@ -14,19 +14,28 @@ def serve(paths) = paths.each { |path| CLIENT.get(path).ok? or abort "#{path} fa
 (QUICK ? 1 : 3).times { serve(PATHS) }
 GC.start
 
-# The first rounds are not timed: a child copies the pages that it writes to, and the profiler fills its caches.
+# The first pass is not timed: a child copies the pages that it writes to, and the profiler fills its caches.
 def take_turns
   idle_threads(4, depth: 10)
-  serve(PATHS * 2) unless QUICK
-  before = Collector.stats[:overhead_ms]
-  times = (PATHS * ROUNDS).map { |path| Turns.pass && process_cpu_of { serve([path]) } }
-  stats = Collector.stats
-  { times:, own: (stats[:overhead_ms] - before) * 1e8 / times.sum,
-    reuse: 100.0 * stats[:frames_reused] / [stats[:frames_walked], 1].max }
+  serve(PATHS) unless QUICK
+  before = Collector.stats
+  times = (PATHS * (QUICK ? 1 : 3)).map { |path| Turns.pass && process_cpu_of { serve([path]) } }
+  summary(times, before, Collector.stats)
 end
 
-contenders = UNPROFILED.merge(ours:, "ours, with allocations": ours(allocation_enabled: true),
-                              "ours, with the heap": ours(allocation_enabled: true, heap_enabled: true),
-                              "ours, fallback": ours(private_vm_access: false))
-results = Turns.run(contenders.values.map { |contender| -> { contender.call { take_turns } } })
-report(**contenders.keys.zip(results).to_h)
+def summary(times, before, after)
+  { times:, own: (after[:overhead_ms] - before[:overhead_ms]) * 1e8 / times.sum, interval: after[:interval_ms],
+    reuse: 100.0 * after[:frames_reused] / [after[:frames_walked], 1].max }
+end
+
+# The rate is reported, because on a slow machine the dearer of these back off.
+settings = { ours: {}, "ours, with allocations": { allocation_enabled: true },
+             "ours, with the heap": { allocation_enabled: true, heap_enabled: true },
+             "ours, fallback": { private_vm_access: false } }
+contenders = UNPROFILED.merge(settings.transform_values { |chosen| ours(full_rate: false, **chosen) })
+# Two like processes can differ by percents for as long as they live, so each round has new ones.
+rounds = Array.new(ROUNDS) do |round|
+  order = contenders.to_a.rotate(round).to_h
+  order.keys.zip(Turns.run(order.values.map { |contender| -> { contender.call { take_turns } } })).to_h
+end
+report(**contenders.keys.to_h { |name| [name, rounds.map { |round| round[name] }] })

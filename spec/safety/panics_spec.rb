@@ -17,7 +17,7 @@ RSpec.describe "A panic" do
   # The first `work` sets the fault off, and the profile of the second shows what is left.
   source = Stress::PRELUDE + <<~RUBY
     def nap = sleep(0.1)
-    def keep = $kept = Array.new(200_000) { Object.new }
+    def keep = $kept = Array.new(1_000_000) { Object.new }
     def collect = GC.start
     def work(step) = DatadogProfiling.with_labels(step:) { [burn(0.1), nap, keep, collect].size }
 

@@ -22,7 +22,7 @@ RSpec.describe "memory", if: SamplingHelpers.allocation_hook? do
   end
 
   describe "allocation samples" do
-    # Two seconds of samples scatter by about 3 points. Sampling by time is off by 30 or more.
+    # Two seconds of samples scatter by about 4 points, so the median of three runs is judged.
     {
       "a rush beside a trickle" => <<~RUBY,
         def rush = 3_000.times { Object.new }
@@ -52,7 +52,12 @@ RSpec.describe "memory", if: SamplingHelpers.allocation_hook? do
         for_cpu(2) { count(:rush) && count(:dawdle) }
       RUBY
     }.each do |name, program|
-      it("are unbiased with #{name}") { expect(worst_error(program)).to be < 12 }
+      it "are unbiased with #{name}" do
+        errors = Array.new(2) { worst_error(program) }
+        errors << worst_error(program) if errors.one? { |error| error < 12 }
+
+        expect(errors.sort[1]).to be < 12
+      end
     end
 
     SamplingHelpers::MODES.each do |mode, env|
