@@ -137,6 +137,8 @@ RSpec.describe "Profiling goes on, or says why not," do
       def idle = 100.times { sleep 0.004 }
       Collector.start
       [Thread.new { busy }, *Array.new(3) { Thread.new { idle } }].each(&:join)
+      Collector.stop
+      exit! 0 # for the reason in programs/mn_threads.rb
     RUBY
     samples = child.samples
     expect(seconds(samples.under("Object#idle"))).to be < 0.06

@@ -32,5 +32,8 @@ repeat do
   abort "a thread saw another's state" unless threads.all?(&:value)
 end
 
-# With or without a profiler, Ruby 4.0.6 crashes if it exits while a native thread is still leaving a Ruby thread.
-sleep 0.5
+# With or without a profiler, Ruby 4.0.6 often crashes as it frees a VM that has had M:N threads.
+if RUBY_VERSION.start_with?("4.0.")
+  DatadogProfiling::Collector.stop if defined?(DatadogProfiling)
+  exit! 0
+end
