@@ -66,7 +66,7 @@ RSpec.describe "memory", if: SamplingHelpers.allocation_hook? do
           class Ticket; end
           Collector.flush
           before = GC.stat(:total_allocated_objects)
-          for_cpu(0.5) { 100.times { Ticket.new && "a" * 2 } }
+          for_cpu(1.5) { 100.times { Ticket.new && "a" * 2 } }
           objects = GC.stat(:total_allocated_objects) - before
           Collector.flush
           report(objects:)
