@@ -7,6 +7,9 @@ SETTLE, WATCH = QUICK ? [0, 0.02] : [2, 3]
 
 def wake_ups
   Dir.glob("/proc/self/task/*/status").sum { |path| File.read(path)[/^voluntary_ctxt_switches:\s*(\d+)/, 1].to_i }
+rescue Errno::ENOENT, Errno::ESRCH
+  # A thread of the contender before has just ended.
+  retry
 end
 
 idle_threads(16)

@@ -90,12 +90,14 @@ RSpec.describe "walked stacks" do
 
   SamplingHelpers::MODES.each do |mode, env|
     it "keep both ends of a deep stack and mark the gap, #{mode}" do
-      stack = run_sampled(<<~RUBY, env: { "DD_PROFILING_MAX_FRAMES" => 21, **env }).samples.under("Object#bottom").first
+      run = run_sampled(<<~RUBY, env: { "DD_PROFILING_MAX_FRAMES" => 21, **env })
         def bottom = Lab.sample(1)
         def dive(depth) = depth.zero? ? bottom : dive(depth - 1)
         def top = dive(500)
         top
       RUBY
+      # A real tick can land there too.
+      stack = run.samples.under("Object#bottom").min_by { |sample| sample.values["cpu-time"] }
 
       expect(stack.names.size).to eq(21)
       expect(stack.names.values_at(1, 9, 10, 11))
