@@ -98,7 +98,7 @@ RSpec.describe "the Collector" do
   end
 
   it "audits itself" do
-    audit = run_sampled("burn(1)").profiles.first.metadata[:audit]
+    audit = run_sampled("burn(4)").profiles.first.metadata[:audit]
 
     expect(audit).to include(mode: fast_mode, interval_ns: 10_000_000, achieved_hz: be_within(10).of(100), dropped: {},
                              overhead_ns: be_between(1, audit[:actual_cpu_ns]))
