@@ -8,7 +8,7 @@ RSpec.describe "the parts of a sample" do
       times = measure("one_sample", caches, rounds:)
       bare = times[:rb_profile_frames]
 
-      expect(times[:frames]).to be_within(5).of(200)
+      expect(times[:frames]).to all(eq(200))
       record("rb_profile_frames with lines", Figure.new(bare), "%.0f ns")
       record("ours", Figure.ratio(times[:sample], bare), "%.2fx", at_most: target)
       record("ours, no frame reuse", Figure.ratio(times[:without_reuse], bare), "%.2fx")

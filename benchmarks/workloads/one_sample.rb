@@ -19,27 +19,32 @@ end
 LEAF = Class.new { def call = yield }.new
 TOPS = %w[Left Right].map { |name| chain(name, 5, LEAF) }.freeze
 
-def mean_time(operation)
-  2.times { |call| TOPS[call].call { Lab.time(operation, false) } }
+def at_top(call, operation, cold)
+  TOPS[call & 1].call { operation == :depth ? caller_locations(0).size + 1 : Lab.time(operation, cold) }
+end
+
+# For `:depth` it is the mean number of frames, by Ruby's own count, that the other operations walk.
+def mean(operation)
+  2.times { |call| at_top(call, operation, false) }
   total = 0
-  CALLS.times { |call| total += TOPS[call & 1].call { Lab.time(operation, COLD) } }
+  CALLS.times { |call| total += at_top(call, operation, COLD) }
   total.fdiv(CALLS)
 end
 
 def one_round
-  nothing = mean_time(:nothing)
-  times = %i[sample rb_profile_frames].to_h { |operation| [operation, mean_time(operation) - nothing] }
+  nothing = mean(:nothing)
+  times = { sample: mean(:sample) - nothing, rb_profile_frames: mean(:rb_profile_frames) - nothing }
   Lab.switch(:no_frame_reuse, true)
-  times.merge(without_reuse: mean_time(:sample) - nothing)
+  times.merge(without_reuse: mean(:sample) - nothing, frames: mean(:depth))
 ensure
   Lab.switch(:no_frame_reuse, false)
 end
 
+def rounds_at(depth, count) = dive(depth) { Array.new(count) { one_round } }
+
 ours(:empty_handler, overhead_target_percentage: 20).call do
   chain("Trunk", 136, LEAF).call do
-    depth = TOPS.first.call { [1].map { Lab.walk.first.size }.first } + 3
-    rounds = dive(200 - depth - 3) { Array.new(ROUNDS) { one_round } }
-    frames = Collector.stats.then { |stats| stats[:frames_walked].fdiv(stats[:cpu_samples] + 1) }
-    report(frames:, **rounds.first.keys.to_h { |name| [name, rounds.map { |round| round[name] }] })
+    rounds = rounds_at(200 - rounds_at(0, 1).first[:frames].round, ROUNDS)
+    report(**rounds.first.keys.to_h { |name| [name, rounds.map { |round| round[name] }] })
   end
 end
