@@ -19,7 +19,8 @@ RSpec.describe "the parts of a sample" do
     result = measure("export", *%w[none gzip-1 gzip-2 gzip-6 zstd-1 zstd-3 zstd-9], rounds: 9)
 
     expect(result[:samples]).to be >= (Bench::QUICK ? 360 : 36_000)
-    record("ending the period", Figure.new([result[:built] / 1e6]), "%.1f ms")
+    record("ending the period", Figure.new([result[:ended] / 1e6]), "%.1f ms")
+    record("building its profile", Figure.new([result[:built] / 1e6]), "%.1f ms")
     result[:uploads].each do |compression, rounds|
       milliseconds = Figure.new(rounds.map { |time, _| time / 1e6 })
       target = 15 if compression == :"zstd-1"

@@ -17,6 +17,6 @@ ours(:empty_handler, overhead_target_percentage: 20, interval_ms: 10).call do
       end
     end.join
   end
-  samples, built, rounds = Lab.time_export(COMPRESSIONS, ROUNDS)
-  report(samples:, built:, uploads: COMPRESSIONS.zip(rounds.transpose).to_h)
+  samples, (ended, built), rounds = Lab.time_export(COMPRESSIONS, ROUNDS)
+  report(samples:, ended:, built:, uploads: COMPRESSIONS.zip(rounds.transpose).to_h)
 end

@@ -9,6 +9,7 @@ use magnus::rb_sys::AsRawValue;
 use magnus::value::ReprValue;
 use magnus::{Error, Module, Object, RModule, RString, Ruby, Thread, Value, function, method};
 use profile::dictionary;
+use profile::period::Period;
 use serde::Serialize;
 use vm::blocking::without_gvl;
 use vm::token::Gvl;
@@ -62,12 +63,15 @@ pub fn ractor_safe<T>(define: impl FnOnce() -> T) -> T {
     defined
 }
 
-/// Magnus would turn a panic into `fatal`, which cannot be rescued.
 pub fn in_session<T>(ruby: &Ruby, work: impl FnOnce(&mut Session) -> T) -> Result<T, Error> {
     let engine = Engine::get_or_create();
-    let work =
-        AssertUnwindSafe(|| work(&mut Session { engine, ruby, gvl: &gvl(ruby), control: &mut engine.control.lock() }));
-    catch_unwind(work).map_err(|panic| refusal(ruby, format!("internal error: {}", failure::cause(panic.as_ref()))))
+    contain(ruby, || work(&mut Session { engine, ruby, gvl: &gvl(ruby), control: &mut engine.control.lock() }))
+}
+
+/// Magnus would turn a panic into `fatal`, which cannot be rescued.
+fn contain<T>(ruby: &Ruby, work: impl FnOnce() -> T) -> Result<T, Error> {
+    catch_unwind(AssertUnwindSafe(work))
+        .map_err(|panic| refusal(ruby, format!("internal error: {}", failure::cause(panic.as_ref()))))
 }
 
 fn refusal(ruby: &Ruby, reason: String) -> Error {
@@ -135,9 +139,9 @@ fn capture(ruby: &Ruby, user: u64, process: Value) -> Result<RString, Error> {
     in_session(ruby, |session| session.open_period(user, process))?;
     ruby.yield_value::<_, Value>(ruby.qnil())?;
     // In a child that the block forked, the period is the parent's.
-    let profile = in_session(ruby, |session| session.cut_period(user, false))?;
-    let profile = profile.unwrap_or_else(profile::period::Period::empty_profile);
-    Ok(ruby.str_from_slice(&without_gvl(|| profile::pprof::encode(&profile))))
+    let ended = in_session(ruby, |session| session.cut_period(user, false))?;
+    let encode = || profile::pprof::encode(&ended.map_or_else(Period::empty_profile, Into::into));
+    Ok(ruby.str_from_slice(&contain(ruby, || without_gvl(encode))?))
 }
 
 /// For a thread that was there before the profiler.

@@ -57,6 +57,7 @@ impl export::Source for Feed {
 
     fn cut(&self) -> Option<Profile> {
         sweep::complete_from_outside(self.engine);
-        self.engine.ledger.lock().cut(self.engine, self.owner, true)
+        let ended = self.engine.ledger.lock().cut(self.engine, self.owner, true);
+        ended.map(Profile::from)
     }
 }

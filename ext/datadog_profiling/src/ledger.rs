@@ -3,12 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use profile::dictionary::Snapshot;
+use profile::StackId;
 use profile::metadata::{self, Audit, Metadata, Process};
-use profile::names::types;
-use profile::period::{Closing, Contents, Period};
+use profile::period::{Contents, Ended, Period};
 use profile::record::{Event, Origin, Record, RequestId};
-use profile::{Profile, StackId, ValueType};
 use vm::os::clock;
 
 use crate::context::request::InFlight;
@@ -51,9 +49,12 @@ struct Open {
     process: Process,
     start: Start,
     period: Period,
-    /// Of the requests that finished in this period and in the one before.
-    names: [HashMap<RequestId, Arc<str>>; 2],
+    /// Of the requests that finished in this period, and in the one before.
+    names: Names,
+    earlier_names: Arc<Names>,
 }
+
+type Names = HashMap<RequestId, Arc<str>>;
 
 #[derive(Default)]
 pub struct Ledger {
@@ -77,7 +78,8 @@ impl Ledger {
         let heap = sampling.heap_enabled && engine.is(on::HEAP);
         let period = Period::new(Contents { allocations, heap, heap_size: sampling.heap_size_enabled });
         let (start, counts_exactly) = (Start::now(engine), sampling.allocation_exact);
-        self.open.push(Open { owner, is_main, counts_exactly, process, start, period, names: Default::default() });
+        let (names, earlier_names) = Default::default();
+        self.open.push(Open { owner, is_main, counts_exactly, process, start, period, names, earlier_names });
     }
 
     pub fn describe_process(&mut self, process: &Process) {
@@ -95,8 +97,8 @@ impl Ledger {
         self.in_flight.update(engine, |request, is_sampled| {
             for open in &mut self.open {
                 open.period.endpoints.add(request);
-                if open.names[0].len() < MAX_NAMES * if is_sampled { 8 } else { 1 } {
-                    open.names[0].insert(request.id, request.name.clone());
+                if open.names.len() < MAX_NAMES * if is_sampled { 8 } else { 1 } {
+                    open.names.insert(request.id, request.name.clone());
                 }
             }
         });
@@ -105,7 +107,7 @@ impl Ledger {
 
     /// Ends the owner's period and begins its next. With `more_to_come`, the samples of requests that have no name
     /// yet are left to that one.
-    pub fn cut(&mut self, engine: &Engine, owner: u64, more_to_come: bool) -> Option<Profile> {
+    pub fn cut(&mut self, engine: &Engine, owner: u64, more_to_come: bool) -> Option<Ended> {
         self.drain(engine);
         let open = self.open.iter_mut().find(|open| open.owner == owner)?;
         let end = Start::now(engine);
@@ -114,17 +116,14 @@ impl Ledger {
             |id| self.in_flight.get(id).is_some_and(|request| request.started >= began && request.name().is_none());
         let postponed = open.period.withdraw(|request| more_to_come && request != 0 && is_nameless(request));
         engine.counters.lose(Loss::PeriodFull, open.period.totals.overflowed);
-        let profile = open.close(engine, &self.in_flight, &end);
+        let ended = open.close(engine, &self.in_flight, &end)?;
 
-        let next = Period::new(open.period.contents);
-        let closed = std::mem::replace(&mut open.period, next);
         postponed.into_iter().for_each(|record| open.period.add(record));
         open.start = Start { losses: engine.counters.losses(), ..end };
-        open.names = [HashMap::new(), std::mem::take(&mut open.names[0])];
         if more_to_come {
-            self.reclaim(engine, &closed);
+            self.reclaim(engine, &ended.period);
         }
-        profile
+        Some(ended)
     }
 
     /// Frees the dictionary's entries that neither the last period nor anything since has used.
@@ -152,7 +151,8 @@ impl Ledger {
 }
 
 impl Open {
-    fn close(&mut self, engine: &Engine, in_flight: &InFlight, end: &Start) -> Option<Profile> {
+    /// Leaves an empty period in its place.
+    fn close(&mut self, engine: &Engine, in_flight: &InFlight, end: &Start) -> Option<Ended> {
         let allocated = match self.counts_exactly || !engine.is(on::ALLOCATIONS) {
             true => self.period.totals.objects_seen(),
             false => end.allocated.saturating_sub(self.start.allocated),
@@ -162,30 +162,29 @@ impl Open {
             false => Vec::new(),
         };
         self.add_unattributed_cpu(engine, end);
-        let dictionary: Snapshot = engine.tables.lock().as_ref()?.dictionary.snapshot();
-        let finished_name = |id| self.names.iter().find_map(|names| names.get(&id)).cloned();
-        let endpoint_of = |id| finished_name(id).or_else(|| in_flight.get(id)?.name());
+        let dictionary = engine.tables.lock().as_ref()?.dictionary.snapshot();
         let epoch_offset_ns = clock::epoch_offset();
-        let closing = Closing {
-            dictionary: &dictionary,
-            endpoint_of: &endpoint_of,
-            epoch_offset_ns,
-            allocated,
-            live_objects: &live_objects,
-        };
-
-        let mut profile = self.period.to_profile(&closing);
-        profile.start_ns = self.start.at as i64 + epoch_offset_ns;
-        profile.duration_ns = (end.at - self.start.at) as i64;
-        profile.period = Some((ValueType::new(types::CPU_TIME), engine.base_interval.get() as i64));
-        profile.metadata = Some(Metadata {
+        let metadata = Metadata {
             format: metadata::FORMAT,
             process: self.process.clone(),
             audit: self.audit(engine, end),
             endpoints: self.period.endpoints.totals(),
             slowest_requests: self.period.endpoints.slowest(epoch_offset_ns),
-        });
-        Some(profile)
+        };
+        let finished = Arc::new(std::mem::take(&mut self.names));
+        let earlier = std::mem::replace(&mut self.earlier_names, finished.clone());
+        let names = [finished, earlier, Arc::new(in_flight.names().collect())];
+        let next = Period::new(self.period.contents);
+        Some(Ended {
+            period: std::mem::replace(&mut self.period, next),
+            dictionary,
+            endpoint_of: Box::new(move |id| names.iter().find_map(|names| names.get(&id)).cloned()),
+            time: self.start.at..end.at,
+            epoch_offset_ns,
+            allocated,
+            live_objects,
+            metadata,
+        })
     }
 
     /// The threads of other Ractors are not sampled, and under M:N nor is time without the GVL. What the process has

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use export::{Config, Recorder, Ticket, fork_guard};
 use magnus::Ruby;
-use profile::Profile;
 use profile::metadata::Process;
+use profile::period::Ended;
 use vm::events::{self, Hook};
 use vm::gc::HeapInspector;
 use vm::private::{AllocationSwitch, Options};
@@ -71,7 +71,7 @@ impl Session<'_> {
         }
     }
 
-    pub fn cut_period(&self, user: u64, more_to_come: bool) -> Option<Profile> {
+    pub fn cut_period(&self, user: u64, more_to_come: bool) -> Option<Ended> {
         self.settle();
         self.engine.ledger.lock().cut(self.engine, user, more_to_come)
     }
@@ -86,19 +86,19 @@ impl Session<'_> {
         })
     }
 
-    pub fn cut_collector(&self) -> Option<Profile> {
+    pub fn cut_collector(&self) -> Option<Ended> {
         self.cut_period(self.control.collector?, true)
     }
 
     pub fn flush_collector(&self) -> Option<Ticket> {
-        let profile = self.cut_collector()?;
-        Some(self.control.recorder.as_ref()?.submit(profile))
+        let ended = self.cut_collector()?;
+        Some(self.control.recorder.as_ref()?.submit(ended))
     }
 
     pub fn stop_collector(&mut self) -> Option<Ticket> {
         let user = self.control.collector.take()?;
-        let profile = self.cut_period(user, false);
-        let ticket = self.control.recorder.take().map(|recorder| recorder.finish(profile));
+        let ended = self.cut_period(user, false);
+        let ticket = self.control.recorder.take().map(|recorder| recorder.finish(ended));
         self.leave(user);
         if !self.control.users.is_empty() {
             self.start_recorder(None, 0).unwrap_or_else(|why| failure::warn(&why));

@@ -35,8 +35,15 @@ pub struct Recorder {
     shared: Arc<Shared>,
 }
 
+/// Makes a profile on the recorder's thread, which spares the caller's.
+type Unbuilt = Box<dyn FnOnce() -> Profile + Send>;
+
+fn unbuilt(profile: impl Into<Profile> + Send + 'static) -> Unbuilt {
+    Box::new(|| profile.into())
+}
+
 struct Order {
-    profile: Option<Profile>,
+    profile: Option<Unbuilt>,
     reply: Option<Reply>,
     is_last: bool,
 }
@@ -84,21 +91,22 @@ impl Recorder {
     }
 
     /// Delivers a profile that the caller has cut, and restarts the period.
-    pub fn submit(&self, profile: Profile) -> Ticket {
+    pub fn submit(&self, profile: impl Into<Profile> + Send + 'static) -> Ticket {
         if self.shared.finished.load(SeqCst) || self.shared.submitted.load(SeqCst) >= MAX_SUBMITTED {
             self.shared.profiles.fetch_add(1, Relaxed);
             self.shared.lanes.iter().for_each(|lane| lane.count_dropped());
             return Ticket::new(self.shared.lanes.len()).0;
         }
-        self.order(Some(profile), false)
+        self.order(Some(unbuilt(profile)), false)
     }
 
     /// Gives each backlog one more try, and lets the threads end. It never blocks, so a poll or cut that the
     /// recorder has already set out on can still be running.
-    pub fn finish(&self, last: Option<Profile>) -> Ticket {
+    pub fn finish(&self, last: Option<impl Into<Profile> + Send + 'static>) -> Ticket {
         self.shared.finished.store(true, SeqCst);
         let shared = Arc::clone(&self.shared);
-        self.order(last, true).on_timeout(move || shared.lanes.iter().for_each(|lane| lane.note_deadline()))
+        self.order(last.map(unbuilt), true)
+            .on_timeout(move || shared.lanes.iter().for_each(|lane| lane.note_deadline()))
     }
 
     pub fn stats(&self) -> Stats {
@@ -111,7 +119,7 @@ impl Recorder {
         }
     }
 
-    fn order(&self, profile: Option<Profile>, is_last: bool) -> Ticket {
+    fn order(&self, profile: Option<Unbuilt>, is_last: bool) -> Ticket {
         let (ticket, reply) = Ticket::new(self.shared.lanes.len());
         self.shared.submitted.fetch_add(1, SeqCst);
         // If the thread has ended, the reply is dropped and the ticket says so at once.
@@ -143,7 +151,7 @@ impl Worker {
         self.poll_if_due();
         self.cut_if_due();
         self.shared.cpu_ns.store(system::thread_cpu_ns(), Relaxed);
-        let order = match inbox.recv_timeout(self.time_to_spare()) {
+        let Order { profile, reply, is_last } = match inbox.recv_timeout(self.time_to_spare()) {
             Ok(order) => {
                 self.shared.submitted.fetch_sub(1, SeqCst);
                 order
@@ -155,8 +163,8 @@ impl Worker {
             }
         };
         self.began = Instant::now();
-        self.dispatch(&order);
-        !order.is_last
+        self.dispatch(profile.map(|build| build()), reply, is_last);
+        !is_last
     }
 
     fn time_to_spare(&self) -> Duration {
@@ -180,7 +188,7 @@ impl Worker {
         // Periods do not drift, and those missed while the process was suspended are not made up for.
         self.began = if self.began.elapsed() < period + period / 2 { self.began + period } else { Instant::now() };
         if let Some(Some(profile)) = self.ask(|source| source.cut()) {
-            self.dispatch(&Order { profile: Some(profile), reply: None, is_last: false });
+            self.dispatch(Some(profile), None, false);
         }
     }
 
@@ -198,16 +206,16 @@ impl Worker {
         *lock(&self.shared.failure) = Some(panic);
     }
 
-    fn dispatch(&mut self, Order { profile, reply, is_last }: &Order) {
+    fn dispatch(&mut self, profile: Option<Profile>, reply: Option<Reply>, is_last: bool) {
         let is_brief_run =
-            *is_last && self.seq == 0 && profile.as_ref().is_some_and(|profile| profile.duration_ns < SHORTEST_RUN_NS);
+            is_last && self.seq == 0 && profile.as_ref().is_some_and(|profile| profile.duration_ns < SHORTEST_RUN_NS);
         self.shared.profiles.fetch_add(profile.is_some().into(), Relaxed);
         for lane in &Arc::clone(&self.shared).lanes {
             let skip = is_brief_run && lane.destination.is_remote();
             if skip {
                 lane.count_skipped();
             }
-            lane.accept(profile.as_ref().filter(|_| !skip), self.seq, reply.clone(), *is_last);
+            lane.accept(profile.as_ref().filter(|_| !skip), self.seq, reply.clone(), is_last);
             self.poll_if_due();
         }
         self.seq += 1;

@@ -1,8 +1,11 @@
 //! Builds a [`Profile`], keeping each entry of its tables once.
 
-use std::hash::Hash;
+use std::borrow::Borrow;
+use std::hash::{BuildHasher, Hash};
 
 use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 
 use crate::{
     Function, FunctionId, Label, LabelSetId, LabelValue, Location, LocationId, Profile, Sample, StackId, StackNode,
@@ -11,11 +14,40 @@ use crate::{
 
 pub struct ProfileBuilder {
     profile: Profile,
-    strings: HashMap<String, u32>,
+    strings: Index,
     functions: HashMap<Function, u32>,
     locations: HashMap<Location, u32>,
     stacks: HashMap<StackNode, u32>,
-    label_sets: HashMap<Box<[Label]>, u32>,
+    label_sets: Index,
+}
+
+/// Finds the entries of a table without keeping a second copy of each.
+#[derive(Default)]
+struct Index {
+    /// Each ID with part of its hash, so that growing reads no entry.
+    ids: HashTable<(u32, u32)>,
+    hasher: RandomState,
+}
+
+impl Index {
+    fn spread(hash: u32) -> u64 {
+        u64::from(hash) << 32 | u64::from(hash)
+    }
+
+    /// The entry's ID, or else its hash.
+    fn find<K: Eq + Hash + ?Sized>(&self, table: &[impl Borrow<K>], key: &K) -> Result<u32, u32> {
+        let hash = self.hasher.hash_one(key) as u32;
+        let is_key = |&(id, other): &(u32, u32)| other == hash && table[id as usize].borrow() == key;
+        self.ids.find(Self::spread(hash), is_key).map(|&(id, _)| id).ok_or(hash)
+    }
+
+    fn intern<'a, K: Eq + Hash + ?Sized, T: Borrow<K> + From<&'a K>>(&mut self, table: &mut Vec<T>, key: &'a K) -> u32 {
+        self.find(table, key).unwrap_or_else(|hash| {
+            let id = append(table, key.into());
+            self.ids.insert_unique(Self::spread(hash), (id, hash), |&(_, hash)| Self::spread(hash));
+            id
+        })
+    }
 }
 
 fn append<T>(table: &mut Vec<T>, entry: T) -> u32 {
@@ -29,39 +61,37 @@ fn intern<T: Copy + Eq + Hash>(index: &mut HashMap<T, u32>, table: &mut Vec<T>, 
 
 impl ProfileBuilder {
     pub fn new(sample_types: Vec<ValueType>) -> Self {
-        Self {
+        let mut builder = Self {
             profile: Profile {
                 sample_types,
                 start_ns: 0,
                 duration_ns: 0,
                 period: None,
                 metadata: None,
-                strings: vec![String::new()],
+                strings: Vec::new(),
                 functions: vec![Function::default()],
                 locations: vec![Location::default()],
                 stacks: vec![StackNode::default()],
-                label_sets: vec![Box::default()],
+                label_sets: Vec::new(),
                 samples: Vec::new(),
             },
-            strings: [(String::new(), 0)].into_iter().collect(),
+            strings: Index::default(),
             functions: HashMap::default(),
             locations: HashMap::default(),
             stacks: HashMap::default(),
-            label_sets: [(Box::default(), 0)].into_iter().collect(),
-        }
+            label_sets: Index::default(),
+        };
+        builder.string("");
+        builder.label_set(&[]);
+        builder
     }
 
     pub fn string(&mut self, text: &str) -> StringId {
-        if let Some(&id) = self.strings.get(text) {
-            return StringId(id);
-        }
-        let id = append(&mut self.profile.strings, text.to_owned());
-        self.strings.insert(text.to_owned(), id);
-        StringId(id)
+        StringId(self.strings.intern(&mut self.profile.strings, text))
     }
 
     pub fn find_string(&self, text: &str) -> Option<StringId> {
-        self.strings.get(text).copied().map(StringId)
+        self.strings.find(&self.profile.strings, text).ok().map(StringId)
     }
 
     pub fn function(&mut self, function: Function) -> FunctionId {
@@ -70,6 +100,16 @@ impl ProfileBuilder {
 
     pub fn location(&mut self, location: Location) -> LocationId {
         LocationId(intern(&mut self.locations, &mut self.profile.locations, location))
+    }
+
+    /// Like [`Self::function`] without the look-up, for a caller that never repeats one.
+    pub(crate) fn new_function(&mut self, function: Function) -> FunctionId {
+        FunctionId(append(&mut self.profile.functions, function))
+    }
+
+    /// Like [`Self::location`] without the look-up, for a caller that never repeats one.
+    pub(crate) fn new_location(&mut self, location: Location) -> LocationId {
+        LocationId(append(&mut self.profile.locations, location))
     }
 
     /// The location of a line in a function whose first line is not known.
@@ -98,12 +138,7 @@ impl ProfileBuilder {
 
     /// Keys must be distinct. The same labels in another order make another set.
     pub fn label_set(&mut self, labels: &[Label]) -> LabelSetId {
-        if let Some(&id) = self.label_sets.get(labels) {
-            return LabelSetId(id);
-        }
-        let id = append(&mut self.profile.label_sets, labels.into());
-        self.label_sets.insert(labels.into(), id);
-        LabelSetId(id)
+        LabelSetId(self.label_sets.intern(&mut self.profile.label_sets, labels))
     }
 
     pub fn add(&mut self, sample: Sample) {

@@ -111,6 +111,10 @@ impl InFlight {
         self.0.get(&id)
     }
 
+    pub fn names(&self) -> impl Iterator<Item = (RequestId, Arc<str>)> {
+        self.0.iter().filter_map(|(&id, request)| Some((id, request.name()?)))
+    }
+
     /// Hands over each named request that has finished, and whether any sample has its number.
     pub fn update(&mut self, engine: &Engine, mut finished: impl FnMut(&FinishedRequest, bool)) {
         let mut is_open = |request: &Arc<Request>| {

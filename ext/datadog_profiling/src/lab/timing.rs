@@ -49,13 +49,15 @@ fn time(ruby: &Ruby, operation: Symbol, cold: bool) -> Result<Option<u64>, Error
     Ok(Some(clock::monotonic() - started))
 }
 
-/// Ends the Collector's period. Returns its samples and the CPU nanoseconds that building it took, and then for each
-/// round and compression those of making the Datadog upload from it, with the upload's size.
+/// Ends the Collector's period. Returns its samples and the CPU nanoseconds that ending and building it took, and then
+/// for each round and compression those of making the Datadog upload from it, with the upload's size.
 fn time_export(ruby: &Ruby, compressions: Vec<String>, rounds: usize) -> Result<Export, Error> {
     let refusal = |why: String| Error::new(ruby.exception_arg_error(), why);
     let started = clock::thread_cpu();
-    let profile = in_session(ruby, |session| session.cut_collector())?.ok_or_else(|| refusal("not running".into()))?;
-    let built = clock::thread_cpu() - started;
+    let ended = in_session(ruby, |session| session.cut_collector())?.ok_or_else(|| refusal("not running".into()))?;
+    let cut = clock::thread_cpu();
+    let profile = profile::Profile::from(ended);
+    let built = (cut - started, clock::thread_cpu() - cut);
     let upload = |compression: &String| {
         let started = clock::thread_cpu();
         let body = export::datadog_body(&profile, compression.parse()?)?;
@@ -65,4 +67,4 @@ fn time_export(ruby: &Ruby, compressions: Vec<String>, rounds: usize) -> Result<
     Ok((profile.samples.len(), built, rounds.map_err(refusal)?))
 }
 
-type Export = (usize, u64, Vec<Vec<(u64, usize)>>);
+type Export = (usize, (u64, u64), Vec<Vec<(u64, usize)>>);

@@ -102,7 +102,7 @@ fn without_a_period_it_polls_and_never_cuts_and_its_thread_ends() {
     let sampler = cutting(1);
     let recorder = start(None, &[], &sampler);
     eventually(|| sampler.polls.load(SeqCst) > 5);
-    assert!(recorder.finish(None).wait(LONG));
+    assert!(recorder.finish(None::<Profile>).wait(LONG));
     eventually(|| Arc::strong_count(&sampler) == 1);
     assert_eq!(sampler.cuts_left.load(SeqCst), 1);
 }
@@ -142,7 +142,7 @@ fn a_destination_that_hangs_holds_up_no_other() {
     assert!(!recorder.submit(fixtures::small()).wait(Duration::from_millis(20)));
 
     release.send(()).unwrap();
-    assert!(recorder.finish(None).wait(LONG));
+    assert!(recorder.finish(None::<Profile>).wait(LONG));
     assert_eq!(recorder.stats().destinations["stuck"].delivered, 4);
 }
 
@@ -153,7 +153,7 @@ fn retry_after_holds_even_against_a_flush_and_the_finish() {
     let recorder = start(Some(LONG), &[&fake], &cutting(0));
     assert!(!recorder.submit(fixtures::small()).wait(LONG));
     assert!(!recorder.submit(fixtures::small()).wait(LONG));
-    assert!(!recorder.finish(None).wait(LONG));
+    assert!(!recorder.finish(None::<Profile>).wait(LONG));
     assert!(lock(&fake.taken).is_empty());
     assert_eq!(recorder.stats().destinations["limited"].dropped, 2);
 }

@@ -6,6 +6,8 @@
 mod strings;
 mod table;
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 
 use self::strings::{Arena, Strings};
@@ -73,6 +75,11 @@ pub struct Snapshot {
 impl Snapshot {
     pub fn bytes(&self, id: StringId) -> &[u8] {
         self.strings.get(id.0)
+    }
+
+    /// Bytes that are not UTF-8 are replaced. The strict check comes first, as it is several times quicker.
+    pub fn text(&self, id: StringId) -> Cow<'_, str> {
+        str::from_utf8(self.bytes(id)).map_or_else(|_| String::from_utf8_lossy(self.bytes(id)), Cow::Borrowed)
     }
 
     pub fn string_ids(&self) -> usize {

@@ -5,7 +5,7 @@ use smallvec::smallvec;
 
 use super::labelling::Labelling;
 use super::wait_state::wait_state;
-use super::{Closing, Contents, Period};
+use super::{Contents, Ended, InOrder};
 use crate::dictionary::Snapshot;
 use crate::names::{placeholders, states, types};
 use crate::record::{Event, Origin, WEIGHT_UNIT};
@@ -32,24 +32,19 @@ pub fn sample_types(contents: Contents) -> Vec<ValueType> {
     all.into_iter().filter(|(_, on)| *on).map(|(kind, _)| ValueType::new(kind)).collect()
 }
 
-pub fn assemble(period: &Period, closing: &Closing) -> Profile {
+pub fn assemble(ended: &Ended) -> Profile {
+    let period = &ended.period;
     let mut assembly = Assembly {
         out: ProfileBuilder::new(sample_types(period.contents)),
-        stacks: StackCopier::new(closing.dictionary),
-        labelling: Labelling::new(closing),
+        stacks: StackCopier::new(&ended.dictionary),
+        labelling: Labelling::new(ended),
         states: HashMap::default(),
     };
     for record in &period.timed {
-        assembly.add_time(
-            record.origin,
-            record.event,
-            record.values,
-            1,
-            record.end_ns as i64 + closing.epoch_offset_ns,
-        );
+        assembly.add_time(record.origin, record.event, record.values, 1, record.end_ns as i64 + ended.epoch_offset_ns);
     }
 
-    let scale = period.allocation_scale(closing.allocated);
+    let scale = period.allocation_scale(ended.allocated);
     let mut allocations = Estimates::default();
     for (&(origin, event), sum) in &period.sums {
         let Event::Allocation { exact, .. } = event else {
@@ -59,7 +54,7 @@ pub fn assemble(period: &Period, closing: &Closing) -> Profile {
         let objects = sum.values[0] as f64 / WEIGHT_UNIT as f64 * if exact { 1.0 } else { scale };
         allocations.add(assembly.place(origin, event), [objects, sum.records as f64]);
     }
-    let unseen = closing.allocated.saturating_sub(period.totals.exact_objects);
+    let unseen = ended.allocated.saturating_sub(period.totals.exact_objects);
     if period.totals.sampled_weight == 0 && unseen > 0 && period.contents.allocations {
         allocations
             .add((assembly.stacks.copy(&mut assembly.out, StackId::SKIPPED), LabelSetId::EMPTY), [unseen as f64, 0.0]);
@@ -67,7 +62,7 @@ pub fn assemble(period: &Period, closing: &Closing) -> Profile {
     allocations.write(&mut assembly.out, ALLOCATIONS);
 
     let mut heap = Estimates::default();
-    for object in closing.live_objects {
+    for object in &ended.live_objects {
         let Assembly { out, stacks, labelling, .. } = &mut assembly;
         let place = (stacks.copy(out, object.stack), labelling.of_live_object(out, object));
         heap.add(place, [object.weight, object.weight * object.bytes as f64]);
@@ -115,7 +110,7 @@ impl Assembly<'_> {
 
 /// Pairs of fractional values, by stack and labels.
 #[derive(Default)]
-struct Estimates(HashMap<(StackId, LabelSetId), [f64; 2]>);
+struct Estimates(InOrder<(StackId, LabelSetId), [f64; 2]>);
 
 impl Estimates {
     fn add(&mut self, place: (StackId, LabelSetId), values: [f64; 2]) {
@@ -177,7 +172,7 @@ impl<'a> StackCopier<'a> {
         if self.locations[id.index()] == 0 {
             let Location { function, line } = self.from.locations[id.index()];
             let function = self.function(out, function);
-            self.locations[id.index()] = out.location(Location { function, line }).0;
+            self.locations[id.index()] = out.new_location(Location { function, line }).0;
         }
         LocationId(self.locations[id.index()])
     }
@@ -186,14 +181,14 @@ impl<'a> StackCopier<'a> {
         if self.functions[id.index()] == 0 {
             let Function { name, file, start_line } = self.from.functions[id.index()];
             let function = Function { name: self.string(out, name), file: self.string(out, file), start_line };
-            self.functions[id.index()] = out.function(function).0;
+            self.functions[id.index()] = out.new_function(function).0;
         }
         FunctionId(self.functions[id.index()])
     }
 
     fn string(&mut self, out: &mut ProfileBuilder, id: StringId) -> StringId {
         if self.strings[id.index()] == 0 {
-            self.strings[id.index()] = out.string(&String::from_utf8_lossy(self.from.bytes(id))).0;
+            self.strings[id.index()] = out.string(&self.from.text(id)).0;
         }
         StringId(self.strings[id.index()])
     }

@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
-use super::{Closing, LiveObject, MAX_LABEL_VALUES};
+use super::{Ended, LiveObject, MAX_LABEL_VALUES};
 use crate::names::{labels, states};
 use crate::record::{Collection, Event, GC_CAUSES, GC_REASONS, Origin, RequestId, SPAN_KEY, Span, ThreadId};
 use crate::{Label, LabelSetId, LabelValue, ProfileBuilder, StackId, StringId};
@@ -14,15 +14,15 @@ const MAX_KEYS: usize = 100;
 type Labels = SmallVec<[Label; 12]>;
 
 pub struct Labelling<'a> {
-    closing: &'a Closing<'a>,
+    ended: &'a Ended,
     sets: HashMap<(Origin, Event, *const u8), LabelSetId>,
     threads: HashMap<(ThreadId, StringId), Labels>,
     values: HashMap<StringId, HashSet<StringId>>,
 }
 
 impl<'a> Labelling<'a> {
-    pub fn new(closing: &'a Closing<'a>) -> Self {
-        Self { closing, sets: HashMap::default(), threads: HashMap::default(), values: HashMap::default() }
+    pub fn new(ended: &'a Ended) -> Self {
+        Self { ended, sets: HashMap::default(), threads: HashMap::default(), values: HashMap::default() }
     }
 
     /// `waiting` is the state that the record has if it is a wait.
@@ -33,7 +33,7 @@ impl<'a> Labelling<'a> {
         }
         let mut set = self.thread(out, origin.thread, origin.thread_name);
         self.context(out, origin.labels, &mut set);
-        if let Some(endpoint) = (self.closing.endpoint_of)(origin.request) {
+        if let Some(endpoint) = (self.ended.endpoint_of)(origin.request) {
             set.extend(self.bounded(out, labels::ENDPOINT, &endpoint));
         }
         if origin.request != 0 && !matches!(event, Event::Allocation { .. }) {
@@ -60,7 +60,7 @@ impl<'a> Labelling<'a> {
     }
 
     fn text(&self, out: &mut ProfileBuilder, key: &str, value: StringId) -> Option<Label> {
-        let value = String::from_utf8_lossy(self.closing.dictionary.bytes(value));
+        let value = self.ended.dictionary.text(value);
         (!value.is_empty()).then(|| out.text_label(key, &value))
     }
 
@@ -86,13 +86,12 @@ impl<'a> Labelling<'a> {
     }
 
     fn context(&mut self, out: &mut ProfileBuilder, mut id: LabelSetId, set: &mut Labels) {
-        let dictionary = self.closing.dictionary;
+        let dictionary = &self.ended.dictionary;
         while id != LabelSetId::EMPTY {
             let node = dictionary.labels[id.index()];
-            let (key, value) = (dictionary.bytes(node.key), dictionary.bytes(node.value));
-            if key != SPAN_KEY {
-                set.extend(self.bounded(out, &String::from_utf8_lossy(key), &String::from_utf8_lossy(value)));
-            } else if let Some(span) = Span::from_bytes(value) {
+            if dictionary.bytes(node.key) != SPAN_KEY {
+                set.extend(self.bounded(out, &dictionary.text(node.key), &dictionary.text(node.value)));
+            } else if let Some(span) = Span::from_bytes(dictionary.bytes(node.value)) {
                 set.push(out.number_label(labels::SPAN_ID, span.id as i64));
                 set.push(out.number_label(labels::LOCAL_ROOT_SPAN_ID, span.local_root_id as i64));
                 if span.trace_id != 0 {
@@ -117,7 +116,7 @@ impl<'a> Labelling<'a> {
 
     fn gvl_wait(&mut self, out: &mut ProfileBuilder, holder: RequestId, holder_name: StringId, set: &mut Labels) {
         set.push(out.text_label(labels::STATE, states::WAITING_FOR_GVL));
-        set.extend(match (self.closing.endpoint_of)(holder) {
+        set.extend(match (self.ended.endpoint_of)(holder) {
             Some(endpoint) => self.bounded(out, labels::GVL_HOLDER, &endpoint),
             None => self.text(out, labels::GVL_HOLDER, holder_name),
         });

@@ -5,14 +5,17 @@ mod endpoints;
 mod labelling;
 mod wait_state;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
 pub use self::endpoints::{Endpoints, FinishedRequest};
 use crate::dictionary::{Marks, Snapshot};
+use crate::metadata::Metadata;
+use crate::names::types;
 use crate::record::{Event, Origin, Record, RequestId, WEIGHT_UNIT};
-use crate::{Profile, StackId, StringId};
+use crate::{Profile, StackId, StringId, ValueType};
 
 /// Past this many, records lose their timestamps and are summed.
 const MAX_TIMED: usize = 200_000;
@@ -20,6 +23,9 @@ const MAX_TIMED: usize = 200_000;
 const MAX_SUMS: usize = 200_000;
 /// The distinct values that a profile keeps of each label, and of endpoints.
 pub const MAX_LABEL_VALUES: usize = 1_000;
+
+/// Going through it in the order of insertion reads the dictionary nearly in order, which spares the caches.
+type InOrder<K, V> = indexmap::IndexMap<K, V, foldhash::fast::RandomState>;
 
 /// Which sample types a profile has beside those of time.
 #[derive(Clone, Copy, Debug, Default)]
@@ -39,15 +45,32 @@ pub struct LiveObject {
     pub bytes: u64,
 }
 
-/// What is known only at the end of a period.
-pub struct Closing<'a> {
-    pub dictionary: &'a Snapshot,
-    pub endpoint_of: &'a dyn Fn(RequestId) -> Option<Arc<str>>,
+/// A period with what is known only at its end. It borrows nothing, so any thread can turn it into a [`Profile`].
+pub struct Ended {
+    pub period: Period,
+    pub dictionary: Snapshot,
+    pub endpoint_of: Box<dyn Fn(RequestId) -> Option<Arc<str>> + Send>,
+    /// By the monotonic clock.
+    pub time: Range<u64>,
     /// Add this to a monotonic time to get the time since the Unix epoch.
     pub epoch_offset_ns: i64,
     /// The objects that Ruby counted, to which the sampled allocations are scaled.
     pub allocated: u64,
-    pub live_objects: &'a [LiveObject],
+    pub live_objects: Vec<LiveObject>,
+    pub metadata: Metadata,
+}
+
+impl From<Ended> for Profile {
+    fn from(ended: Ended) -> Self {
+        let samples = assembly::assemble(&ended);
+        Self {
+            start_ns: ended.time.start as i64 + ended.epoch_offset_ns,
+            duration_ns: (ended.time.end - ended.time.start) as i64,
+            period: Some((ValueType::new(types::CPU_TIME), ended.metadata.audit.interval_ns as i64)),
+            metadata: Some(ended.metadata),
+            ..samples
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -81,7 +104,7 @@ pub struct Period {
     pub endpoints: Endpoints,
     pub totals: Totals,
     timed: Vec<Record>,
-    sums: HashMap<(Origin, Event), Sum>,
+    sums: InOrder<(Origin, Event), Sum>,
     /// For each thread, where in `timed` its last polled wait is.
     open_waits: HashMap<u32, usize>,
 }
@@ -173,11 +196,6 @@ impl Period {
 
     pub fn empty_profile() -> Profile {
         crate::ProfileBuilder::new(assembly::sample_types(Contents::default())).finish()
-    }
-
-    /// The caller fills in the times, period and metadata.
-    pub fn to_profile(&self, closing: &Closing) -> Profile {
-        assembly::assemble(self, closing)
     }
 }
 

@@ -9,9 +9,17 @@ fn origin(dictionary: &mut Dictionary, leaf: &str) -> Origin {
     Origin { stack, thread: ThreadId { native: 7, serial: 1 }, ..Origin::default() }
 }
 
-fn close(period: &Period, dictionary: &Dictionary, allocated: u64) -> Profile {
-    let dictionary = &dictionary.snapshot();
-    period.to_profile(&Closing { dictionary, endpoint_of: &|_| None, epoch_offset_ns: 0, allocated, live_objects: &[] })
+fn close(period: Period, dictionary: &Dictionary, allocated: u64) -> Profile {
+    Profile::from(Ended {
+        period,
+        dictionary: dictionary.snapshot(),
+        endpoint_of: Box::new(|_| None),
+        time: 0..1,
+        epoch_offset_ns: 0,
+        allocated,
+        live_objects: Vec::new(),
+        metadata: Metadata::default(),
+    })
 }
 
 fn total(profile: &Profile, kind: &str, leaf: Option<&str>) -> i64 {
@@ -44,7 +52,7 @@ fn a_profile_holds_only_the_entries_that_it_uses() {
     origin(&mut dictionary, "unused");
     let mut period = Period::default();
     period.add(Record { origin: origin(&mut dictionary, "used"), event: Event::Cpu, end_ns: 1, values: [5, 5] });
-    let profile = close(&period, &dictionary, 0);
+    let profile = close(period, &dictionary, 0);
     assert_eq!((profile.functions.len(), total(&profile, "cpu-time", Some("used"))), (2, 5));
     assert!(!profile.strings.contains(&"unused".into()));
 }
@@ -57,7 +65,7 @@ fn sampled_allocations_are_scaled_to_the_count_and_exact_ones_are_not() {
         let event = Event::Allocation { class: StringId::EMPTY, vm_type: StringId::EMPTY, exact };
         period.add(Record { origin: origin(&mut dictionary, leaf), event, end_ns: 0, values: [WEIGHT_UNIT, 0] });
     }
-    let profile = close(&period, &dictionary, 101);
+    let profile = close(period, &dictionary, 101);
     assert_eq!(total(&profile, "alloc-samples", None), 101);
     assert_eq!(total(&profile, "alloc-samples", Some("exact")), 1);
     assert!((33..=34).contains(&total(&profile, "alloc-samples", Some("a"))));
@@ -71,7 +79,7 @@ fn polled_waits_join_until_the_stack_changes() {
     {
         period.add(Record { origin: origin(&mut dictionary, leaf), event: Event::PolledWait, end_ns, values: [0, 10] });
     }
-    let profile = close(&period, &dictionary, 0);
+    let profile = close(period, &dictionary, 0);
     let row = |sample: &crate::Sample| (profile.text_label(sample.labels, labels::STATE).unwrap(), sample.values[2]);
     assert_eq!(
         profile.samples.iter().map(row).collect::<Vec<_>>(),
@@ -88,7 +96,8 @@ fn a_full_period_keeps_its_total_and_counts_what_lost_its_stack() {
     for request in 0..records {
         period.add(Record { origin: Origin { request, ..origin }, event: Event::Cpu, end_ns: 1, values: [1, 1] });
     }
-    let profile = close(&period, &dictionary, 0);
+    let overflowed = period.totals.overflowed;
+    let profile = close(period, &dictionary, 0);
     assert_eq!(total(&profile, "cpu-time", None), i64::from(records));
-    assert_eq!((total(&profile, "cpu-time", Some(placeholders::SKIPPED_SAMPLES)), period.totals.overflowed), (10, 10));
+    assert_eq!((total(&profile, "cpu-time", Some(placeholders::SKIPPED_SAMPLES)), overflowed), (10, 10));
 }

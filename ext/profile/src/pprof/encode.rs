@@ -12,12 +12,8 @@ use std::io::{self, Write};
 use prost::Message;
 use prost::encoding::encoded_len_varint;
 
-use super::wire;
-use crate::names::labels::END_TIMESTAMP_NS;
-use crate::{Label, LabelValue, Profile, Sample, StackId, StackNode, ValueType};
-
-/// One block of zstd.
-const CHUNK_BYTES: usize = 128 << 10;
+use super::{CHUNK_BYTES, tables, wire};
+use crate::{Label, LabelValue, Profile, Sample, StackId, StackNode};
 
 // The first byte of each field: its number, and 2 for a length or 0 for a number.
 const PROFILE_SAMPLE: u8 = 2 << 3 | 2;
@@ -48,10 +44,7 @@ pub fn write_derived(
     samples: impl IntoIterator<Item = impl Borrow<Sample>>,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let mut tables = tables(profile);
-    let timestamp_key = string(&mut tables, END_TIMESTAMP_NS) as u64;
-    out.write_all(&tables.encode_to_vec())?;
-    drop(tables);
+    let timestamp_key = tables::write(profile, out)?;
 
     let label_sets: Vec<_> = profile.label_sets.iter().map(|labels| encode_labels(labels)).collect();
     let stacks = PackedStacks::new(first_stacks, &profile.stacks);
@@ -75,46 +68,6 @@ pub fn write_derived(
         }
     }
     out.write_all(&chunk)
-}
-
-fn string(tables: &mut wire::Profile, text: &str) -> i64 {
-    tables.string_table.push(text.into());
-    tables.string_table.len() as i64 - 1
-}
-
-fn value_type(tables: &mut wire::Profile, kind: &ValueType) -> wire::ValueType {
-    wire::ValueType { r#type: string(tables, &kind.name), unit: string(tables, &kind.unit) }
-}
-
-/// Everything but the samples.
-fn tables(profile: &Profile) -> wire::Profile {
-    let functions = profile.functions.iter().zip(0..).skip(1).map(|(function, id)| wire::Function {
-        id,
-        name: function.name.0.into(),
-        filename: function.file.0.into(),
-        start_line: function.start_line.into(),
-    });
-    let locations = profile.locations.iter().zip(0..).skip(1).map(|(location, id)| wire::Location {
-        id,
-        address: 0,
-        line: vec![wire::Line { function_id: location.function.0.into(), line: location.line.into() }],
-    });
-    let mut tables = wire::Profile {
-        function: functions.collect(),
-        location: locations.collect(),
-        string_table: profile.strings.iter().map(|text| text.as_bytes().to_vec()).collect(),
-        time_nanos: profile.start_ns,
-        duration_nanos: profile.duration_ns,
-        ..Default::default()
-    };
-    tables.sample_type = profile.sample_types.iter().map(|kind| value_type(&mut tables, kind)).collect();
-    tables.default_sample_type = tables.sample_type.first().map_or(0, |kind| kind.r#type);
-    if let Some((kind, period)) = &profile.period {
-        tables.period_type = Some(value_type(&mut tables, kind));
-        tables.period = *period;
-    }
-    tables.comment = profile.metadata.iter().map(|metadata| string(&mut tables, &metadata.to_comment())).collect();
-    tables
 }
 
 fn encode_labels(labels: &[Label]) -> Vec<u8> {
@@ -213,7 +166,7 @@ impl PackedStacks {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ProfileBuilder;
+    use crate::{ProfileBuilder, ValueType};
 
     #[test]
     fn prost_reads_back_every_sample_of_a_bushy_tree() {

@@ -1,0 +1,63 @@
+//! Writes everything of a pprof but its samples.
+
+use std::io::{self, Write};
+
+use prost::Message;
+use prost::encoding::{message, string};
+
+use super::{CHUNK_BYTES, wire};
+use crate::names::labels::END_TIMESTAMP_NS;
+use crate::{Profile, ValueType};
+
+// The numbers of the fields of `wire::Profile` that are written an entry at a time.
+const LOCATION: u32 = 4;
+const FUNCTION: u32 = 5;
+const STRING_TABLE: u32 = 6;
+
+/// Returns where the key of the timestamp label is in the string table.
+pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<u64> {
+    let mut chunk = Vec::new();
+    let mut put = |encode: &dyn Fn(&mut Vec<u8>)| {
+        encode(&mut chunk);
+        if chunk.len() < CHUNK_BYTES { Ok(()) } else { out.write_all(&chunk).map(|()| chunk.clear()) }
+    };
+    let mut entry = wire::Location { line: vec![wire::Line::default()], ..Default::default() };
+    for (location, id) in profile.locations.iter().zip(0..).skip(1) {
+        entry.id = id;
+        entry.line[0] = wire::Line { function_id: location.function.0.into(), line: location.line.into() };
+        put(&|chunk| message::encode(LOCATION, &entry, chunk))?;
+    }
+    for (function, id) in profile.functions.iter().zip(0..).skip(1) {
+        let (name, filename) = (function.name.0.into(), function.file.0.into());
+        let entry = wire::Function { id, name, filename, start_line: function.start_line.into() };
+        put(&|chunk| message::encode(FUNCTION, &entry, chunk))?;
+    }
+    for text in &profile.strings {
+        put(&|chunk| string::encode(STRING_TABLE, text, chunk))?;
+    }
+    chunk.extend(header(profile).encode_to_vec());
+    out.write_all(&chunk).map(|()| profile.strings.len() as u64)
+}
+
+/// Its strings follow the profile's own, and begin with the key of the timestamp label.
+fn header(profile: &Profile) -> wire::Profile {
+    let mut string_table = vec![END_TIMESTAMP_NS.into()];
+    let mut string = |text: &str| {
+        string_table.push(text.into());
+        (profile.strings.len() + string_table.len() - 1) as i64
+    };
+    let comment = profile.metadata.iter().map(|metadata| string(&metadata.to_comment())).collect();
+    let mut value_type = |kind: &ValueType| wire::ValueType { r#type: string(&kind.name), unit: string(&kind.unit) };
+    let sample_type: Vec<_> = profile.sample_types.iter().map(&mut value_type).collect();
+    wire::Profile {
+        default_sample_type: sample_type.first().map_or(0, |kind| kind.r#type),
+        sample_type,
+        period_type: profile.period.as_ref().map(|(kind, _)| value_type(kind)),
+        period: profile.period.as_ref().map_or(0, |&(_, period)| period),
+        time_nanos: profile.start_ns,
+        duration_nanos: profile.duration_ns,
+        comment,
+        string_table,
+        ..Default::default()
+    }
+}
