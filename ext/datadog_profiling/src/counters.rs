@@ -41,6 +41,7 @@ pub struct Counters {
     pub sampling_ns: Word,
     /// Spent in the allocation and heap hooks, whatever the interval.
     pub hooks_ns: Word,
+    /// Spent by the recorder, and by threads that drain the queue in its place.
     pub recorder_ns: Word,
     pub gvl_wait_ns: Word,
     losses: [Word; LOSSES.len()],

@@ -32,8 +32,6 @@ impl Feed {
 impl export::Source for Feed {
     fn poll(&self) -> Duration {
         let engine = self.engine;
-        let cpu = clock::thread_cpu();
-        engine.counters.recorder_ns.add(cpu - self.cpu_ns.swap(cpu));
         engine.notes.report_panics();
         engine.while_running(|| mode::recheck(engine));
         let process_cpu = clock::process_cpu();
@@ -52,6 +50,8 @@ impl export::Source for Feed {
         let pause = last.mul_f64((engine.queue.capacity() as f64 / 8.0 / drained.max(1) as f64).min(2.0));
         let pause = pause.clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
         self.pause_ns.set(pause.as_nanos() as u64);
+        let cpu = clock::thread_cpu();
+        engine.counters.recorder_ns.add(cpu - self.cpu_ns.swap(cpu));
         pause
     }
 

@@ -67,7 +67,9 @@ pub struct Ledger {
 #[inline]
 pub fn relieve_queue(engine: &Engine) {
     if engine.queue.backlog() > engine.queue.capacity() / 2 {
+        let started = clock::thread_cpu();
         engine.ledger.lock().drain(engine);
+        engine.counters.recorder_ns.add(clock::thread_cpu() - started);
     }
 }
 

@@ -1,12 +1,10 @@
 //! Builds a [`Profile`], keeping each entry of its tables once.
 
-use std::borrow::Borrow;
-use std::hash::{BuildHasher, Hash};
+use std::hash::Hash;
 
 use foldhash::HashMap;
-use foldhash::fast::RandomState;
-use hashbrown::HashTable;
 
+use crate::hash_index::HashIndex;
 use crate::{
     Function, FunctionId, Label, LabelSetId, LabelValue, Location, LocationId, Profile, Sample, StackId, StackNode,
     StringId, ValueType,
@@ -14,40 +12,11 @@ use crate::{
 
 pub struct ProfileBuilder {
     profile: Profile,
-    strings: Index,
+    strings: HashIndex,
     functions: HashMap<Function, u32>,
     locations: HashMap<Location, u32>,
     stacks: HashMap<StackNode, u32>,
-    label_sets: Index,
-}
-
-/// Finds the entries of a table without keeping a second copy of each.
-#[derive(Default)]
-struct Index {
-    /// Each ID with part of its hash, so that growing reads no entry.
-    ids: HashTable<(u32, u32)>,
-    hasher: RandomState,
-}
-
-impl Index {
-    fn spread(hash: u32) -> u64 {
-        u64::from(hash) << 32 | u64::from(hash)
-    }
-
-    /// The entry's ID, or else its hash.
-    fn find<K: Eq + Hash + ?Sized>(&self, table: &[impl Borrow<K>], key: &K) -> Result<u32, u32> {
-        let hash = self.hasher.hash_one(key) as u32;
-        let is_key = |&(id, other): &(u32, u32)| other == hash && table[id as usize].borrow() == key;
-        self.ids.find(Self::spread(hash), is_key).map(|&(id, _)| id).ok_or(hash)
-    }
-
-    fn intern<'a, K: Eq + Hash + ?Sized, T: Borrow<K> + From<&'a K>>(&mut self, table: &mut Vec<T>, key: &'a K) -> u32 {
-        self.find(table, key).unwrap_or_else(|hash| {
-            let id = append(table, key.into());
-            self.ids.insert_unique(Self::spread(hash), (id, hash), |&(_, hash)| Self::spread(hash));
-            id
-        })
-    }
+    label_sets: HashIndex,
 }
 
 fn append<T>(table: &mut Vec<T>, entry: T) -> u32 {
@@ -75,11 +44,11 @@ impl ProfileBuilder {
                 label_sets: Vec::new(),
                 samples: Vec::new(),
             },
-            strings: Index::default(),
+            strings: HashIndex::default(),
             functions: HashMap::default(),
             locations: HashMap::default(),
             stacks: HashMap::default(),
-            label_sets: Index::default(),
+            label_sets: HashIndex::default(),
         };
         builder.string("");
         builder.label_set(&[]);
@@ -87,11 +56,13 @@ impl ProfileBuilder {
     }
 
     pub fn string(&mut self, text: &str) -> StringId {
-        StringId(self.strings.intern(&mut self.profile.strings, text))
+        let (index, table) = (&mut self.strings, &mut self.profile.strings);
+        let found = index.find(text, |id| table[id as usize].as_str());
+        StringId(found.unwrap_or_else(|place| index.insert(place, append(table, text.into()))))
     }
 
     pub fn find_string(&self, text: &str) -> Option<StringId> {
-        self.strings.find(&self.profile.strings, text).ok().map(StringId)
+        self.strings.find(text, |id| self.profile.string(StringId(id))).ok().map(StringId)
     }
 
     pub fn function(&mut self, function: Function) -> FunctionId {
@@ -138,7 +109,9 @@ impl ProfileBuilder {
 
     /// Keys must be distinct. The same labels in another order make another set.
     pub fn label_set(&mut self, labels: &[Label]) -> LabelSetId {
-        LabelSetId(self.label_sets.intern(&mut self.profile.label_sets, labels))
+        let (index, table) = (&mut self.label_sets, &mut self.profile.label_sets);
+        let found = index.find(labels, |id| &*table[id as usize]);
+        LabelSetId(found.unwrap_or_else(|place| index.insert(place, append(table, labels.into()))))
     }
 
     pub fn add(&mut self, sample: Sample) {

@@ -7,6 +7,7 @@ mod child_index;
 pub mod compression;
 pub mod dictionary;
 pub mod gate;
+mod hash_index;
 mod ids;
 pub mod metadata;
 mod model;

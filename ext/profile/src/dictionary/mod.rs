@@ -11,7 +11,7 @@ use std::borrow::Cow;
 use serde::Serialize;
 
 use self::strings::{Arena, Strings};
-use self::table::Table;
+use self::table::{Entry, Table};
 use crate::names::placeholders;
 use crate::{Function, FunctionId, LabelSetId, Location, LocationId, StackId, StackNode, StringId};
 
@@ -21,6 +21,34 @@ pub struct LabelNode {
     pub parent: LabelSetId,
     pub key: StringId,
     pub value: StringId,
+}
+
+impl Entry for Function {
+    #[inline]
+    fn base(&self) -> usize {
+        self.name.index()
+    }
+}
+
+impl Entry for Location {
+    #[inline]
+    fn base(&self) -> usize {
+        self.function.index()
+    }
+}
+
+impl Entry for StackNode {
+    #[inline]
+    fn base(&self) -> usize {
+        self.parent.index()
+    }
+}
+
+impl Entry for LabelNode {
+    #[inline]
+    fn base(&self) -> usize {
+        self.value.index()
+    }
 }
 
 /// The stacks of one placeholder frame, which every dictionary has under the same IDs.
@@ -159,6 +187,10 @@ impl Dictionary {
         self.locations.make_room(LOCATIONS.0, LOCATIONS.1);
         self.stacks.make_room(STACKS.0, STACKS.1);
         self.labels.make_room(LABELS.0, LABELS.1);
+        self.functions.cover(self.strings.id_limit());
+        self.locations.cover(self.functions.id_limit());
+        self.stacks.cover(self.stacks.id_limit());
+        self.labels.cover(self.strings.id_limit());
     }
 
     pub fn size(&self) -> Size {

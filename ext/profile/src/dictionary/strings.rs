@@ -1,11 +1,7 @@
 //! Interns byte strings in one arena. Only `make_room` and `sweep` allocate.
 
-use std::hash::BuildHasher;
-
-use foldhash::fast::RandomState;
-use hashbrown::HashTable;
-
 use super::table::{place, release};
+use crate::hash_index::HashIndex;
 
 /// The strings by ID, without the means to look one up.
 #[derive(Clone)]
@@ -28,9 +24,8 @@ impl Arena {
 
 pub struct Strings {
     pub arena: Arena,
-    index: HashTable<u32>,
+    index: HashIndex,
     free: Vec<u32>,
-    hasher: RandomState,
 }
 
 /// The bytes reserved for each string that there is room for.
@@ -39,11 +34,16 @@ pub const USUAL_LENGTH: usize = 64;
 impl Strings {
     pub fn new() -> Self {
         let arena = Arena { bytes: Vec::new(), spans: vec![(0, 0)] };
-        Self { arena, index: HashTable::new(), free: Vec::new(), hasher: RandomState::default() }
+        Self { arena, index: HashIndex::default(), free: Vec::new() }
     }
 
     pub fn len(&self) -> usize {
         self.index.len()
+    }
+
+    /// No ID will reach this before the next `make_room`.
+    pub fn id_limit(&self) -> usize {
+        self.arena.spans.capacity()
     }
 
     pub fn bytes(&self) -> usize {
@@ -54,12 +54,12 @@ impl Strings {
         if text.is_empty() {
             return Some(0);
         }
-        let Self { arena, index, free, hasher } = self;
-        let hash = hasher.hash_one(text);
-        if let Some(&id) = index.find(hash, |&id| arena.get(id) == text) {
-            return Some(id);
-        }
-        if index.len() == index.capacity()
+        let Self { arena, index, free } = self;
+        let vacancy = match index.find(text, |id| arena.get(id)) {
+            Ok(id) => return Some(id),
+            Err(vacancy) => vacancy,
+        };
+        if !index.has_room()
             || (free.is_empty() && arena.spans.len() == arena.spans.capacity())
             || arena.bytes.len() + text.len() > arena.bytes.capacity()
         {
@@ -68,21 +68,20 @@ impl Strings {
         let start = arena.bytes.len() as u32;
         arena.bytes.extend_from_slice(text);
         let id = place(&mut arena.spans, free, (start, arena.bytes.len() as u32));
-        index.insert_unique(hash, id, |&id| hasher.hash_one(arena.get(id)));
-        Some(id)
+        Some(index.insert(vacancy, id))
     }
 
     pub fn make_room(&mut self, wanted: usize, limit: usize) {
-        let Self { arena, index, free, hasher } = self;
+        let Self { arena, index, free } = self;
         if index.len() + wanted <= limit && arena.bytes.len() <= (limit - wanted) * USUAL_LENGTH {
-            index.reserve(wanted, |&id| hasher.hash_one(arena.get(id)));
+            index.reserve(wanted);
             arena.spans.reserve(wanted.saturating_sub(free.len()));
             arena.bytes.reserve(wanted * USUAL_LENGTH);
         }
     }
 
     pub fn sweep(&mut self, used: &[bool]) {
-        self.index.retain(|id| used[*id as usize]);
+        self.index.retain(|id| used[id as usize]);
         let mut kept = Vec::with_capacity(self.arena.bytes.capacity());
         for (span, &used) in self.arena.spans.iter_mut().zip(used) {
             let start = kept.len() as u32;

@@ -1,52 +1,85 @@
-//! Interns small values under IDs that last until they are swept. Only `make_room` and `sweep` allocate.
+//! Interns small values under IDs that last until they are swept. Only `make_room`, `cover` and `sweep` allocate.
 
 use std::hash::Hash;
 
 use foldhash::HashMap;
 
+/// An entry that is built on another, and is often the only one that is: a name's function, or a stack's callee.
+pub trait Entry: Copy + Default + Eq + Hash {
+    fn base(&self) -> usize;
+}
+
 pub struct Table<T> {
     pub entries: Vec<T>,
-    index: HashMap<T, u32>,
+    /// For each base, its first entry or 0. Entries that are made together lie together here, where a hash table
+    /// would miss the cache for each.
+    first: Vec<u32>,
+    others: HashMap<T, u32>,
     free: Vec<u32>,
 }
 
-impl<T: Copy + Default + Eq + Hash> Table<T> {
+impl<T: Entry> Table<T> {
     pub fn new() -> Self {
-        Self { entries: vec![T::default()], index: HashMap::default(), free: Vec::new() }
+        Self { entries: vec![T::default()], first: Vec::new(), others: HashMap::default(), free: Vec::new() }
     }
 
     pub fn len(&self) -> usize {
-        self.index.len()
+        self.entries.len() - 1 - self.free.len()
+    }
+
+    /// No ID will reach this before the next `make_room`.
+    pub fn id_limit(&self) -> usize {
+        self.entries.capacity()
     }
 
     fn room(&self) -> usize {
-        (self.index.capacity() - self.index.len()).min(self.entries.capacity() - self.entries.len() + self.free.len())
+        (self.others.capacity() - self.others.len()).min(self.entries.capacity() - self.entries.len() + self.free.len())
     }
 
     #[inline]
     pub fn intern(&mut self, entry: T) -> Option<u32> {
-        self.index.get(&entry).copied().or_else(|| self.insert(entry))
+        match self.first.get(entry.base()) {
+            None | Some(0) => self.insert(entry),
+            Some(&id) if self.entries[id as usize] == entry => Some(id),
+            Some(_) => self.others.get(&entry).copied().or_else(|| self.insert(entry)),
+        }
     }
 
     fn insert(&mut self, entry: T) -> Option<u32> {
-        if self.room() == 0 {
+        if self.room() == 0 || entry.base() >= self.first.capacity() {
             return None;
         }
         let id = place(&mut self.entries, &mut self.free, entry);
-        self.index.insert(entry, id);
+        self.link(id);
         Some(id)
+    }
+
+    fn link(&mut self, id: u32) {
+        let entry = self.entries[id as usize];
+        self.first.resize(self.first.len().max(entry.base() + 1), 0);
+        match &mut self.first[entry.base()] {
+            first @ 0 => *first = id,
+            _ => drop(self.others.insert(entry, id)),
+        }
     }
 
     pub fn make_room(&mut self, wanted: usize, limit: usize) {
         if self.room() < wanted && self.len() + wanted <= limit {
-            self.index.reserve(wanted);
+            self.others.reserve(wanted);
             self.entries.reserve(wanted.saturating_sub(self.free.len()));
         }
     }
 
+    /// Makes room for entries on every base below the limit.
+    pub fn cover(&mut self, base_limit: usize) {
+        self.first.reserve_exact(base_limit.saturating_sub(self.first.len()));
+    }
+
     pub fn sweep(&mut self, used: &[bool]) {
-        self.index.retain(|_, id| used[*id as usize]);
         release(&mut self.entries, &mut self.free, used);
+        self.first.clear();
+        self.others.clear();
+        (1..self.entries.len() as u32).filter(|&id| used[id as usize]).for_each(|id| self.link(id));
     }
 }
 
