@@ -1,4 +1,4 @@
-//! Builds a [`Profile`], keeping each entry of its tables once.
+//! Builds a [`Profile`], keeping each entry of its tables once unless a `new_` method adds it.
 
 use std::hash::Hash;
 
@@ -59,6 +59,11 @@ impl ProfileBuilder {
         let (index, table) = (&mut self.strings, &mut self.profile.strings);
         let found = index.find(text, |id| table[id as usize].as_str());
         StringId(found.unwrap_or_else(|place| index.insert(place, append(table, text.into()))))
+    }
+
+    /// Like [`Self::string`] without the look-up, for a name that nothing will look for.
+    pub(crate) fn new_string(&mut self, text: &str) -> StringId {
+        StringId(append(&mut self.profile.strings, text.into()))
     }
 
     pub fn find_string(&self, text: &str) -> Option<StringId> {

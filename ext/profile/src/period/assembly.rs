@@ -4,8 +4,9 @@ use foldhash::HashMap;
 use smallvec::smallvec;
 
 use super::labelling::Labelling;
+use super::tally::Tally;
 use super::wait_state::wait_state;
-use super::{Contents, Ended, InOrder};
+use super::{Contents, Ended};
 use crate::dictionary::Snapshot;
 use crate::names::{placeholders, states, types};
 use crate::record::{Event, Origin, WEIGHT_UNIT};
@@ -46,7 +47,7 @@ pub fn assemble(ended: &Ended) -> Profile {
 
     let scale = period.allocation_scale(ended.allocated);
     let mut allocations = Estimates::default();
-    for (&(origin, event), sum) in &period.sums {
+    for &((_, (origin, event)), sum) in &period.sums.entries {
         let Event::Allocation { exact, .. } = event else {
             assembly.add_time(origin, event, sum.values, sum.records, 0);
             continue;
@@ -110,18 +111,18 @@ impl Assembly<'_> {
 
 /// Pairs of fractional values, by stack and labels.
 #[derive(Default)]
-struct Estimates(InOrder<(StackId, LabelSetId), [f64; 2]>);
+struct Estimates(Tally<LabelSetId, [f64; 2]>);
 
 impl Estimates {
     fn add(&mut self, place: (StackId, LabelSetId), values: [f64; 2]) {
-        let sum = self.0.entry(place).or_default();
+        let sum = self.0.sum(place);
         *sum = [sum[0] + values[0], sum[1] + values[1]];
     }
 
     /// Carries each rounding error to the next sample, so that the totals stay exact.
     fn write(self, out: &mut ProfileBuilder, first_type: usize) {
         let mut carried = [0.0; 2];
-        for ((stack, labels), estimates) in self.0 {
+        for ((stack, labels), estimates) in self.0.entries {
             let mut values: Values = smallvec![0; out.profile().sample_types.len()];
             for ((value, estimate), carry) in values.iter_mut().skip(first_type).zip(estimates).zip(&mut carried) {
                 *value = (estimate + *carry).round().max(0.0) as i64;
@@ -187,8 +188,8 @@ impl<'a> StackCopier<'a> {
     }
 
     fn string(&mut self, out: &mut ProfileBuilder, id: StringId) -> StringId {
-        if self.strings[id.index()] == 0 {
-            self.strings[id.index()] = out.string(&self.from.text(id)).0;
+        if id != StringId::EMPTY && self.strings[id.index()] == 0 {
+            self.strings[id.index()] = out.new_string(&self.from.text(id)).0;
         }
         StringId(self.strings[id.index()])
     }

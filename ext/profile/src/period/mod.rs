@@ -3,6 +3,7 @@
 mod assembly;
 mod endpoints;
 mod labelling;
+mod tally;
 mod wait_state;
 
 use std::ops::Range;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 pub use self::endpoints::{Endpoints, FinishedRequest};
+use self::tally::Tally;
 use crate::dictionary::{Marks, Snapshot};
 use crate::metadata::Metadata;
 use crate::names::types;
@@ -23,9 +25,6 @@ const MAX_TIMED: usize = 200_000;
 const MAX_SUMS: usize = 200_000;
 /// The distinct values that a profile keeps of each label, and of endpoints.
 pub const MAX_LABEL_VALUES: usize = 1_000;
-
-/// Going through it in the order of insertion reads the dictionary nearly in order, which spares the caches.
-type InOrder<K, V> = indexmap::IndexMap<K, V, foldhash::fast::RandomState>;
 
 /// Which sample types a profile has beside those of time.
 #[derive(Clone, Copy, Debug, Default)]
@@ -104,7 +103,7 @@ pub struct Period {
     pub endpoints: Endpoints,
     pub totals: Totals,
     timed: Vec<Record>,
-    sums: InOrder<(Origin, Event), Sum>,
+    sums: Tally<(Origin, Event), Sum>,
     /// For each thread, where in `timed` its last polled wait is.
     open_waits: HashMap<u32, usize>,
 }
@@ -153,17 +152,19 @@ impl Period {
     }
 
     fn add_to_sums(&mut self, Record { origin, event, values, .. }: Record) {
-        let mut key = (origin, event);
-        if self.sums.len() >= MAX_SUMS && !self.sums.contains_key(&key) {
+        let add = |sum: &mut Sum| {
+            sum.values = [sum.values[0] + values[0], sum.values[1] + values[1]];
+            sum.records += 1;
+        };
+        if self.sums.sum_within((origin.stack, (origin, event)), MAX_SUMS).map(add).is_none() {
             self.totals.overflowed += 1;
-            key.0 = Origin { stack: StackId::SKIPPED, ..Origin::default() };
-            if let Event::GvlWait { .. } = event {
-                key.1 = Event::GvlWait { holder: 0, holder_name: StringId::EMPTY };
-            }
+            let origin = Origin { stack: StackId::SKIPPED, ..Origin::default() };
+            let event = match event {
+                Event::GvlWait { .. } => Event::GvlWait { holder: 0, holder_name: StringId::EMPTY },
+                other => other,
+            };
+            add(self.sums.sum((origin.stack, (origin, event))));
         }
-        let sum = self.sums.entry(key).or_default();
-        sum.values = [sum.values[0] + values[0], sum.values[1] + values[1]];
-        sum.records += 1;
     }
 
     /// Takes out the time samples of the requests for which `postpone` is true.
@@ -191,7 +192,7 @@ impl Period {
 
     pub fn mark(&self, marks: &mut Marks) {
         self.timed.iter().for_each(|record| marks.sample(&record.origin, &record.event));
-        self.sums.keys().for_each(|(origin, event)| marks.sample(origin, event));
+        self.sums.entries.iter().for_each(|((_, (origin, event)), _)| marks.sample(origin, event));
     }
 
     pub fn empty_profile() -> Profile {
