@@ -56,13 +56,12 @@ RSpec.describe "Redmine under load" do
     survivors = [plain, profiled].map { |server| eventually { workers(server).then { _1.first if _1.size == 2 } } }
     answers, memory = Array.new(2) { [] }
 
+    began = now
     40.times do |step|
       backend.behave(%i[accept refuse accept hang][step % 4])
-      finish = now + (seconds / 40)
-      while (began = now) < finish
+      while now < began + (seconds * (step + 1) / 40)
         answers << round([plain_port, port])
         memory << survivors.map { |pid| megabytes(pid) }
-        sleep (now - began) * 2
       end
       [plain, profiled].zip(survivors) { |server, pid| replace_worker(server, pid, step.even? ? :KILL : :TERM) }
     end
