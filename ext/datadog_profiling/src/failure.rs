@@ -32,15 +32,14 @@ pub struct Notes {
 
 type Panic = Box<dyn std::any::Any + Send>;
 
-/// In the order of their bits in [`on`].
-const PARTS: [&str; 7] = [
-    "CPU profiling",
-    "wall-time profiling",
-    "GC profiling",
-    "allocation profiling",
-    "heap profiling",
-    "labelling",
-    "profiling",
+const PARTS: [(u32, &str); 7] = [
+    (on::CPU, "CPU profiling"),
+    (on::WALL, "wall-time profiling"),
+    (on::GC, "GC profiling"),
+    (on::ALLOCATIONS, "allocation profiling"),
+    (on::HEAP, "heap profiling"),
+    (on::LABELS, "labelling"),
+    (on::RUNNING, "profiling"),
 ];
 
 /// With labels or errors in them, notes could be endless.
@@ -69,7 +68,7 @@ impl Notes {
     }
 
     pub fn report_panics(&self) {
-        for (part, unreported) in PARTS.iter().zip(&self.panics) {
+        for ((_, part), unreported) in PARTS.iter().zip(&self.panics) {
             if let Some(panic) = unreported.lock().take() {
                 let note = format!("{part} is off after an internal error: {}", cause(panic.as_ref()));
                 add_once(&self.failures, &note);
@@ -108,7 +107,8 @@ pub fn guard<T>(part: u32, work: impl FnOnce(&'static Engine) -> T) -> Option<T>
 #[cold]
 fn fail(engine: &Engine, part: u32, panic: Panic) {
     engine.switch(part, false);
-    match engine.notes.panics[part.ilog2() as usize].try_lock() {
+    let place = PARTS.iter().zip(&engine.notes.panics).find(|((bit, _), _)| part & bit != 0);
+    match place.and_then(|(_, unreported)| unreported.try_lock()) {
         Some(mut unreported) if unreported.is_none() => *unreported = Some(panic),
         _ => std::mem::forget(panic),
     }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use magnus::value::LazyId;
 use magnus::{Object, RString, Ruby, Thread};
 use vm::events::{self, Allocation};
-use vm::thread_key::Subject;
 use vm::token::{Gvl, InHook, current_thread};
 use vm::{anchor, gvl_events, os, thread_key};
 
@@ -75,18 +74,18 @@ impl events::Listener for Events {
 
 impl gvl_events::Listener for Events {
     #[inline]
-    fn suspended(thread: Subject) {
-        waits::suspended(thread);
+    fn suspended(key: usize) {
+        waits::suspended(key);
     }
 
     #[inline]
-    fn ready(thread: Subject) {
-        waits::ready(thread);
+    fn ready(key: usize) {
+        waits::ready(key);
     }
 
     #[inline]
-    fn resumed(hook: &InHook, thread: Subject) {
-        waits::resumed(hook, thread);
+    fn resumed(hook: &InHook, key: usize) {
+        waits::resumed(hook, key);
     }
 }
 

@@ -6,7 +6,7 @@ use std::cell::UnsafeCell;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// A panic takes about 200 bytes, and switches off the part that it came from.
+/// A panic takes little more than its message, and each part panics once: it is then off.
 const RESERVE_BYTES: usize = 16 << 10;
 
 struct Allocator {

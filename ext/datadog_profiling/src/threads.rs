@@ -90,9 +90,6 @@ pub struct Registry {
     chunks: Box<[OnceLock<Box<[Slot; CHUNK]>>]>,
     used: Word,
     unclaimed: Word,
-    /// Slots' indices, by their Thread's place among Ruby's 40-byte objects.
-    /// It spares most GVL events the call that gives a thread's key.
-    recent: [Word; 32],
     free: Lock<Vec<u16>>,
 }
 
@@ -102,8 +99,7 @@ static LAST_SERIAL: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32:
 impl Default for Registry {
     fn default() -> Self {
         let chunks = (0..MAX_THREADS / CHUNK).map(|_| OnceLock::new()).collect();
-        let (used, unclaimed, recent, free) = Default::default();
-        Self { chunks, used, unclaimed, recent, free }
+        Self { chunks, used: Word::default(), unclaimed: Word::default(), free: Lock::default() }
     }
 }
 
@@ -128,14 +124,6 @@ impl Registry {
     #[inline]
     pub fn current(&self, on_thread: &impl OnThread) -> Option<&Slot> {
         self.own(thread_key::current(on_thread))
-    }
-
-    #[inline]
-    pub fn of_event(&self, thread: thread_key::Subject) -> Option<&Slot> {
-        let Some(object) = thread.object() else { return self.own(thread.key()) };
-        let recent = &self.recent[object as usize / 40 % self.recent.len()];
-        let known = self.at(recent.get() as u16).filter(|slot| slot.object() == object);
-        known.or_else(|| self.own(thread.key()).inspect(|slot| recent.set(slot.index().into())))
     }
 
     #[cold]

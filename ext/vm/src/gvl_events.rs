@@ -2,21 +2,20 @@
 //!
 //! They run under the scheduler's mutex, for the threads of every Ractor.
 
-use crate::thread_key::Subject;
 use crate::token::{Gvl, InHook};
 
 pub const SUPPORTED: bool = cfg!(ruby_gte_3_2);
 /// A thread that is preempted says so only after the next one has resumed.
 pub const REPORTS_PREEMPTION_LATE: bool = cfg!(ruby_lt_3_3);
 
-/// None of these may unwind.
+/// `key` is what [`crate::thread_key`] holds for the thread. None of these may unwind.
 pub trait Listener {
     /// It can come twice in a row, and also when the thread keeps the GVL after all.
-    fn suspended(thread: Subject);
+    fn suspended(key: usize);
     /// From 3.3 it can run on another thread. On 3.2, a thread that is preempted reports only this.
-    fn ready(thread: Subject);
+    fn ready(key: usize);
     /// The token holds only while there is a single Ractor: another one could be collecting.
-    fn resumed(hook: &InHook, thread: Subject);
+    fn resumed(hook: &InHook, key: usize);
 }
 
 #[cfg(ruby_lt_3_2)]
@@ -42,12 +41,12 @@ pub fn set<L: Listener>(_: &Gvl, on: bool) {
         _: *mut c_void,
     ) {
         // SAFETY: `data` is this event's.
-        let thread = unsafe { Subject::of_event(data) };
+        let key = unsafe { crate::thread_key::of_event(data) };
         match event {
-            SUSPENDED => L::suspended(thread),
-            READY => L::ready(thread),
+            SUSPENDED => L::suspended(key),
+            READY => L::ready(key),
             // SAFETY: the thread has just taken the GVL.
-            _ => L::resumed(&unsafe { InHook::assume() }, thread),
+            _ => L::resumed(&unsafe { InHook::assume() }, key),
         }
     }
 

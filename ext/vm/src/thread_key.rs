@@ -46,29 +46,13 @@ mod implementation {
     /// Never needed here.
     pub fn set_own(_: usize) {}
 
-    /// The thread of a GVL event, for as long as the event runs.
-    #[derive(Clone, Copy)]
-    pub struct Subject<'a>(&'a Value);
-
-    impl Subject<'_> {
-        /// # Safety
-        ///
-        /// `data` must be that of the running event.
-        #[inline]
-        pub(crate) unsafe fn of_event(data: *const rb_sys::rb_internal_thread_event_data_t) -> Self {
-            // SAFETY: the caller vouches for the pointer.
-            Self(unsafe { &(*data).thread })
-        }
-
-        #[inline]
-        pub fn object(self) -> Option<Value> {
-            Some(*self.0)
-        }
-
-        #[inline]
-        pub fn key(self) -> usize {
-            get(*self.0)
-        }
+    /// # Safety
+    ///
+    /// `data` must be that of the running event.
+    #[inline]
+    pub(crate) unsafe fn of_event(data: *const rb_sys::rb_internal_thread_event_data_t) -> usize {
+        // SAFETY: the caller vouches for the pointer.
+        get(unsafe { (*data).thread })
     }
 }
 
@@ -102,26 +86,11 @@ mod implementation {
         WORD.set(word);
     }
 
-    /// The thread of a GVL event, which on 3.2 is always the calling one.
-    #[derive(Clone, Copy)]
-    pub struct Subject<'a>(std::marker::PhantomData<&'a ()>);
-
-    impl Subject<'_> {
-        /// # Safety
-        ///
-        /// None is needed.
-        #[cfg(ruby_gte_3_2)]
-        pub(crate) unsafe fn of_event(_: *const rb_sys::rb_internal_thread_event_data_t) -> Self {
-            Self(std::marker::PhantomData)
-        }
-
-        pub fn object(self) -> Option<Value> {
-            None
-        }
-
-        #[inline]
-        pub fn key(self) -> usize {
-            WORD.get()
-        }
+    /// # Safety
+    ///
+    /// None is needed: on 3.2 every event runs on its own thread.
+    #[cfg(ruby_gte_3_2)]
+    pub(crate) unsafe fn of_event(_: *const rb_sys::rb_internal_thread_event_data_t) -> usize {
+        WORD.get()
     }
 }

@@ -6,7 +6,6 @@
 use profile::StackId;
 use profile::record::Event;
 use vm::os::clock;
-use vm::thread_key::Subject;
 use vm::token::{Gvl, InHook};
 use vm::{gvl_events, jobs};
 
@@ -129,13 +128,13 @@ pub fn emit(engine: &Engine, walk: &mut Walk, wait: Wait, now: u64) {
 }
 
 #[inline]
-fn slot_of<'a>(engine: &'a Engine, thread: Subject) -> Option<&'a Slot> {
-    if lab::is(Switch::EmptyHandler) { None } else { engine.threads.of_event(thread) }
+fn slot_of(engine: &Engine, key: usize) -> Option<&Slot> {
+    if lab::is(Switch::EmptyHandler) { None } else { engine.threads.own(key) }
 }
 
 #[inline]
-pub fn suspended(thread: Subject) {
-    guard(on::WALL, |engine| slot_of(engine, thread).map(|slot| suspend(engine, slot, slot.waits.begin())));
+pub fn suspended(key: usize) {
+    guard(on::WALL, |engine| slot_of(engine, key).map(|slot| suspend(engine, slot, slot.waits.begin())));
 }
 
 #[inline]
@@ -149,9 +148,9 @@ fn suspend(engine: &Engine, slot: &Slot, now: u64) {
 }
 
 #[inline]
-pub fn ready(thread: Subject) {
+pub fn ready(key: usize) {
     guard(on::WALL, |engine| {
-        let slot = slot_of(engine, thread)?;
+        let slot = slot_of(engine, key)?;
         if !slot.waits.is_waiting() {
             suspend(engine, slot, slot.waits.begin());
         }
@@ -161,11 +160,11 @@ pub fn ready(thread: Subject) {
 }
 
 #[inline]
-pub fn resumed(hook: &InHook, thread: Subject) {
+pub fn resumed(hook: &InHook, key: usize) {
     // Ruby took a lock to call this hook, which is the fence that the gate asks for.
     Engine::existing().inspect(|engine| engine.gate.pass());
     guard(on::WALL, |engine| {
-        let slot = slot_of(engine, thread)?;
+        let slot = slot_of(engine, key)?;
         let now = slot.waits.now();
         if gvl_events::REPORTS_PREEMPTION_LATE {
             let preempted = engine.threads.with_key(engine.ticker.holder.get()).filter(|last| !last.waits.is_waiting());
