@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 use profile::{
-    Function, FunctionId, Label, LabelSetId, LabelValue, Location, LocationId, Profile, ProfileBuilder, Sample,
+    Copier, Function, FunctionId, Label, LabelSetId, LabelValue, Location, LocationId, Profile, ProfileBuilder, Sample,
     StackId, StringId, Values,
 };
 
@@ -168,13 +168,13 @@ fn rebuild(
     samples: impl Iterator<Item = (StackId, LabelSetId, Values)>,
     mut relabel: impl FnMut(LabelSetId) -> Relabelled,
 ) -> Profile {
-    let mut copier = Copier::new(source, ProfileBuilder::new(types));
+    let (mut copier, mut builder) = (Copier::new(source), ProfileBuilder::new(types));
     let mut sets = vec![None; source.label_sets.len()];
     let (mut merged, mut places) = (Vec::<Sample>::new(), HashMap::default());
     for (stack, set, values) in samples.filter(|(_, _, values)| values.iter().any(|value| *value != 0)) {
-        let (labels, leaf) = *sets[set.index()].get_or_insert_with(|| copier.labels(relabel(set)));
-        let stack = copier.stack(stack);
-        let stack = leaf.map_or(stack, |leaf| copier.builder.stack(stack, leaf));
+        let (labels, leaf) = *sets[set.index()].get_or_insert_with(|| intern(&mut builder, relabel(set)));
+        let stack = copier.stack(&mut builder, stack);
+        let stack = leaf.map_or(stack, |leaf| builder.stack(stack, leaf));
         let place = *places.entry((stack, labels)).or_insert(merged.len());
         match merged.get_mut(place) {
             Some(sample) => add(&mut sample.values, &values),
@@ -182,59 +182,20 @@ fn rebuild(
         }
     }
     let Profile { start_ns, duration_ns, .. } = *source;
-    Profile { start_ns, duration_ns, period: source.period.clone(), samples: merged, ..copier.builder.finish() }
+    Profile { start_ns, duration_ns, period: source.period.clone(), samples: merged, ..builder.finish() }
 }
 
-/// Copies entries from one profile to another, each once.
-struct Copier<'a> {
-    source: &'a Profile,
-    builder: ProfileBuilder,
-    locations: Vec<LocationId>,
-    stacks: Vec<StackId>,
-    path: Vec<StackId>,
-}
-
-impl<'a> Copier<'a> {
-    fn new(source: &'a Profile, builder: ProfileBuilder) -> Self {
-        let locations = vec![LocationId::EMPTY; source.locations.len()];
-        Self { source, builder, locations, stacks: vec![StackId::EMPTY; source.stacks.len()], path: Vec::new() }
-    }
-
-    fn labels(&mut self, Relabelled { mut labels, leaf }: Relabelled) -> (LabelSetId, Option<LocationId>) {
-        labels.sort_by(|(a, _), (b, _)| a.cmp(b));
-        let intern = |(key, value): &(String, Value)| match value {
-            Value::Text(text) => self.builder.text_label(key, text),
-            Value::Number(number) => self.builder.number_label(key, *number),
-        };
-        let labels: Vec<Label> = labels.iter().map(intern).collect();
-        (self.builder.label_set(&labels), leaf.map(|name| self.builder.frame(&name, "", 0)))
-    }
-
-    fn stack(&mut self, stack: StackId) -> StackId {
-        let mut at = stack;
-        while at != StackId::EMPTY && self.stacks[at.index()] == StackId::EMPTY {
-            self.path.push(at);
-            at = self.source.stacks[at.index()].parent;
-        }
-        while let Some(at) = self.path.pop() {
-            let node = self.source.stacks[at.index()];
-            let location = self.location(node.location);
-            self.stacks[at.index()] = self.builder.stack(self.stacks[node.parent.index()], location);
-        }
-        self.stacks[stack.index()]
-    }
-
-    fn location(&mut self, id: LocationId) -> LocationId {
-        if self.locations[id.index()] == LocationId::EMPTY {
-            let Function { name, file, start_line } = *self.source.function_at(id);
-            let (name, file) =
-                (self.builder.string(self.source.string(name)), self.builder.string(self.source.string(file)));
-            let function = self.builder.function(Function { name, file, start_line });
-            self.locations[id.index()] =
-                self.builder.location(Location { function, ..self.source.locations[id.index()] });
-        }
-        self.locations[id.index()]
-    }
+fn intern(
+    builder: &mut ProfileBuilder,
+    Relabelled { mut labels, leaf }: Relabelled,
+) -> (LabelSetId, Option<LocationId>) {
+    labels.sort_by(|(a, _), (b, _)| a.cmp(b));
+    let label = |(key, value): &(String, Value)| match value {
+        Value::Text(text) => builder.text_label(key, text),
+        Value::Number(number) => builder.number_label(key, *number),
+    };
+    let labels: Vec<Label> = labels.iter().map(label).collect();
+    (builder.label_set(&labels), leaf.map(|name| builder.frame(&name, "", 0)))
 }
 
 #[cfg(test)]

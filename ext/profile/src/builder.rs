@@ -4,6 +4,7 @@ use std::hash::Hash;
 
 use foldhash::HashMap;
 
+use crate::child_index::ChildIndex;
 use crate::hash_index::HashIndex;
 use crate::{
     Function, FunctionId, Label, LabelSetId, LabelValue, Location, LocationId, Profile, Sample, StackId, StackNode,
@@ -15,7 +16,7 @@ pub struct ProfileBuilder {
     strings: HashIndex,
     functions: HashMap<Function, u32>,
     locations: HashMap<Location, u32>,
-    stacks: HashMap<StackNode, u32>,
+    stacks: ChildIndex<LocationId>,
     label_sets: HashIndex,
 }
 
@@ -47,7 +48,7 @@ impl ProfileBuilder {
             strings: HashIndex::default(),
             functions: HashMap::default(),
             locations: HashMap::default(),
-            stacks: HashMap::default(),
+            stacks: ChildIndex::default(),
             label_sets: HashIndex::default(),
         };
         builder.string("");
@@ -96,11 +97,14 @@ impl ProfileBuilder {
     }
 
     pub fn stack(&mut self, parent: StackId, location: LocationId) -> StackId {
-        StackId(intern(&mut self.stacks, &mut self.profile.stacks, StackNode { parent, location }))
+        self.stacks.get(parent, location).unwrap_or_else(|| {
+            let stack = self.new_stack(parent, location);
+            self.stacks.insert(parent, location, stack)
+        })
     }
 
     /// Like [`Self::stack`] without the look-up, for a caller that copies from a tree and so never repeats a node.
-    pub fn new_stack(&mut self, parent: StackId, location: LocationId) -> StackId {
+    pub(crate) fn new_stack(&mut self, parent: StackId, location: LocationId) -> StackId {
         StackId(append(&mut self.profile.stacks, StackNode { parent, location }))
     }
 

@@ -5,6 +5,7 @@
 mod builder;
 mod child_index;
 pub mod compression;
+mod copier;
 pub mod dictionary;
 pub mod gate;
 mod hash_index;
@@ -20,7 +21,7 @@ pub mod record;
 mod sync;
 
 pub use builder::ProfileBuilder;
-pub use child_index::ChildIndex;
+pub use copier::Copier;
 pub use ids::{FunctionId, LabelSetId, LocationId, StackId, StringId};
 pub use model::{Function, Label, LabelValue, Location, Profile, Sample, StackNode, ValueType, Values};
 pub use random::Random;

@@ -164,8 +164,7 @@ impl Merger<'_> {
         let has_heap = columns.iter().any(|&(_, snapshot)| snapshot) && filter.overlap(end..end) > 0.0;
         let (stacks, variance) = (filter.stacks(profile), Variance::new(profile));
         let wall = profile.type_index(types::WALL_TIME.0);
-        let app_root = filter.selection.app_root.as_deref();
-        let mut translator = Translator::new(profile, &mut self.tables, app_root);
+        let mut translator = Translator::new(profile, &mut self.tables.builder);
         let (mut heap, mut selected) = (Rows::default(), Vec::new());
 
         for sample in &profile.samples {
@@ -193,6 +192,7 @@ impl Merger<'_> {
             }
             selected.push(chosen);
         }
+        self.tables.add_sources(profile, filter.selection.app_root.as_deref());
         if has_heap {
             self.add_heap(process_key(profile), (end, heap.rows));
         }

@@ -191,3 +191,19 @@ fn only_a_run_that_is_brief_as_a_whole_is_skipped() {
     assert!(recorder.submit(brief()).wait(LONG) && recorder.finish(Some(brief())).wait(LONG));
     assert_eq!(lock(&fake.taken).len(), 4);
 }
+
+#[test]
+fn a_flushed_profile_is_built_on_the_recorders_thread() {
+    struct Unfinished(Sender<Option<String>>);
+
+    impl From<Unfinished> for Profile {
+        fn from(Unfinished(builder): Unfinished) -> Self {
+            builder.send(std::thread::current().name().map(String::from)).unwrap();
+            fixtures::small()
+        }
+    }
+
+    let (fake, (builder, built_by)) = (Fake::new("unfinished", vec![]), channel());
+    assert!(start(Some(LONG), &[&fake], &cutting(0)).submit(Unfinished(builder)).wait(LONG));
+    assert_eq!((built_by.recv().unwrap().as_deref(), lock(&fake.taken).len()), (Some("ddprof-recorder"), 2));
+}

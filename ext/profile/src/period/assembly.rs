@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use smallvec::smallvec;
 
 use super::labelling::Labelling;
-use super::tally::Tally;
+use super::sums::Sums;
 use super::wait_state::wait_state;
 use super::{Contents, Ended};
 use crate::dictionary::Snapshot;
@@ -111,7 +111,7 @@ impl Assembly<'_> {
 
 /// Pairs of fractional values, by stack and labels.
 #[derive(Default)]
-struct Estimates(Tally<LabelSetId, [f64; 2]>);
+struct Estimates(Sums<LabelSetId, [f64; 2]>);
 
 impl Estimates {
     fn add(&mut self, place: (StackId, LabelSetId), values: [f64; 2]) {

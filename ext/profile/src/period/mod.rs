@@ -3,7 +3,7 @@
 mod assembly;
 mod endpoints;
 mod labelling;
-mod tally;
+mod sums;
 mod wait_state;
 
 use std::ops::Range;
@@ -12,7 +12,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 pub use self::endpoints::{Endpoints, FinishedRequest};
-use self::tally::Tally;
+use self::sums::Sums;
 use crate::dictionary::{Marks, Snapshot};
 use crate::metadata::Metadata;
 use crate::names::types;
@@ -103,7 +103,7 @@ pub struct Period {
     pub endpoints: Endpoints,
     pub totals: Totals,
     timed: Vec<Record>,
-    sums: Tally<(Origin, Event), Sum>,
+    sums: Sums<(Origin, Event), Sum>,
     /// For each thread, where in `timed` its last polled wait is.
     open_waits: HashMap<u32, usize>,
 }

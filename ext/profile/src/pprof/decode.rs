@@ -10,10 +10,11 @@ use prost::Message;
 use prost::encoding::{WireType, decode_key, decode_varint};
 
 use super::wire;
+use crate::child_index::ChildIndex;
 use crate::metadata::{Audit, Metadata};
 use crate::names::labels::END_TIMESTAMP_NS;
-use crate::{ChildIndex, ValueType, Values};
 use crate::{Function, Label, LabelValue, Location, LocationId, Profile, ProfileBuilder, Sample, StackId, StringId};
+use crate::{ValueType, Values};
 
 const PROFILE_SAMPLE: u32 = 2;
 const MAX_SAMPLE_TYPES: usize = 64;

@@ -7,20 +7,20 @@ use std::hash::Hash;
 use crate::StackId;
 use crate::hash_index::HashIndex;
 
-pub struct Tally<K, V> {
+pub struct Sums<K, V> {
     pub entries: Vec<((StackId, K), V)>,
     /// For each stack, one more than the place of its first entry, or 0.
     first: Vec<u32>,
     others: HashIndex,
 }
 
-impl<K, V> Default for Tally<K, V> {
+impl<K, V> Default for Sums<K, V> {
     fn default() -> Self {
         Self { entries: Vec::new(), first: Vec::new(), others: HashIndex::default() }
     }
 }
 
-impl<K: Eq + Hash, V: Default> Tally<K, V> {
+impl<K: Eq + Hash, V: Default> Sums<K, V> {
     pub fn sum(&mut self, key: (StackId, K)) -> &mut V {
         self.sum_within(key, usize::MAX).expect("no table is that long")
     }
@@ -53,18 +53,18 @@ mod tests {
 
     #[test]
     fn sums_as_a_map_does_until_its_limit() {
-        let (mut random, mut tally) = (crate::Random::seeded(3), Tally::<u64, u64>::default());
+        let (mut random, mut sums) = (crate::Random::seeded(3), Sums::<u64, u64>::default());
         let mut map = std::collections::BTreeMap::new();
         for _ in 0..5_000 {
             let (stack, key) = (random.below(100) as u32, random.below(5));
-            let sum = tally.sum_within((StackId(stack), key), 300);
+            let sum = sums.sum_within((StackId(stack), key), 300);
             assert_eq!(sum.is_some(), map.len() < 300 || map.contains_key(&(stack, key)));
             if let Some(sum) = sum {
                 *sum += 1;
                 *map.entry((stack, key)).or_insert(0) += 1;
             }
         }
-        assert_eq!(tally.entries.len(), 300);
-        assert!(tally.entries.iter().all(|((stack, key), sum)| map[&(stack.0, *key)] == *sum));
+        assert_eq!(sums.entries.len(), 300);
+        assert!(sums.entries.iter().all(|((stack, key), sum)| map[&(stack.0, *key)] == *sum));
     }
 }
