@@ -4,7 +4,9 @@ RSpec.describe "Under Valgrind's memcheck" do
   include Soak
 
   # Ruby's collector scans machine stacks, so it reads undefined values by design.
-  def memcheck = ["valgrind", "--undef-value-errors=no", "--num-callers=30", "--error-limit=no", "--fair-sched=yes",
+  # Valgrind takes a jump of under 2 MB between fibers' stacks for a return, so they are set further apart.
+  def memcheck = ["env", "RUBY_FIBER_MACHINE_STACK_SIZE=#{4 << 20}",
+                  "valgrind", "--undef-value-errors=no", "--num-callers=30", "--error-limit=no", "--fair-sched=yes",
                   "--trace-children=yes", "--trace-children-skip=/bin/*,*/grep,*/ls,*/sh,*/cc,*/zstd,*/gzip",
                   "--log-file=#{scratch}/%p.log"]
 
@@ -46,6 +48,6 @@ RSpec.describe "Under Valgrind's memcheck" do
     figure child.stdout[/^\d+ examples.*/]
     expect(child.stdout).to match(/^[1-9]\d* examples/)
     expect(child.stdout).not_to include("[BUG]")
-    expect(errors_in(ours)).to be_empty
+    errors_in(ours).then { |errors| expect(errors).to be_empty, errors.first(3).join("\n\n") }
   end
 end
