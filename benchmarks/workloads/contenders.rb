@@ -2,6 +2,7 @@
 
 # What a workload runs under. Each contender wraps a block, and all sample at 100 Hz.
 require_relative "../../spec/sampling/fixtures/prelude"
+require_relative "datadog_peer"
 
 ROUNDS = Integer(ARGV.shift)
 QUICK = ENV.key?("BENCH_QUICK")
@@ -34,23 +35,7 @@ def vernier(**options)
   ->(&work) { Vernier.start_profile(interval: 10_000, **options).then { work.call.tap { Vernier.stop_profile } } }
 end
 
-# Its profiles go to a transport that drops them.
-def configure_datadog(enabled, allocations)
-  Datadog.configure do |config|
-    config.tracing.enabled = config.telemetry.enabled = config.remote.enabled = false
-    config.profiling.enabled = enabled
-    config.profiling.allocation_enabled = allocations
-    config.profiling.exporter.transport = Class.new { def export(_) = true }.new
-  end
-end
-
-def datadog(allocations)
-  lambda do |&work|
-    configure_datadog(true, allocations)
-    Datadog::Profiling.wait_until_running
-    work.call.tap { configure_datadog(false, allocations) }
-  end
-end
+def datadog(allocations) = ->(&work) { DatadogPeer.start(allocations:).then { work.call.tap { DatadogPeer.stop } } }
 
 # The peers that are installed. stackprof samples either CPU time or allocations.
 def peers(allocations: false)

@@ -8,7 +8,8 @@ STARTS = {
   "ours, disabled": 'require "datadog-profiling"',
   ours: 'ENV["DD_PROFILING_ENABLED"] = "true"; require "datadog-profiling"',
   stackprof: 'require "stackprof"; StackProf.start(mode: :cpu, interval: 10_000)',
-  vernier: 'require "vernier"; Vernier.start_profile(interval: 10_000)'
+  vernier: 'require "vernier"; Vernier.start_profile(interval: 10_000)',
+  datadog: %(require "datadog"; require "#{__dir__}/datadog_peer"; DatadogPeer.start)
 }.select { |name, _| name.match?(/none|ours/) || peers.key?(name) }
 
 def program(start) = <<~RUBY
