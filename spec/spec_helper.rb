@@ -6,6 +6,12 @@ Dir[File.join(__dir__, "support", "*.rb")].each { |file| require file }
 ENV.delete_if { |name, _| name.match?(/\A(DD_|OTEL_|(https?|all|no)_proxy\z)/i) }
 ENV["DD_PROFILING_OUTPUT_DIR"] = Scratch.directory
 
+# Under nohup or in a background job these are ignored, which children would inherit. They do not inherit a handler.
+%w[HUP INT QUIT].each do |name|
+  previous = trap(name) { nil }
+  trap(name, previous) unless previous == "IGNORE"
+end
+
 RSpec.configure do |config|
   config.include Scratch
   config.include RubyProcess::Helpers
