@@ -3,6 +3,7 @@
 //! Everything here runs with the GVL and calls no Ruby method, so no other Ruby thread sees a step half done.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use export::{Config, Recorder, Ticket, fork_guard};
 use magnus::Ruby;
@@ -12,7 +13,7 @@ use vm::events::{self, Hook};
 use vm::gc::HeapInspector;
 use vm::private::{AllocationSwitch, Options};
 use vm::token::{Gvl, current_thread};
-use vm::{anchor, gvl_events, jobs, os, thread_key};
+use vm::{Version, anchor, gvl_events, jobs, os, thread_key};
 
 use crate::engine::{Engine, on};
 use crate::feed::Feed;
@@ -244,6 +245,10 @@ impl Session<'_> {
 fn prepare_process(gvl: &Gvl) -> Result<(), String> {
     extern "C" fn before_fork() {
         fork_guard::before_fork();
+        // Our threads make Ruby's race more likely. The pause lets a sleeper reach its wait, which frees the lock.
+        if Version::running().forks_can_inherit_a_sleepers_lock() {
+            std::thread::sleep(Duration::from_millis(1));
+        }
     }
     extern "C" fn in_parent() {
         fork_guard::after_fork_in_parent();

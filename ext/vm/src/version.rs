@@ -25,6 +25,12 @@ impl Version {
         (Self(3, 2, 0)..=Self(3, 2, 2)).contains(&self)
     }
 
+    /// A thread that goes to sleep takes its `interrupt_lock` just after it gives up the GVL. If the next thread forks
+    /// at once, the child waits for that lock for ever (ruby/ruby pull request 12981).
+    pub fn forks_can_inherit_a_sleepers_lock(self) -> bool {
+        (Self(3, 4, 0)..Self(3, 5, 0)).contains(&self)
+    }
+
     /// <https://bugs.ruby-lang.org/issues/18464>
     pub fn crashes_with_gc_hooks_and_ractors(self) -> bool {
         self <= Self(3, 1, 3) || (Self(3, 2, 0)..=Self(3, 2, 2)).contains(&self)
