@@ -11,7 +11,7 @@ RSpec.describe "kill -9" do
         reader, writer = IO.pipe
         victim = fork { Collector.flush && writer.write(".") && loop { Collector.flush } }
         reader.read(1)
-        sleep rand(0.003)
+        sleep rand(0.0..0.003)
         Process.kill(:KILL, victim)
         Process.wait(victim)
         [reader, writer].each(&:close)

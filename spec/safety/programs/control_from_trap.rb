@@ -23,7 +23,7 @@ abort "the Collector did not start and flush in a trap handler" unless handled.p
 
 signals = Thread.new do
   repeat do
-    sleep rand(0.02)
+    sleep rand(0.0..0.02)
     Process.kill(:USR1, Process.pid)
     handled.pop
   end

@@ -51,7 +51,7 @@ end
 end
 
 repeat do
-  Timeout.timeout(0.0001 + rand(0.005)) { loop { %i[start flush stop].each { Collector.public_send(_1) } } }
+  Timeout.timeout(rand(0.0001..0.005)) { loop { %i[start flush stop].each { Collector.public_send(_1) } } }
 rescue Timeout::Error
   check_state("a timeout")
 end
