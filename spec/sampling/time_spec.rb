@@ -193,6 +193,7 @@ RSpec.describe "time" do
         collecting = samples.at_leaf("Garbage Collection").labelled("event" => "gc", "state" => "had cpu")
 
         expect(collecting.total).to be_within(10).percent_of(run.json[:gc])
+        expect(collecting.by_label("gc type").keys).to contain_exactly("minor", "major")
         expect(samples.total).to be_within(12).percent_of(run.json[:spent])
         expect(collecting.under("Object#litter").by_label("gc type")).to include("minor")
         expect(collecting.under("Object#collect").map { _1.labels.values_at("gc type", "gc cause", "gc reason") })

@@ -100,8 +100,9 @@ impl ThreadState {
         self.pending.get() | self.due.get() != 0
     }
 
-    /// Leaves time that another kind of sample has counted out of the ticker's next one.
+    /// Leaves time that another kind of sample has counted out of the weights of those to come.
     pub fn exclude(&self, time: u64) {
+        self.weighed_until.add(time);
         if self.sampled_until.get() != 0 {
             self.sampled_until.bump(time);
         }
@@ -192,9 +193,12 @@ pub fn on_tick(tick: Tick) {
             slot.cpu.arm_timer(interval, interval);
         }
 
-        let (weight, owner) = (slot.cpu.weigh(armed * tick.intervals), vm.gvl_owner());
+        let (mut weight, owner) = (armed * tick.intervals, vm.gvl_owner());
         let has_gvl = owner == Some(slot.pointer()) && !slot.waits.is_ready();
-        guard(on::CPU, |engine| count(engine, slot, weight, has_gvl, started));
+        if !(has_gvl && is_in_timed_collection(engine, slot)) {
+            weight = slot.cpu.weigh(weight);
+            guard(on::CPU, |engine| count(engine, slot, weight, has_gvl, started));
+        }
         if !engine.is(on::WALKS_IN_HANDLER) {
             if has_gvl || !gvl_events::SUPPORTED {
                 jobs::request();
@@ -213,22 +217,24 @@ pub fn on_tick(tick: Tick) {
     });
 }
 
+/// Where the GC hooks time the collector, its ticks are left out, so that its time appears once. That goes for a tick
+/// in the hooks themselves too: the clock has the step by then, and `exclude` may not have been told of it.
+fn is_in_timed_collection(engine: &Engine, slot: &Slot) -> bool {
+    slot.gc.is_measuring() || (engine.is(on::GC) && gc::is_running())
+}
+
 fn count(engine: &Engine, slot: &Slot, weight: u64, has_gvl: bool, now: u64) {
     if !has_gvl {
         slot.cpu.without_gvl.add(weight);
         engine.ticker.burned_without_gvl.set(1);
-    } else if gc::is_running() || slot.gc.is_measuring() {
-        tick_in_collection(engine, slot, weight, now);
+    } else if gc::is_running() {
+        tick_in_untimed_collection(engine, slot, weight, now);
     } else {
         slot.cpu.pending.add(weight);
     }
 }
 
-/// Where the GC hooks time the collector, its ticks are left out, so that its time appears once.
-fn tick_in_collection(engine: &Engine, slot: &Slot, weight: u64, now: u64) {
-    if slot.gc.is_measuring() {
-        return;
-    }
+fn tick_in_untimed_collection(engine: &Engine, slot: &Slot, weight: u64, now: u64) {
     match Walk::without_frames(engine, slot, StackId::EMPTY, true) {
         Some(mut walk) => {
             slot.accounted.add(weight);
