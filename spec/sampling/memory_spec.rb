@@ -37,7 +37,7 @@ RSpec.describe "memory", if: SamplingHelpers.allocation_hook? do
       "pauses" => <<~RUBY,
         def after_pause = 2_000.times { Object.new }
         def before_pause = 6_000.times { Object.new }
-        for_cpu(1.5) { count(:after_pause) && count(:before_pause) && sleep(0.0005) }
+        for_cpu(3) { count(:after_pause) && count(:before_pause) && sleep(0.0005) }
       RUBY
       "allocation inside C methods" => <<~RUBY,
         TEXT = "word " * 200_000

@@ -58,8 +58,8 @@ RSpec.describe "time" do
       run = run_sampled(<<~RUBY, env:)
         require "zlib"
         NOISE = Random.new(1).bytes(2_000_000)
-        def squeeze = for_cpu(0.5) { Zlib.deflate(NOISE) }
-        def compute = for_cpu(0.5) { burn(0.002) || Thread.pass }
+        def squeeze = for_cpu(1.5) { Zlib.deflate(NOISE) }
+        def compute = for_cpu(1.5) { burn(0.002) || Thread.pass }
         rival = Thread.new { cpu_of { compute } }
         report(squeeze: cpu_of { squeeze }, compute: rival.value)
       RUBY
@@ -87,7 +87,7 @@ RSpec.describe "time" do
       def late = spin(ROUNDS)
       ROUNDS = 100_000 * 550_000 / Array.new(50) { cpu_of { spin(100_000) } }.min
       spent = Hash.new(0)
-      for_cpu(5) { %i[early late].each { |name| spent[name] += cpu_of { send(name) } } && sleep(0.0005) }
+      for_cpu(12) { %i[early late].each { |name| spent[name] += cpu_of { send(name) } } && sleep(0.0005) }
       report(**spent)
     RUBY
 
