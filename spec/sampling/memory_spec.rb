@@ -91,6 +91,16 @@ RSpec.describe "memory", if: SamplingHelpers.allocation_hook? do
       end
     end
 
+    it "keep their rate where nothing says which thread runs" do
+      run = run_sampled(<<~RUBY, env: { **allocations, **SamplingHelpers::MODES["with public calls only"] })
+        def early = for_cpu(1.5) { 1_000.times { Object.new } }
+        def late = for_cpu(1) { 1_000.times { Object.new } }
+        early || late
+      RUBY
+
+      expect(run.samples.under("Object#late").total("alloc-samples-unscaled")).to be > 200
+    end
+
     it "leave other users of the hook seeing every object" do
       run = run_sampled(<<~RUBY, env: allocations)
         require "objspace"

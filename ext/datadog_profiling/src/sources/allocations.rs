@@ -70,10 +70,16 @@ impl Allocations {
         self.countdown.set(step);
     }
 
+    /// The pace is set by objects per busy time. Without that time it would sample ever more seldom.
+    #[inline]
+    pub fn count_as_busy(&self, time: u64) {
+        self.ticked_ns.add(time);
+    }
+
     /// Opens a window. It runs in the signal handler or on the ticker thread.
     #[inline]
     pub fn on_tick(&self, engine: &Engine, slot: &Slot, weight: u64, now: u64) {
-        self.ticked_ns.add(weight);
+        self.count_as_busy(weight);
         if let Some(switch) = SWITCH.get().filter(|_| self.windowed.get() != 0 && engine.is(on::ALLOCATIONS)) {
             let [at, stands_for, thread, thread_cpu] = &self.opening;
             stands_for.set(weight);

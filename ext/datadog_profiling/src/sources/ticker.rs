@@ -60,6 +60,7 @@ impl Ticker {
                     self.cpu_when_asked.set(clock::process_cpu());
                     self.asked_at.set(clock::monotonic());
                 }
+                engine.allocations.count_as_busy(elapsed);
                 return jobs::request();
             }
         };
