@@ -1,5 +1,7 @@
 # frozen_string_literal: true
 
+require "etc"
+
 # Each program measures its own truth with the system's clocks, and runs for CPU time so that load changes nothing.
 RSpec.describe "time" do
   let(:fine) { { "DD_PROFILING_SAMPLE_INTERVAL_MS" => 4 } }
@@ -67,6 +69,15 @@ RSpec.describe "time" do
       expect(errors(run)).to be_all_within(6)
       expect(run.samples.at_leaf("Zlib.deflate").total).to be > 0.7 * run.json[:squeeze]
     end
+  end
+
+  it "is sampled on a thread that other processes keep preempting, with public calls only", :once do
+    (Etc.nprocessors * 2).times { start_ruby("loop {}") }
+    run = run_sampled("def work = burn(0.5)\nwork", env: SamplingHelpers::MODES["with public calls only"])
+    working = run.samples.under("Object#work").map { |sample| sample.values["cpu-time"] }
+
+    expect(working.sum).to be_within(10).percent_of(5e8)
+    expect(working.max).to be < 4e7
   end
 
   it "goes to short bursts of work, and not to the sleeps between them" do

@@ -38,6 +38,8 @@ pub struct ThreadState {
     pub due: Word,
     sampled_until: Word,
     was_sampled: Word,
+    /// How often the thread had blocked when it last ran the ticker's job.
+    pub times_blocked: Word,
     /// Under M:N scheduling, what turns the native thread's clock into the Ruby thread's.
     clock_offset: Word,
     clock_at_suspend: Word,

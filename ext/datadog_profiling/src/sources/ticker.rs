@@ -73,16 +73,21 @@ impl Ticker {
         }
     }
 
-    /// A job that comes long after it was asked for, with little CPU burned meanwhile, finds its thread waking.
+    /// A job that comes long after it was asked for, with little CPU burned meanwhile, finds its thread waking. If the
+    /// thread has not blocked since its last job, it was only preempted, and its CPU time is due too.
     pub fn on_job(&self, engine: &Engine, gvl: &Gvl, slot: &Slot, now: u64) {
         self.holder.set(slot.key());
         let asked_at = self.asked_at.take();
         if asked_at == 0 {
             return;
         }
-        if 2 * clock::process_cpu().saturating_sub(self.cpu_when_asked.get()) >= now.saturating_sub(asked_at) {
+        let waited = 2 * clock::process_cpu().saturating_sub(self.cpu_when_asked.get()) < now.saturating_sub(asked_at);
+        let kept_running = os::times_blocked().is_some_and(|times| slot.cpu.times_blocked.swap(times) == times);
+        if kept_running || !waited {
             slot.cpu.due.set(1);
-        } else if engine.is(on::WALL)
+        }
+        if waited
+            && engine.is(on::WALL)
             && let Some(mut walk) = Walk::of(engine, gvl, slot)
         {
             let burned = slot.cpu.unsampled();

@@ -33,6 +33,18 @@ pub fn native_thread_id() -> u32 {
     0
 }
 
+/// How often the calling thread has blocked, where the system counts that. Being preempted does not count.
+pub fn times_blocked() -> Option<u64> {
+    #[cfg(target_os = "linux")]
+    // SAFETY: zeroes are a valid `rusage`, and the call only writes it.
+    return unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        (libc::getrusage(libc::RUSAGE_THREAD, &mut usage) == 0).then_some(usage.ru_nvcsw as u64)
+    };
+    #[cfg(not(target_os = "linux"))]
+    None
+}
+
 /// Threads spawned by `work` start with every signal blocked, and so never take one that the application expects.
 pub fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
     struct Restore(libc::sigset_t);
