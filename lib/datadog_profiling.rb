@@ -1,12 +1,12 @@
 # frozen_string_literal: true
 
 require_relative "datadog_profiling/version"
+require_relative "datadog_profiling/collector"
 require_relative "datadog_profiling/context"
 require_relative "datadog_profiling/settings/enabled"
 
 # A continuous profiler. Loading it starts the Collector if DD_PROFILING_ENABLED is true.
 module DatadogProfiling
-  autoload :Collector, "#{__dir__}/datadog_profiling/collector"
   autoload :Middleware, "#{__dir__}/datadog_profiling/middleware"
   autoload :Profile, "#{__dir__}/datadog_profiling/profile"
 
@@ -15,11 +15,12 @@ module DatadogProfiling
 
   class << self
     # Profiles the block, in every thread, and returns a Profile. It sends nothing anywhere.
-    def profile(**settings, &block)
+    # With `output`, it also writes the profile to that file, however the block ends.
+    def profile(output: nil, **settings, &block)
       raise ArgumentError, "DatadogProfiling.profile needs a block" unless block
+      raise Error, Loader.failure unless Loader.load
 
-      require_relative "datadog_profiling/lifecycle"
-      Profile.new(Lifecycle.capture(settings, &block))
+      Capture.new(settings, output).run(block)
     end
 
     # Puts labels on the samples of the block, and returns its value. A nil value hides an outer label.

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-require_relative "lifecycle"
+require_relative "loader"
 
 module DatadogProfiling
   # The profiler that runs beside the application and delivers a profile each period.
@@ -8,18 +8,23 @@ module DatadogProfiling
   module Collector
     class << self
       # Keywords override the environment. False if it was running already or could not start.
-      def start(**settings) = Lifecycle.start(settings)
+      def start(**settings)
+        return Lifecycle.start(settings) if Loader.load
+
+        Log.warn("profiling is off, because #{Loader.failure}")
+        false
+      end
 
       # Delivers the last profile, under a deadline. False if it was not running.
-      def stop = Lifecycle.stop
+      def stop = Loader.loaded? && Lifecycle.stop
 
-      def running? = Lifecycle.running?
+      def running? = Loader.loaded? && Lifecycle.running?
 
       # Ends the period now. True if every destination has taken the profile.
-      def flush = Lifecycle.flush
+      def flush = Loader.loaded? && Lifecycle.flush
 
       # What the profiler has done, cost and dropped in this process.
-      def stats = Lifecycle.stats
+      def stats = Loader.load ? Lifecycle.stats : { running: false, failures: [Loader.failure] }
     end
   end
 end

@@ -1,5 +1,7 @@
 # frozen_string_literal: true
 
+require_relative "log"
+
 module DatadogProfiling
   # Tells the sampler what the current fiber is working on. Until the profiler first starts, it does nothing.
   module Context
@@ -24,13 +26,37 @@ module DatadogProfiling
         return unless @native
 
         pairs = []
-        (labels ? labels.to_h.merge(keywords) : keywords).each { |key, value| pairs.push(key.to_s, value&.to_s) }
+        (labels ? table(labels).merge(keywords) : keywords).each { |key, value| pairs.push(text(key), text(value)) }
         Native.add_labels(pairs)
-      rescue NoMethodError, TypeError => e
-        Log.warn("with_labels needs a hash of values that have `to_s`, and ignores others: #{e.class}")
       end
 
       def restore_labels(outer) = Native.restore_labels(outer)
+
+      private
+
+      def table(labels)
+        case labels
+        when Hash then labels
+        else converted("a hash") { {}.merge(labels.to_h) } || {}
+        end
+      end
+
+      def text(value)
+        case value
+        when nil, String then value
+        when Symbol, Integer then value.to_s
+        else converted("keys and values that become text") { value.to_s }
+        end
+      end
+
+      # Runs the application's code. What a timeout raises is held back, so that it is not taken for that code's error.
+      def converted(needed)
+        Thread.handle_interrupt(StandardError => :never) do
+          yield
+        rescue StandardError, ScriptError, SystemStackError => e
+          Log.warn("with_labels needs #{needed}, and ignores others: #{e.class}")
+        end
+      end
     end
   end
   private_constant :Context

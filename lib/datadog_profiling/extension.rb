@@ -1,27 +1,29 @@
 # frozen_string_literal: true
 
-require_relative "log"
+require_relative "loader"
 
 module DatadogProfiling
   # The extension defines its methods here.
   module Native; end
   private_constant :Native
 
-  # Loads the native extension, once.
+  # Loads the native extension. A load that fails is tried again.
   module Extension
+    @loaded = false
+
     class << self
       # Why the extension could not be loaded, or nil.
       attr_reader :failure
 
       # True if Native can be used.
       def load
-        return @loaded if defined?(@loaded)
+        return true if @loaded
 
-        require_binary
+        Loader.with_locks { require_binary }
         @loaded = true
       rescue LoadError, StandardError => e
         @failure = "the native extension did not load on Ruby #{RUBY_VERSION} (#{RUBY_PLATFORM}): #{cause(e)}"
-        @loaded = false
+        false
       end
 
       private

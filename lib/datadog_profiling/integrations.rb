@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-require_relative "log"
+require_relative "loader"
 
 module DatadogProfiling
   # Tells the profiler which request, job and span each fiber works on, for the libraries that the application has.
@@ -49,8 +49,8 @@ module DatadogProfiling
     class << self
       # Called at every start, in forked children too.
       def install(_settings)
-        watch unless Object.is_a?(Watcher)
-        DatadogGem.started if loaded_class("Datadog::Core::Configuration::Components")
+        Loader.with_locks { watch } unless Object.is_a?(Watcher)
+        Loader.with_locks { DatadogGem.started } if loaded_class("Datadog::Core::Configuration::Components")
       end
 
       # The class may still be empty.

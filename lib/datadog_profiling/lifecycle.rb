@@ -13,11 +13,14 @@ module DatadogProfiling
   # It takes no lock, so it works in a trap handler. Each call of the extension is one step under the GVL.
   module Lifecycle
     LATER = { Object => :never }.freeze
+    # In seconds: how long an exit may take before the period so far is delivered anyway.
+    SLOW_EXIT = 2
 
     # The settings of the running Collector, and the process that it was started in.
     @settings = nil
     @pid = nil
-    @exit_hook = false
+    # Its finalizer stops the Collector.
+    @exit_token = nil
 
     class << self
       def start(overrides)
@@ -41,11 +44,11 @@ module DatadogProfiling
         !delivery.nil?
       end
 
-      def flush(timeout = :upload_timeout)
+      def flush
         settings = @settings
         delivery = nil
         contain("flush") { delivery = Native.flush if settings && refresh }
-        delivery ? delivery.wait(settings[timeout].to_f) : false
+        delivery ? delivery.wait(settings[:upload_timeout].to_f) : false
       end
 
       def running? = !@settings.nil? && Native.running?
@@ -65,44 +68,46 @@ module DatadogProfiling
         return false if @pid == Process.pid || !Ractor.current.equal?(Ractor.main)
 
         settings = @settings
-        contain("go on in a child process") { settings && start_with(settings) }
+        settings ? restart(settings) : false
       end
 
-      # Returns the block's profile as uncompressed pprof.
-      def capture(overrides, &)
-        raise Error, Extension.failure unless Extension.load
+      def restart(settings) = contain("go on") { start_with(settings) }
 
-        settings = Settings.new(**overrides)
-        user = nil
-        Thread.handle_interrupt(LATER) { prepare(settings) if (user = join(settings)) }
-        Native.capture(user, ProcessInfo.current(settings), &)
-      ensure
-        Native.leave(user) if user
+      # Delivers every last profile, in a process that is ending. Returns the settings if the Collector was running.
+      def depart(abruptly:)
+        settings = @settings
+        contain("deliver the last profile") do
+          refresh
+          @settings = nil
+          Native.depart(abruptly)
+        end
+        settings
+      end
+
+      # What comes before a start. The wrappers see only what happens after them.
+      def prepare_process
+        ProcessHooks.install
+        Native.prepare_for_ractor if Ractor.count > 1
+      end
+
+      # What follows a start.
+      def prepare_threads(settings)
+        Context.native = true
+        Thread.list.each { |thread| adopt(thread) }
+        Integrations.install(settings)
       end
 
       private
 
-      def join(settings)
-        Native.join(settings.sampling)
-      rescue RuntimeError => e
-        raise Error, "the profiler could not start: #{e.message}"
-      end
-
       def start_with(settings)
         @pid = Process.pid
+        prepare_process
         return false unless Native.start(settings.sampling, settings.export, ProcessInfo.current(settings))
 
         @settings = settings
         stop_at_exit
-        prepare(settings)
+        prepare_threads(settings)
         true
-      end
-
-      def prepare(settings)
-        Context.native = true
-        ProcessHooks.install
-        Thread.list.each { |thread| adopt(thread) }
-        Integrations.install(settings)
       end
 
       def adopt(thread)
@@ -111,15 +116,17 @@ module DatadogProfiling
         Native.forget_thread(thread) unless thread.alive?
       end
 
-      # A child inherits the hook, unless it was forked while the hooks were running.
+      # Exit hooks that were registered before ours run after it, and one of them may be the whole program. Only
+      # finalizers run after them all. A child inherits both.
       def stop_at_exit
-        return if @exit_hook
+        return if @exit_token
 
-        @exit_hook = true
-        at_exit do
-          @exit_hook = false
-          stop
+        ObjectSpace.define_finalizer(@exit_token = Object.new) do
+          @exit_token = nil
+          depart(abruptly: false)
         end
+        # A thread that will not die keeps Ruby from its finalizers until the process is killed.
+        at_exit { Native.end_period_within(SLOW_EXIT) }
       end
 
       # With the application's interrupts held back, a step is never half done, and any error in it is ours.

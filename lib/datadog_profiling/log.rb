@@ -12,7 +12,7 @@ module DatadogProfiling
       @said[message] = true
       $stderr.write("[datadog-profiling] #{message}\n")
       nil
-    rescue IOError, SystemCallError
+    rescue IOError, SystemCallError, Ractor::IsolationError
       nil
     end
   end

@@ -15,10 +15,11 @@ module DatadogProfiling
       end
 
       # It forks without Process._fork, and its parent exits without running exit hooks.
-      def daemon(*arguments)
-        Lifecycle.flush(:shutdown_timeout)
-        datadog_profiling_daemon(*arguments).tap { Lifecycle.resume_in_child }
-      end
+      def daemon(*arguments) = Departure.around { datadog_profiling_daemon(*arguments) }
+
+      def exec(*arguments) = Departure.around { datadog_profiling_exec(*arguments) }
+
+      def exit!(*arguments) = Departure.at_once { datadog_profiling_exit!(*arguments) }
 
       # The application may take the profiler's signal, or reset it.
       def trap(*arguments, &)
@@ -37,12 +38,20 @@ module DatadogProfiling
         Native.prepare_for_ractor
         datadog_profiling_new(...)
       end
+
+      # The signal handler must stop walking stacks before ZJIT compiles. It does not start beside YJIT.
+      def enable(...)
+        Native.prepare_for_zjit unless defined?(RubyVM::YJIT) && RubyVM::YJIT.enabled?
+        datadog_profiling_enable(...)
+      end
     end
 
     class << self
       def install
-        wrapped = { Process.singleton_class => %i[_fork daemon], Signal.singleton_class => %i[trap], Kernel => %i[trap],
-                    Kernel.singleton_class => %i[trap], Thread => %i[name=], Ractor.singleton_class => %i[new] }
+        wrapped = { Process.singleton_class => %i[_fork daemon exec exit!], Signal.singleton_class => %i[trap],
+                    Kernel => %i[trap exec exit!], Kernel.singleton_class => %i[trap exec exit!],
+                    Thread => %i[name=], Ractor.singleton_class => %i[new] }
+        wrapped[RubyVM::ZJIT.singleton_class] = %i[enable] if defined?(RubyVM::ZJIT)
         wrapped.each { |owner, names| names.each { |name| wrap(owner, name) } }
       end
 
@@ -55,8 +64,9 @@ module DatadogProfiling
 
       def wrap(owner, name)
         kept = :"datadog_profiling_#{name}"
-        original = own_method(owner, name)
-        return if original.nil? || owner.frozen? || owner.private_method_defined?(kept, false)
+        return if owner.frozen? || owner.private_method_defined?(kept, false)
+
+        original = own_method(owner, name) or return
 
         hidden = owner.private_method_defined?(name, false)
         owner.define_method(kept, original)

@@ -47,7 +47,8 @@ module DatadogProfiling
 
     # What `export::Config` needs.
     def export
-      { upload_period: self[:upload_period], destinations: Destinations.new(self).to_a }
+      { upload_period: self[:upload_period], shutdown_timeout: self[:shutdown_timeout],
+        destinations: Destinations.new(self).to_a }
     end
 
     # The user's tags, with service, env, version and git where they are set.

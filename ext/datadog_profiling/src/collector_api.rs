@@ -15,15 +15,15 @@ use vm::blocking::without_gvl;
 use vm::token::Gvl;
 
 use crate::engine::{Engine, on};
+use crate::exit::{self, Ending};
 use crate::failure::{self, guard};
 use crate::lifecycle::Session;
 use crate::plain_data::{from_ruby, to_ruby};
-use crate::shared::Lock;
 use crate::wrapped::{self, wrap};
-use crate::{listener, mode, threads};
+use crate::{listener, memory, mode, threads};
 
 /// A profile on its way to the destinations.
-struct Delivery(Lock<Option<Ticket>>);
+struct Delivery(Ticket);
 
 wrap!(Delivery, DELIVERY_CLASS, c"datadog-profiling delivery");
 
@@ -31,12 +31,18 @@ pub fn define(ruby: &Ruby, native: RModule) -> Result<(), Error> {
     wrapped::define_class(ruby, native, "Delivery", &DELIVERY_CLASS)?.define_method("wait", method!(wait, 1))?;
     native.define_singleton_method("start", function!(start, 3))?;
     native.define_singleton_method("flush", function!(|ruby: &Ruby| deliver(ruby, |s| s.flush_collector()), 0))?;
-    native.define_singleton_method("stop", function!(|ruby: &Ruby| deliver(ruby, |s| s.stop_collector()), 0))?;
+    native.define_singleton_method(
+        "stop",
+        function!(|ruby: &Ruby| deliver(ruby, |s| s.stop_collector(Ending::Orderly)), 0),
+    )?;
+    native.define_singleton_method("depart", function!(depart, 1))?;
+    native.define_singleton_method("end_period_within", function!(end_period_within, 1))?;
     native.define_singleton_method("stats", function!(stats, 0))?;
     native.define_singleton_method("probe", function!(probe, 1))?;
     native.define_singleton_method("describe_process", function!(describe_process, 1))?;
     native.define_singleton_method("join", function!(join, 1))?;
     native.define_singleton_method("capture", function!(capture, 2))?;
+    native.define_singleton_method("captured", function!(captured, 1))?;
     native.define_singleton_method("leave", function!(|ruby: &Ruby, user| in_session(ruby, |s| s.leave(user)), 1))?;
     native.define_singleton_method("adopt_thread", function!(adopt_thread, 2))?;
     native.define_singleton_method("forget_thread", function!(forget_thread, 1))?;
@@ -45,7 +51,12 @@ pub fn define(ruby: &Ruby, native: RModule) -> Result<(), Error> {
         native.define_singleton_method("name_thread", function!(name_thread, 2))?;
         native
             .define_singleton_method("recheck_signal", function!(|| guard(on::RUNNING, mode::recheck).is_some(), 0))?;
-        native.define_singleton_method("prepare_for_callcc", function!(prepare_for_callcc, 0))?;
+        native.define_singleton_method("prepare_for_callcc", function!(|| leave_handler(mode::CALLCC), 0))?;
+        native.define_singleton_method("prepare_for_zjit", function!(|| leave_handler(mode::ZJIT), 0))?;
+        native.define_singleton_method(
+            "depart_from_ractor",
+            function!(|ruby: &Ruby| contain(ruby, exit::without_ruby), 0),
+        )?;
         native.define_singleton_method("prepare_for_ractor", function!(prepare_for_ractor, 0))
     })
 }
@@ -78,6 +89,16 @@ fn refusal(ruby: &Ruby, reason: String) -> Error {
     Error::new(ruby.exception_runtime_error(), reason)
 }
 
+/// What comes before a start, outside any lock.
+fn prepare(ruby: &Ruby, sampling: Value) -> Result<mode::Sampling, Error> {
+    const FIRST_TABLES: usize = 2 << 20;
+    if !memory::has_room(FIRST_TABLES) {
+        return Err(refusal(ruby, "the process is out of memory".into()));
+    }
+    let sampling = from_ruby(ruby, sampling)?;
+    contain(ruby, || mode::check_vm(ruby, &gvl(ruby), &sampling))?.map(|()| sampling)
+}
+
 fn is_running() -> bool {
     let is_collecting = |engine: &Engine| engine.control.lock_briefly().is_some_and(|control| control.is_collecting());
     Engine::existing().is_some_and(|engine| engine.is(on::RUNNING) && is_collecting(engine))
@@ -85,10 +106,16 @@ fn is_running() -> bool {
 
 /// False if the Collector is running already.
 fn start(ruby: &Ruby, sampling: Value, export: Value, process: Value) -> Result<bool, Error> {
-    let (sampling, config, process) = (from_ruby(ruby, sampling)?, from_ruby(ruby, export)?, from_ruby(ruby, process)?);
-    let started = in_session(ruby, |session| match session.control.is_collecting() {
-        true => Ok(false),
-        false => session.start_collector(sampling, config, process).map(|()| true),
+    let (sampling, config, process) = (prepare(ruby, sampling)?, from_ruby(ruby, export)?, from_ruby(ruby, process)?);
+    let started = in_session(ruby, |session| {
+        if !session.engine.is(on::RUNNING) {
+            // A failure may have switched the last one off.
+            drop(session.stop_collector(Ending::Orderly));
+        }
+        match session.control.is_collecting() {
+            true => Ok(false),
+            false => session.start_collector(sampling, config, process).map(|()| true),
+        }
     });
     started?.map_err(|reason| refusal(ruby, reason))
 }
@@ -96,22 +123,38 @@ fn start(ruby: &Ruby, sampling: Value, export: Value, process: Value) -> Result<
 /// Nil if the Collector was not running.
 fn deliver(ruby: &Ruby, cut: fn(&mut Session) -> Option<Ticket>) -> Result<Option<Delivery>, Error> {
     let ticket = Engine::existing().map(|_| in_session(ruby, cut)).transpose()?.flatten();
-    Ok(ticket.map(|ticket| Delivery(Lock::new(Some(ticket)))))
+    Ok(ticket.map(Delivery))
 }
 
 /// Whether every destination took the profile in time. Other threads run meanwhile, and interrupts get through.
 fn wait(ruby: &Ruby, delivery: &Delivery, seconds: f64) -> Result<bool, Error> {
     const SLICE: Duration = Duration::from_millis(50);
-    let Some(mut ticket) = delivery.0.lock().take() else { return Ok(false) };
+    let ticket = delivery.0.clone();
     let (started, patience) = (Instant::now(), Duration::try_from_secs_f64(seconds).unwrap_or_default());
     while let Some(left) = patience.checked_sub(started.elapsed()) {
-        let ticket = &mut ticket;
-        if without_gvl(move || ticket.settles_within(left.min(SLICE))) {
+        if without_gvl(&gvl(ruby), || ticket.settles_within(left.min(SLICE))) {
             break;
         }
         ruby.thread_check_ints()?;
     }
     Ok(ticket.wait(Duration::ZERO))
+}
+
+/// Stops the Collector and waits for every last profile.
+///
+/// It keeps the GVL, so that no other thread and no trap handler runs in a process that has been told to end.
+fn depart(ruby: &Ruby, abruptly: bool) -> Result<(), Error> {
+    let step = |session: &mut Session| {
+        drop(session.stop_collector(if abruptly { Ending::Abrupt } else { Ending::Orderly }));
+        std::mem::take(&mut session.control.deliveries).finish();
+    };
+    Engine::existing().map_or(Ok(()), |_| in_session(ruby, step))
+}
+
+fn end_period_within(seconds: u64) {
+    guard(on::RUNNING, |engine| {
+        Some(engine.control.lock().recorder.as_ref()?.cut_within(Duration::from_secs(seconds)))
+    });
 }
 
 fn describe_process(ruby: &Ruby, process: Value) -> Result<(), Error> {
@@ -121,27 +164,39 @@ fn describe_process(ruby: &Ruby, process: Value) -> Result<(), Error> {
 }
 
 fn probe(ruby: &Ruby, sampling: Value) -> Result<Value, Error> {
-    let sampling: mode::Sampling = from_ruby(ruby, sampling)?;
-    let mut plan = mode::plan(ruby, &gvl(ruby), &sampling);
+    let sampling = prepare(ruby, sampling)?;
+    let mut plan = mode::plan(ruby, &sampling);
     let against = mode::against_allocation_hook(ruby).filter(|_| sampling.allocation_enabled);
     plan.notes.extend(against.map(|why| format!("allocation profiling is off, because {why}")));
     to_ruby(ruby, &plan)
 }
 
 fn join(ruby: &Ruby, sampling: Value) -> Result<u64, Error> {
-    let sampling = from_ruby(ruby, sampling)?;
+    let sampling = prepare(ruby, sampling)?;
     in_session(ruby, |session| session.join(sampling))?.map_err(|reason| refusal(ruby, reason))
 }
 
-/// Profiles the block, and returns uncompressed pprof. No object of ours is allocated between the two ends.
-fn capture(ruby: &Ruby, user: u64, process: Value) -> Result<RString, Error> {
+/// Profiles the block. No object of ours is allocated between the two ends.
+fn capture(ruby: &Ruby, user: u64, process: Value) -> Result<(), Error> {
     let process = from_ruby(ruby, process)?;
     in_session(ruby, |session| session.open_period(user, process))?;
-    ruby.yield_value::<_, Value>(ruby.qnil())?;
-    // In a child that the block forked, the period is the parent's.
-    let ended = in_session(ruby, |session| session.cut_period(user, false))?;
-    let encode = || profile::pprof::encode(&ended.map_or_else(Period::empty_profile, Into::into));
-    Ok(ruby.str_from_slice(&contain(ruby, || without_gvl(encode))?))
+    ruby.yield_values::<_, Value>(())?;
+    in_session(ruby, |session| {
+        let ended = session.cut_period(user, false);
+        session.control.captured.extend(ended.map(|ended| (user, ended)));
+    })
+}
+
+/// The block's profile as uncompressed pprof, up to now if the block has not returned. It is empty in a child that the
+/// block forked, as the period is the parent's.
+fn captured(ruby: &Ruby, user: u64) -> Result<RString, Error> {
+    let ended = in_session(ruby, |session| session.fetch_period(user))?;
+    let encode = || {
+        let mut bytes = memory::Buffer::default();
+        profile::pprof::write(&ended.map_or_else(Period::empty_profile, Into::into), &mut bytes).map(|()| bytes.0)
+    };
+    let bytes = contain(ruby, || without_gvl(&gvl(ruby), encode))?;
+    Ok(ruby.str_from_slice(&bytes.map_err(|_| refusal(ruby, "the process is out of memory".into()))?))
 }
 
 /// For a thread that was there before the profiler.
@@ -167,8 +222,8 @@ fn name_thread(thread: Thread, name: Option<RString>) {
     guard(on::RUNNING, |engine| engine.threads.of_thread(thread.as_value().as_raw()).map(|slot| slot.rename(name)));
 }
 
-fn prepare_for_callcc() {
-    mode::HAS_CONTINUATIONS.get_or_init(|| ());
+fn leave_handler(why: &'static str) {
+    mode::AGAINST_HANDLER.get_or_init(|| why);
     guard(on::RUNNING, mode::recheck);
 }
 

@@ -16,9 +16,10 @@ pub enum Loss {
     UntrackedThread,
     UntrackedRequest,
     HeapUntracked,
+    OutOfMemory,
 }
 
-const LOSSES: [&str; 10] = [
+const LOSSES: [&str; 11] = [
     "queue_full",
     "dictionary_full",
     "period_full",
@@ -29,6 +30,7 @@ const LOSSES: [&str; 10] = [
     "untracked_thread",
     "untracked_request",
     "heap_untracked",
+    "out_of_memory",
 ];
 
 #[derive(Default)]

@@ -11,6 +11,7 @@ use profile::gate::Gate;
 use profile::queue::Queue;
 use profile::record::{Record, WORDS};
 use vm::private::Vm;
+use vm::token::Outside;
 
 use crate::context::request::Requests;
 use crate::counters::{Counters, Loss};
@@ -145,13 +146,20 @@ impl Engine {
     /// Switches everything off, and waits until none of our threads is touching the VM.
     pub fn halt(&self) {
         self.switch(u32::MAX, false);
+        self.leave_vm();
+    }
+
+    /// The same, but the switches still say what was on.
+    pub fn leave_vm(&self) {
+        self.switch(on::RUNNING, false);
         drop(self.vm_access.lock());
     }
 
     /// How our own threads touch the VM.
-    pub fn while_running<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
+    pub fn while_running<T>(&self, work: impl FnOnce(&Outside) -> T) -> Option<T> {
         let _access = self.vm_access.lock();
-        self.is(on::RUNNING).then(work)
+        // SAFETY: before the VM ends, `leave_vm` switches off and waits for this lock.
+        self.is(on::RUNNING).then(|| work(&unsafe { Outside::assume() }))
     }
 
     /// The VM, while its private structures may be walked.

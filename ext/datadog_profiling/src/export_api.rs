@@ -2,6 +2,7 @@
 
 use magnus::{Error, Object, RModule, Ruby, Value, function};
 
+use crate::collector_api::gvl;
 use crate::plain_data;
 
 pub fn define(_ruby: &Ruby, native: RModule) -> Result<(), Error> {
@@ -11,5 +12,5 @@ pub fn define(_ruby: &Ruby, native: RModule) -> Result<(), Error> {
 
 fn probe_destinations(ruby: &Ruby, config: Value) -> Result<Value, Error> {
     let config = plain_data::from_ruby(ruby, config)?;
-    plain_data::to_ruby(ruby, &vm::blocking::without_gvl(|| export::probe(config)))
+    plain_data::to_ruby(ruby, &vm::blocking::without_gvl(&gvl(ruby), || export::probe(config)))
 }

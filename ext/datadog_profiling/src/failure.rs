@@ -4,11 +4,23 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::engine::{Engine, on};
 use crate::lab;
-use crate::shared::Lock;
+use crate::shared::{Lock, Word};
+
+const PREFIX: &str = "[datadog-profiling] ";
+const OUT_OF_MEMORY_LINE: &str =
+    "[datadog-profiling] profiling is off and the open period is dropped, because the process is out of memory\n";
 
 /// One line on standard error.
 pub fn warn(message: &str) {
-    vm::os::write_to_stderr(&format!("[datadog-profiling] {message}\n"));
+    vm::os::write_to_stderr(&format!("{PREFIX}{message}\n"));
+}
+
+/// Switches profiling off. It allocates nothing and takes no lock, so the allocator can call it.
+pub fn run_out_of_memory() {
+    if let Some(engine) = Engine::existing().filter(|engine| engine.switch(on::RUNNING, false)) {
+        engine.notes.out_of_memory.set(1);
+        vm::os::write_to_stderr(OUT_OF_MEMORY_LINE);
+    }
 }
 
 /// The default hook takes locks that a fork can leave held. The extension has a standard library of its own, so this
@@ -28,6 +40,7 @@ pub struct Notes {
     failures: Lock<Vec<String>>,
     /// For each part, a panic that has not been reported yet.
     panics: [Lock<Option<Panic>>; PARTS.len()],
+    out_of_memory: Word,
 }
 
 type Panic = Box<dyn std::any::Any + Send>;
@@ -67,7 +80,14 @@ impl Notes {
         }
     }
 
+    pub fn ran_out_of_memory(&self) -> bool {
+        self.out_of_memory.get() != 0
+    }
+
     pub fn report_panics(&self) {
+        if self.ran_out_of_memory() {
+            add_once(&self.failures, OUT_OF_MEMORY_LINE[PREFIX.len()..].trim_end());
+        }
         for ((_, part), unreported) in PARTS.iter().zip(&self.panics) {
             if let Some(panic) = unreported.lock().take() {
                 let note = format!("{part} is off after an internal error: {}", cause(panic.as_ref()));
@@ -88,6 +108,8 @@ impl Notes {
     }
 
     pub fn clear(&self) {
+        self.report_panics();
+        self.out_of_memory.set(0);
         self.current.lock().clear();
     }
 }

@@ -6,9 +6,9 @@ use profile::Profile;
 use vm::os::clock;
 
 use crate::engine::Engine;
-use crate::mode;
 use crate::shared::Word;
 use crate::sources::sweep;
+use crate::{failure, memory, mode, threads};
 
 const WATCH_EVERY_CPU_NS: u64 = 400_000_000;
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
@@ -32,14 +32,19 @@ impl Feed {
 impl export::Source for Feed {
     fn poll(&self) -> Duration {
         let engine = self.engine;
+        if !memory::fit_reserve(0) {
+            failure::run_out_of_memory();
+        }
         engine.notes.report_panics();
-        engine.while_running(|| mode::recheck(engine));
+        engine.while_running(|_| mode::recheck(engine));
+        engine.while_running(|_| threads::retire_vanished(engine));
         let process_cpu = clock::process_cpu();
         if process_cpu - self.watched_at_cpu.get() > WATCH_EVERY_CPU_NS {
             self.watched_at_cpu.set(process_cpu);
-            engine.while_running(|| mode::watch_for_silence(engine));
+            engine.while_running(|_| mode::watch_for_silence(engine));
         }
         let mut ledger = engine.ledger.lock();
+        ledger.give_up(engine);
         let drained = ledger.drain(engine);
         ledger.governor.adjust(engine);
         engine.tables.lock().iter_mut().for_each(|tables| tables.dictionary.make_room());

@@ -13,19 +13,21 @@ use crate::context::request::InFlight;
 use crate::counters::{Loss, Losses};
 use crate::engine::{Engine, on};
 use crate::lab::{self, Switch};
-use crate::mode;
 use crate::overhead::Governor;
+use crate::{failure, memory, mode};
 
 /// Past this many in a period, the name of a request is kept only if a sample has its number.
 const MAX_NAMES: usize = 65_536;
 
 /// Clocks and counters at the start of a period.
+#[derive(Clone)]
 struct Start {
     at: u64,
     process_cpu: u64,
     overhead: u64,
     gvl_wait: u64,
     allocated: u64,
+    samples: u64,
     losses: Losses,
 }
 
@@ -37,11 +39,13 @@ impl Start {
             overhead: engine.counters.overhead_ns(),
             gvl_wait: engine.counters.gvl_wait_ns.get(),
             allocated: engine.allocations.count.get(),
+            samples: engine.counters.samples.get(),
             losses: engine.counters.losses(),
         }
     }
 }
 
+#[derive(Clone)]
 struct Open {
     owner: u64,
     is_main: bool,
@@ -92,6 +96,32 @@ impl Ledger {
         self.open.retain(|open| open.owner != owner);
     }
 
+    /// Gives the application back what the tables hold, if memory has run out since the start.
+    pub fn give_up(&mut self, engine: &Engine) {
+        if engine.notes.ran_out_of_memory() {
+            let oldest = std::mem::take(self).open.iter().map(|open| open.start.samples).min();
+            engine.counters.lose(Loss::OutOfMemory, oldest.map_or(0, |before| engine.counters.samples.get() - before));
+            *engine.tables.lock() = None;
+            *engine.heap.lock() = Default::default();
+        }
+    }
+
+    /// Every way to a profile comes through here.
+    fn prepare_to_close(&mut self, engine: &Engine) {
+        if !memory::has_room(0) {
+            failure::run_out_of_memory();
+        }
+        self.give_up(engine);
+        self.drain(engine);
+    }
+
+    /// The owner's period so far, which goes on.
+    pub fn copy(&mut self, engine: &Engine, owner: u64) -> Option<Ended> {
+        self.prepare_to_close(engine);
+        let mut copy = self.open.iter().find(|open| open.owner == owner)?.clone();
+        copy.close(engine, &self.in_flight, &Start::now(engine))
+    }
+
     /// Returns how many records there were.
     pub fn drain(&mut self, engine: &Engine) -> usize {
         let records = std::iter::from_fn(|| engine.queue.pop()).take(engine.queue.capacity()).map(Record::unpack);
@@ -110,14 +140,13 @@ impl Ledger {
     /// Ends the owner's period and begins its next. With `more_to_come`, the samples of requests that have no name
     /// yet are left to that one.
     pub fn cut(&mut self, engine: &Engine, owner: u64, more_to_come: bool) -> Option<Ended> {
-        self.drain(engine);
+        self.prepare_to_close(engine);
         let open = self.open.iter_mut().find(|open| open.owner == owner)?;
         let end = Start::now(engine);
         let began = open.start.at;
         let is_nameless =
             |id| self.in_flight.get(id).is_some_and(|request| request.started >= began && request.name().is_none());
         let postponed = open.period.withdraw(|request| more_to_come && request != 0 && is_nameless(request));
-        engine.counters.lose(Loss::PeriodFull, open.period.totals.overflowed);
         let ended = open.close(engine, &self.in_flight, &end)?;
 
         postponed.into_iter().for_each(|record| open.period.add(record));
@@ -155,6 +184,7 @@ impl Ledger {
 impl Open {
     /// Leaves an empty period in its place.
     fn close(&mut self, engine: &Engine, in_flight: &InFlight, end: &Start) -> Option<Ended> {
+        engine.counters.lose(Loss::PeriodFull, self.period.totals.overflowed);
         let allocated = match self.counts_exactly || !engine.is(on::ALLOCATIONS) {
             true => self.period.totals.objects_seen(),
             false => end.allocated.saturating_sub(self.start.allocated),

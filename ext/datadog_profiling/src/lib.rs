@@ -4,6 +4,7 @@ mod collector_api;
 mod context;
 mod counters;
 mod engine;
+mod exit;
 mod export_api;
 mod failure;
 mod feed;
@@ -12,9 +13,9 @@ mod lab;
 mod ledger;
 mod lifecycle;
 mod listener;
+mod memory;
 mod mode;
 mod overhead;
-mod panic_memory;
 mod plain_data;
 mod report_api;
 mod sampling;
@@ -28,6 +29,7 @@ use magnus::{Error, Module, Ruby};
 #[magnus::init]
 fn init(ruby: &Ruby) -> Result<(), Error> {
     failure::silence_panics();
+    memory::on_shortage(failure::run_out_of_memory);
     let native = ruby.define_module("DatadogProfiling")?.define_module("Native")?;
     collector_api::define(ruby, native)?;
     context::api::define(ruby, native)?;

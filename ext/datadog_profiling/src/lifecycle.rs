@@ -13,9 +13,10 @@ use vm::events::{self, Hook};
 use vm::gc::HeapInspector;
 use vm::private::{AllocationSwitch, Options};
 use vm::token::{Gvl, current_thread};
-use vm::{Version, anchor, gvl_events, jobs, os, thread_key};
+use vm::{Version, anchor, gvl_events, jobs, os};
 
 use crate::engine::{Engine, on};
+use crate::exit::{Deliveries, Ending};
 use crate::feed::Feed;
 use crate::listener::{self, Events};
 use crate::mode::{self, Sampling};
@@ -23,7 +24,7 @@ use crate::overhead::Governor;
 use crate::sampling::Tables;
 use crate::sources::heap::Heap;
 use crate::sources::{allocations, safe_point};
-use crate::{context, failure, lab, threads};
+use crate::{context, failure, lab, memory, threads};
 
 /// It goes on through forks, so that a block begun in the parent owns nothing in the child.
 static LAST_USER: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
@@ -33,7 +34,11 @@ pub struct Control {
     /// The first one's settings decide how time is sampled.
     users: Vec<(u64, Sampling)>,
     collector: Option<u64>,
+    shutdown_timeout: Duration,
     pub recorder: Option<Recorder>,
+    pub deliveries: Deliveries,
+    /// The periods of blocks that have ended, until Ruby fetches them.
+    pub captured: Vec<(u64, Ended)>,
 }
 
 pub struct Session<'a> {
@@ -46,6 +51,15 @@ pub struct Session<'a> {
 impl Control {
     pub fn is_collecting(&self) -> bool {
         self.collector.is_some()
+    }
+
+    /// Sends the Collector's last period on its way, without touching the VM. Returns its user too.
+    pub fn finish_collector(&mut self, engine: &Engine, ending: Ending) -> Option<(u64, Option<Ticket>)> {
+        let user = self.collector.take()?;
+        let ended = engine.ledger.lock().cut(engine, user, false);
+        let ticket = self.recorder.take().map(|recorder| recorder.finish(ended, ending.shortest_upload()));
+        ticket.iter().for_each(|ticket| self.deliveries.add(ticket, self.shutdown_timeout));
+        Some((user, ticket))
     }
 }
 
@@ -61,6 +75,7 @@ impl Session<'_> {
 
     pub fn leave(&mut self, user: u64) {
         self.engine.ledger.lock().discard(user);
+        self.control.captured.retain(|&(other, _)| other != user);
         self.control.users.retain(|&(other, _)| other != user);
         if self.control.users.is_empty() { self.shut_down() } else { self.follow_memory_settings() }
     }
@@ -77,9 +92,18 @@ impl Session<'_> {
         self.engine.ledger.lock().cut(self.engine, user, more_to_come)
     }
 
+    /// The period of a block: as it ended, or else as it is so far.
+    pub fn fetch_period(&mut self, user: u64) -> Option<Ended> {
+        let captured = self.control.captured.extract_if(.., |&mut (other, _)| other == user).next();
+        captured.map(|(_, ended)| ended).or_else(|| {
+            self.settle();
+            self.engine.ledger.lock().copy(self.engine, user)
+        })
+    }
+
     pub fn start_collector(&mut self, sampling: Sampling, config: Config, process: Process) -> Result<(), String> {
         let user = self.add_user(sampling)?;
-        self.control.collector = Some(user);
+        (self.control.collector, self.control.shutdown_timeout) = (Some(user), config.shutdown_timeout);
         self.open_period(user, process);
         self.start_recorder(Some(config), user).inspect_err(|_| {
             self.control.collector = None;
@@ -96,10 +120,10 @@ impl Session<'_> {
         Some(self.control.recorder.as_ref()?.submit(ended))
     }
 
-    pub fn stop_collector(&mut self) -> Option<Ticket> {
-        let user = self.control.collector.take()?;
-        let ended = self.cut_period(user, false);
-        let ticket = self.control.recorder.take().map(|recorder| recorder.finish(ended));
+    pub fn stop_collector(&mut self, ending: Ending) -> Option<Ticket> {
+        self.control.collector?;
+        self.settle();
+        let (user, ticket) = self.control.finish_collector(self.engine, ending)?;
         self.leave(user);
         if !self.control.users.is_empty() {
             self.start_recorder(None, 0).unwrap_or_else(|why| failure::warn(&why));
@@ -141,7 +165,7 @@ impl Session<'_> {
     fn start_up(&self, sampling: &Sampling) -> Result<(), String> {
         let Self { engine, ruby, gvl, .. } = *self;
         prepare_process(gvl)?;
-        let plan = mode::plan(ruby, gvl, sampling);
+        let plan = mode::plan(ruby, sampling);
         engine.notes.clear();
         plan.warning.iter().for_each(|warning| engine.notes.warn(warning));
         plan.notes.iter().for_each(|note| engine.notes.add(note));
@@ -249,22 +273,21 @@ fn prepare_process(gvl: &Gvl) -> Result<(), String> {
         if Version::running().forks_can_inherit_a_sleepers_lock() {
             std::thread::sleep(Duration::from_millis(1));
         }
+        memory::before_fork();
     }
     extern "C" fn in_parent() {
+        memory::after_fork();
         fork_guard::after_fork_in_parent();
     }
     extern "C" fn in_child() {
+        memory::after_fork();
         Engine::abandon();
+        jobs::after_fork_in_child();
         fork_guard::after_fork_in_child();
     }
 
     static AT_FORK: std::sync::Once = std::sync::Once::new();
     AT_FORK.call_once(|| os::at_fork(before_fork, in_parent, in_child));
     anchor::install(gvl, listener::ANCHOR);
-    let key = magnus::rb_sys::protect(|| {
-        thread_key::prepare(gvl);
-        0
-    });
-    key.map_err(|_| "Ruby gives no thread-specific key: it has only eight, and none after the first Ractor starts")?;
     jobs::prepare(gvl, safe_point::job).then_some(()).ok_or("Ruby's table of postponed jobs is full".into())
 }

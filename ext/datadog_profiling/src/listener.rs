@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use magnus::value::LazyId;
-use magnus::{Object, RString, Ruby, Thread};
+use magnus::{Object, RString, Thread};
 use vm::events::{self, Allocation};
-use vm::token::{Gvl, InHook, current_thread};
-use vm::{anchor, gvl_events, os, thread_key};
+use vm::thread_key::ThreadKey;
+use vm::token::{Gvl, InHook, Resumed, current_thread};
+use vm::{anchor, gvl_events, os};
 
 use crate::engine::{Engine, on};
 use crate::failure::guard;
 use crate::sampling::naming;
 use crate::sources::{allocations, cpu, gc, heap, waits};
-use crate::{context, threads};
+use crate::{context, exit, threads};
 
 /// A thread is often named before it begins, and a hook cannot call `Thread#name`. Ruby code cannot see this copy.
 pub static THREAD_NAME: LazyId = LazyId::new("datadog_profiling_name");
@@ -29,10 +30,10 @@ impl events::Listener for Events {
     fn thread_began(gvl: &Gvl) {
         guard(on::RUNNING, |engine| {
             // It is that of an earlier thread on this native thread, or one made when the profiler started.
-            if let Some(stale) = engine.threads.own(thread_key::current(gvl)) {
+            if let Some(stale) = engine.threads.current(gvl) {
                 threads::retire(engine, stale);
             }
-            let name = thread_name(Ruby::get().ok()?.thread_current());
+            let name = thread_name(context::ruby(gvl).thread_current());
             threads::register(engine, gvl, current_thread(gvl), os::native_thread_id(), name).map(drop)
         });
     }
@@ -74,18 +75,18 @@ impl events::Listener for Events {
 
 impl gvl_events::Listener for Events {
     #[inline]
-    fn suspended(key: usize) {
-        waits::suspended(key);
+    fn suspended(thread: ThreadKey) {
+        waits::suspended(thread);
     }
 
     #[inline]
-    fn ready(key: usize) {
-        waits::ready(key);
+    fn ready(thread: ThreadKey) {
+        waits::ready(thread);
     }
 
     #[inline]
-    fn resumed(hook: &InHook, key: usize) {
-        waits::resumed(hook, key);
+    fn resumed(resumed: &Resumed, thread: ThreadKey) {
+        waits::resumed(resumed, thread);
     }
 }
 
@@ -97,10 +98,13 @@ pub const ANCHOR: anchor::Callbacks = anchor::Callbacks {
             engine.unnamed.lock().mark_objects(mark);
         }
     },
-    compacted: heap::compacted,
+    compacted: |hook, new_address| {
+        Engine::existing().inspect(|engine| engine.unnamed.lock().follow_objects(new_address));
+        heap::compacted(hook, new_address);
+    },
     vm_ending: || {
+        drop(std::panic::catch_unwind(exit::without_ruby));
         if let Some(engine) = Engine::existing() {
-            engine.halt();
             engine.threads.live().for_each(|slot| slot.cpu.delete_timer());
         }
     },

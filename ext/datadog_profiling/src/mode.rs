@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use magnus::{Module, RString, Ruby};
+use magnus::{Error, Module, RString, Ruby};
 use serde::{Deserialize, Serialize};
 use vm::os::{Claim, timer};
 use vm::private::Vm;
@@ -36,8 +36,12 @@ pub struct Sampling {
 /// Set for good once the process has started a Ractor.
 pub static HAS_RACTORS: OnceLock<()> = OnceLock::new();
 
-/// Set for good once `callcc` is loaded. It rewrites a stack in place, which a signal handler must not see.
-pub static HAS_CONTINUATIONS: OnceLock<()> = OnceLock::new();
+/// Why no stack may be walked in the signal handler from now on.
+pub static AGAINST_HANDLER: OnceLock<&str> = OnceLock::new();
+
+/// It rewrites a stack in place, which a signal handler must not see.
+pub const CALLCC: &str = "sampling at safe points, which slows long loops under YJIT, because `callcc` is loaded";
+pub const ZJIT: &str = "sampling at safe points, because ZJIT is on and a signal handler cannot trust its frames";
 
 const RACTORS: &str = "the application uses Ractors";
 const FOREIGN_HANDLER: &str = "the application has its own handler for SIGURG";
@@ -69,15 +73,26 @@ fn description(ruby: &Ruby) -> String {
     ruby.class_object().const_get::<_, RString>("RUBY_DESCRIPTION").map(plain_data::text).unwrap_or_default()
 }
 
+/// Runs the self-check if [`plan`] will need it. Other threads may run meanwhile, so it is for before any lock.
+pub fn check_vm(ruby: &Ruby, gvl: &Gvl, sampling: &Sampling) -> Result<(), Error> {
+    while sampling.private_vm_access && !has_other_collector(ruby) && CHECKED_VM.get().is_none() {
+        match Vm::check(gvl, lab::layout()) {
+            Some(outcome) => drop(CHECKED_VM.set(outcome)),
+            None => ruby.thread_check_ints()?,
+        }
+    }
+    Ok(())
+}
+
 /// The error is the reason not to, and whether the user has asked for that.
-fn private_vm(ruby: &Ruby, gvl: &Gvl, sampling: &Sampling) -> Result<&'static Vm, (String, bool)> {
+fn private_vm(ruby: &Ruby, sampling: &Sampling) -> Result<&'static Vm, (String, bool)> {
     if !sampling.private_vm_access {
         return Err(("private VM access is switched off".into(), true));
     }
     if has_other_collector(ruby) {
         return Err(("this Ruby runs another garbage collector".into(), false));
     }
-    let vm = CHECKED_VM.get_or_init(|| Vm::check(gvl, lab::layout())).as_ref().map_err(|why| (why.clone(), false))?;
+    let vm = CHECKED_VM.get().expect("the self-check comes first").as_ref().map_err(|why| (why.clone(), false))?;
     if !vm.has_single_ractor() {
         HAS_RACTORS.get_or_init(|| ());
     }
@@ -88,13 +103,14 @@ fn has_other_collector(ruby: &Ruby) -> bool {
     description(ruby).contains("+GC[")
 }
 
-pub fn plan(ruby: &Ruby, gvl: &Gvl, sampling: &Sampling) -> Plan {
+pub fn plan(ruby: &Ruby, sampling: &Sampling) -> Plan {
     let description = description(ruby);
     let many_to_n = description.contains("+MN");
-    let private = private_vm(ruby, gvl, sampling);
+    let private = private_vm(ruby, sampling);
     let against_timers = private.as_ref().err().cloned().or_else(|| {
         let reasons = [
             (sampling.no_signals, "signals are switched off", true),
+            (timer::interrupts_waits(), "gVisor's CPU timers would interrupt system calls", false),
             (many_to_n, "Ruby threads share native threads (M:N)", false),
             (!timer::signal_is_available(), FOREIGN_HANDLER, false),
             (timer::signal_is_blocked(), "SIGURG is blocked", false),
@@ -102,8 +118,8 @@ pub fn plan(ruby: &Ruby, gvl: &Gvl, sampling: &Sampling) -> Plan {
         reasons.into_iter().find(|reason| reason.0).map(|(_, reason, asked_for)| (reason.into(), asked_for))
     });
     let timers = against_timers.is_none();
-    let in_handler =
-        sampling.sighandler_sampling && Version::running().allows_walks_in_handlers() && !description.contains("+ZJIT");
+    let zjit = description.contains("+ZJIT");
+    let in_handler = sampling.sighandler_sampling && Version::running().allows_walks_in_handlers() && !zjit;
 
     let mut plan = Plan::default();
     let switches = [
@@ -120,6 +136,7 @@ pub fn plan(ruby: &Ruby, gvl: &Gvl, sampling: &Sampling) -> Plan {
         plan.notes.push(fallback_note(&reason));
         plan.warning = (!asked_for).then(|| fallback_note(&reason));
     }
+    plan.notes.extend((timers && zjit).then(|| ZJIT.into()));
     if sampling.gvl_enabled && !gvl_events::SUPPORTED {
         plan.notes.push("waiting for the GVL is not told apart from other waiting, because that needs Ruby 3.2".into());
     }
@@ -164,8 +181,8 @@ pub fn recheck(engine: &Engine) {
         engine.notes.warn(&fallback_note(RACTORS));
         fall_back(engine, RACTORS);
     }
-    if HAS_CONTINUATIONS.get().is_some() && engine.switch(on::WALKS_IN_HANDLER, false) {
-        engine.notes.warn("sampling at safe points, which slows long loops under YJIT, because `callcc` is loaded");
+    if let Some(why) = AGAINST_HANDLER.get().filter(|_| engine.switch(on::WALKS_IN_HANDLER, false)) {
+        engine.notes.warn(why);
     }
     match engine.is(on::TIMERS).then(|| timer::claim_signal(cpu::on_tick)) {
         Some(Claim::Foreign) => fall_back(engine, FOREIGN_HANDLER),

@@ -11,7 +11,8 @@ use profile::compression::{self, Compression};
 use report::{Answer, Command, Input, Progress};
 use vm::blocking::without_gvl;
 
-use crate::plain_data;
+use crate::collector_api::gvl;
+use crate::{memory, plain_data};
 
 /// How long an interrupt or a word of progress may have to wait.
 const TURN: Duration = Duration::from_millis(100);
@@ -21,14 +22,18 @@ pub fn define(_ruby: &Ruby, native: RModule) -> Result<(), Error> {
     native.define_singleton_method("gzip", function!(gzip, 1))
 }
 
-fn bytes(string: RString) -> Vec<u8> {
+fn out_of_memory(ruby: &Ruby) -> Error {
+    Error::new(ruby.exception_no_mem_error(), "the process has too little memory for this profile")
+}
+
+fn bytes(ruby: &Ruby, string: RString) -> Result<Vec<u8>, Error> {
     // SAFETY: the bytes are copied before any Ruby code can run.
-    unsafe { string.as_slice() }.to_vec()
+    memory::has_room(string.len()).then(|| unsafe { string.as_slice() }.to_vec()).ok_or_else(|| out_of_memory(ruby))
 }
 
 fn gzip(ruby: &Ruby, profile: RString) -> Result<RString, Error> {
-    let profile = bytes(profile);
-    without_gvl(|| compression::transcode(&profile, Compression::GZIP, usize::MAX))
+    let profile = bytes(ruby, profile)?;
+    without_gvl(&gvl(ruby), || compression::transcode(&profile, Compression::GZIP, usize::MAX))
         .map(|packed| ruby.str_from_slice(&packed))
         .map_err(|error| Error::new(ruby.exception_arg_error(), error.to_string()))
 }
@@ -38,7 +43,7 @@ fn gzip(ruby: &Ruby, profile: RString) -> Result<RString, Error> {
 fn query(ruby: &Ruby, command: Value, inputs: RArray) -> Result<(RString, RString, Value, bool), Error> {
     let command: Command = plain_data::from_ruby(ruby, command)?;
     let inputs = inputs.into_iter().map(|input| match RString::from_value(input) {
-        Some(profile) => Ok(Input::Bytes(bytes(profile))),
+        Some(profile) => bytes(ruby, profile).map(Input::Bytes),
         None => Vec::<PathBuf>::try_convert(input).map(Input::Paths),
     });
     let inputs = inputs.collect::<Result<Vec<_>, Error>>()?;
@@ -59,7 +64,7 @@ fn follow(ruby: &Ruby, command: Command, inputs: Vec<Input>, progress: &Arc<Prog
         .map_err(|error| failed(format!("cannot start a thread: {error}")))?;
     loop {
         let waiting = &mut receiver;
-        let received = without_gvl(move || waiting.recv_timeout(TURN));
+        let received = without_gvl(&gvl(ruby), move || waiting.recv_timeout(TURN));
         ruby.thread_check_ints()?;
         if ruby.block_given() {
             let (read, found) = progress.files();
@@ -67,6 +72,7 @@ fn follow(ruby: &Ruby, command: Command, inputs: Vec<Input>, progress: &Arc<Prog
         }
         match received {
             Ok(answer) => return answer.map_err(|error| Error::new(ruby.exception_arg_error(), error.to_string())),
+            Err(RecvTimeoutError::Timeout) if memory::keeps_a_thread_waiting() => return Err(out_of_memory(ruby)),
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return Err(failed("the query failed on an internal error".into())),
         }

@@ -3,12 +3,14 @@
 
 use std::sync::{Arc, OnceLock};
 
+use profile::chains::{Chains, Link};
 use profile::record::ThreadId;
 use profile::{LabelSetId, StringId};
 use vm::os::{self, clock};
 use vm::private::{FrameBuffer, ThreadPointer};
+use vm::thread_key::ThreadKey;
 use vm::token::{Gvl, OnThread, current_thread};
-use vm::{Value, thread_key};
+use vm::{Value, Version};
 
 use crate::context::Current;
 use crate::counters::Loss;
@@ -26,6 +28,7 @@ pub struct Slot {
     /// The Thread, which is kept alive while the slot is in use.
     object: Word,
     pointer: Word,
+    link: Link,
     /// The native thread that it began on.
     pub native: Word,
     /// The monotonic time up to which its wall time has been counted.
@@ -48,8 +51,6 @@ pub struct ThreadData {
     /// The IDs of the name and of the labels, and the generation of the dictionary that gave them.
     pub name_id: Option<(u32, StringId)>,
     pub labels_id: Option<(u32, LabelSetId)>,
-    /// It was there before the profiler, and has not yet set its own key.
-    unclaimed: bool,
 }
 
 impl Slot {
@@ -89,17 +90,26 @@ impl Slot {
 pub struct Registry {
     chunks: Box<[OnceLock<Box<[Slot; CHUNK]>>]>,
     used: Word,
+    /// Threads that were there before the profiler, and whose [`ThreadKey`] only they can tell.
     unclaimed: Word,
+    by_thread: Chains<1024>,
+    /// Its lock is also the one for changing `by_thread`.
     free: Lock<Vec<u16>>,
 }
 
-/// It goes on through forks, so that a key left by the parent matches no slot of the child.
+/// It goes on through forks, so that no two threads of a family share a number.
 static LAST_SERIAL: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
 
 impl Default for Registry {
     fn default() -> Self {
         let chunks = (0..MAX_THREADS / CHUNK).map(|_| OnceLock::new()).collect();
-        Self { chunks, used: Word::default(), unclaimed: Word::default(), free: Lock::default() }
+        Self {
+            chunks,
+            used: Word::default(),
+            unclaimed: Word::default(),
+            by_thread: Chains::default(),
+            free: Lock::default(),
+        }
     }
 }
 
@@ -115,26 +125,39 @@ impl Registry {
         self.at(key as u16).filter(|slot| slot.key() == key)
     }
 
-    /// The slot of the calling thread, given what `thread_key` holds for it.
+    fn link_at(&self, index: u32) -> &Link {
+        let chunk = self.chunks[index as usize / CHUNK].get().expect("a slot that was linked has its chunk");
+        &chunk[index as usize % CHUNK].link
+    }
+
+    /// It reads no Ruby object. Where a key can be unclaimed, it is always the calling thread's.
     #[inline]
-    pub fn own(&self, key: usize) -> Option<&Slot> {
-        self.with_key(key as u64).or_else(|| if self.unclaimed.get() == 0 { None } else { self.claim() })
+    pub fn find(&self, thread: ThreadKey) -> Option<&Slot> {
+        match self.by_thread.find(thread.number(), |index| self.link_at(index)) {
+            Some(index) => self.at(index as u16),
+            None if self.unclaimed.get() == 0 => None,
+            None => self.claim(thread),
+        }
     }
 
     #[inline]
     pub fn current(&self, on_thread: &impl OnThread) -> Option<&Slot> {
-        self.own(thread_key::current(on_thread))
+        self.find(ThreadKey::current(on_thread))
     }
 
     #[cold]
-    fn claim(&self) -> Option<&Slot> {
+    fn claim(&self, thread: ThreadKey) -> Option<&Slot> {
         let native = u64::from(os::native_thread_id());
-        let slot = self.live().find(|slot| native != 0 && slot.native.get() == native)?;
-        thread_key::set_own(slot.key() as usize);
-        if std::mem::take(&mut slot.data.lock_briefly()?.unclaimed) {
-            self.unclaimed.add(u64::MAX);
-        }
+        let _writing = self.free.lock_briefly()?;
+        let slot = self.live().find(|slot| native != 0 && slot.native.get() == native && !slot.link.is_in_chain())?;
+        self.by_thread.insert(thread.number(), slot.index().into(), &slot.link);
+        self.unclaimed.add(u64::MAX);
         Some(slot)
+    }
+
+    fn link(&self, thread: ThreadKey, slot: &Slot) {
+        let _writing = self.free.lock();
+        self.by_thread.insert(thread.number(), slot.index().into(), &slot.link);
     }
 
     pub fn live(&self) -> impl Iterator<Item = &Slot> {
@@ -169,11 +192,9 @@ pub fn register<'a>(
         return None;
     };
     let is_current = thread == current_thread(gvl);
-    let unclaimed = !is_current && !thread_key::SETS_OTHER_THREADS;
-    registry.unclaimed.add(unclaimed.into());
     let private = engine.private_vm();
     let buffer = FrameBuffer::new(if private.is_some() { max_frames } else { 0 });
-    *slot.data.lock() = ThreadData { buffer, name, unclaimed, ..ThreadData::default() };
+    *slot.data.lock() = ThreadData { buffer, name, ..ThreadData::default() };
 
     let now = clock::monotonic();
     let serial = LAST_SERIAL.fetch_add(1, std::sync::atomic::Ordering::Relaxed).wrapping_add(1).max(1);
@@ -188,21 +209,41 @@ pub fn register<'a>(
     slot.gc.reset();
     slot.waits.reset(if is_current { 0 } else { now }, || random.below(engine.interval.get()));
     slot.key.set(u64::from(serial) << 16 | u64::from(index));
-    thread_key::set(gvl, thread, slot.key() as usize);
+    match ThreadKey::of(gvl, thread) {
+        Some(thread) => registry.link(thread, slot),
+        None => _ = registry.unclaimed.add(1),
+    }
     cpu::begin(engine, slot, is_current, random.below(engine.interval.get()));
     Some(slot)
 }
 
 /// Frees a slot. It is not for the signal handler.
 pub fn retire(engine: &Engine, slot: &Slot) {
-    let key = slot.key.swap(0);
-    if key == 0 {
+    retire_if_still(engine, slot, slot.key());
+}
+
+fn retire_if_still(engine: &Engine, slot: &Slot, key: u64) {
+    let registry = &engine.threads;
+    let mut free = registry.free.lock();
+    if key == 0 || !slot.key.replace_if(key, 0) {
         return;
+    }
+    if !registry.by_thread.remove((key as u16).into(), |index| registry.link_at(index)) {
+        registry.unclaimed.add(u64::MAX);
     }
     slot.cpu.delete_timer();
     slot.object.set(0);
-    if std::mem::take(&mut *slot.data.lock()).unclaimed {
-        engine.threads.unclaimed.add(u64::MAX);
+    *slot.data.lock() = ThreadData::default();
+    free.push(key as u16);
+}
+
+/// Where no event says that a thread has raised or was killed, and no private walk can see it, this finds it out once
+/// Ruby has let its native thread go, three seconds later.
+pub fn retire_vanished(engine: &Engine) {
+    if Version::running().loses_track_of_threads() && engine.private_vm().is_none() {
+        let vanished = |slot: &Slot| slot.native.get() != 0 && clock::cpu_of(slot.native.get() as u32) == 0;
+        for (key, slot) in engine.threads.live().map(|slot| (slot.key(), slot)).filter(|(_, slot)| vanished(slot)) {
+            retire_if_still(engine, slot, key);
+        }
     }
-    engine.threads.free.lock().push(key as u16);
 }

@@ -13,6 +13,8 @@ use crate::destinations::DestinationConfig;
 pub struct Config {
     #[serde(deserialize_with = "seconds")]
     pub upload_period: Duration,
+    #[serde(deserialize_with = "seconds")]
+    pub shutdown_timeout: Duration,
     pub(crate) destinations: Vec<DestinationConfig>,
 }
 

@@ -9,6 +9,7 @@ use profile::Profile;
 
 use crate::backlog::{Backlog, Parcel};
 use crate::destinations::{Destination, Failure};
+use crate::outage::Outage;
 use crate::system::{self, contain, lock};
 use crate::ticket::Reply;
 use crate::{DestinationStats, Warn};
@@ -37,7 +38,10 @@ struct State {
     /// The recorder has finished: what fails now is dropped.
     closed: bool,
     failures_in_a_row: u32,
+    outage: Option<Outage>,
     dropped_in_outage: u64,
+    /// The log says that the last profiles were not delivered.
+    has_said_so: bool,
     /// Our own backoff, which a flush cuts short.
     rest_until: Option<Instant>,
     /// The server's `Retry-After`, which nothing cuts short.
@@ -75,8 +79,10 @@ impl Lane {
     /// The process may end now, before the attempt in progress can fail and say so.
     pub fn note_deadline(&self) {
         let mut state = lock(&self.state);
-        if state.stats.waiting > 0 {
-            self.note_failure(&mut state, "no answer within DD_PROFILING_SHUTDOWN_TIMEOUT", "The profile may be lost");
+        if state.stats.waiting > 0 || !state.closed {
+            let cause = if state.closed { "no answer" } else { "it was not encoded" };
+            let cause = format!("{cause} within DD_PROFILING_SHUTDOWN_TIMEOUT");
+            self.note_failure(&mut state, &cause, "The profile may be lost", true);
         }
         // Ruby does not exit while another thread waits in a flush.
         state.answer(false);
@@ -99,7 +105,7 @@ impl Lane {
         match encoded {
             Some(Ok(parts)) => state.keep(Parcel::new(seq, parts)),
             Some(Err(cause)) => {
-                self.note_failure(&mut state, &cause, "The profile is dropped");
+                self.note_failure(&mut state, &cause, "The profile is dropped", is_last);
                 state.lose(seq);
             }
             None => {}
@@ -120,7 +126,7 @@ impl Lane {
         match system::spawn("ddprof-send", move || lane.run()) {
             Ok(()) => state.has_thread = true,
             Err(error) => {
-                self.note_failure(state, &format!("no thread could be started: {error}"), "It will be tried again");
+                self.note_setback(state, &format!("no thread could be started: {error}"));
                 state.give_up_for_now();
             }
         }
@@ -147,6 +153,9 @@ impl Lane {
         loop {
             let now = Instant::now();
             if state.barred_until.is_some_and(|until| until > now) {
+                if state.closed && !state.backlog.is_empty() {
+                    self.note_setback(&mut state, "it has asked for a pause");
+                }
                 state.give_up_for_now();
             }
             match state.rest_until.max(state.barred_until).filter(|until| *until > now) {
@@ -185,8 +194,7 @@ impl Lane {
         match outcome {
             Ok(()) => self.note_delivery(state, parcel.seq),
             Err(Failure::Passing { cause, retry_after }) if !parcel.overtaken => {
-                let sequel = if state.closed { "The profile is dropped" } else { "It will be tried again" };
-                self.note_failure(state, &cause, sequel);
+                self.note_setback(state, &cause);
                 let now = Instant::now();
                 state.rest_until = Some(now + backoff(state.failures_in_a_row, self.period));
                 state.barred_until = retry_after.map(|wait| now + wait.min(LONGEST_RETRY_AFTER));
@@ -196,7 +204,7 @@ impl Lane {
                 state.give_up_for_now();
             }
             Err(failure) => {
-                self.note_failure(state, &failure.into_cause(), "The profile is dropped");
+                self.note_failure(state, &failure.into_cause(), "The profile is dropped", state.closed);
                 state.lose(parcel.seq);
             }
         }
@@ -205,7 +213,7 @@ impl Lane {
     fn note_delivery(&self, state: &mut State, seq: u64) {
         state.stats.delivered += 1;
         state.stats.waiting -= 1;
-        state.stats.error = None;
+        (state.stats.error, state.outage) = (None, None);
         state.failures_in_a_row = 0;
         state.backlog.note_delivery(seq);
         let dropped = std::mem::take(&mut state.dropped_in_outage);
@@ -215,9 +223,21 @@ impl Lane {
         }
     }
 
-    /// Warns only at the start of an outage.
-    fn note_failure(&self, state: &mut State, cause: &str, sequel: &str) {
-        if state.stats.error.replace(cause.into()).is_none() {
+    /// A failure that another try may mend, if there is time for one.
+    fn note_setback(&self, state: &mut State, cause: &str) {
+        let sequel = match state.stats.waiting {
+            _ if !state.closed => "It will be tried again".into(),
+            0 | 1 => "The profile is dropped".into(),
+            waiting => format!("The {waiting} profiles that were waiting are dropped"),
+        };
+        self.note_failure(state, cause, &sequel, state.closed);
+    }
+
+    /// Warns at the start of an outage, and once more if the process ends in it.
+    fn note_failure(&self, state: &mut State, cause: &str, sequel: &str, is_the_end: bool) {
+        state.outage = self.destination.is_remote().then(Outage::begin);
+        let is_news = is_the_end && !std::mem::replace(&mut state.has_said_so, true);
+        if state.stats.error.replace(cause.into()).is_none() || is_news {
             let place = self.destination.describe();
             state.warnings.push(format!("could not deliver a profile to {place}: {cause}. {sequel}."));
         }
@@ -229,7 +249,7 @@ impl Lane {
         let answers = std::mem::take(&mut state.answers);
         drop(state);
         warnings.iter().for_each(|warning| (self.warn)(warning));
-        answers.into_iter().for_each(|(reply, taken)| _ = reply.send(taken));
+        answers.into_iter().for_each(|(reply, taken)| reply.send(taken));
     }
 }
 

@@ -17,6 +17,7 @@ mod fixtures;
 pub mod fork_guard;
 mod http;
 mod lane;
+mod outage;
 mod recorder;
 mod reduce;
 mod stats;
@@ -25,6 +26,7 @@ mod ticket;
 
 pub use config::Config;
 pub use destinations::{Answer, datadog_body, probe};
+pub use outage::is_in_outage;
 pub use recorder::{Recorder, Source};
 pub use stats::{DestinationStats, Stats};
 pub use system::hostname;

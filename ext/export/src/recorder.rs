@@ -18,9 +18,6 @@ use crate::{Config, Stats, Ticket, Warn};
 /// Flushes that may wait to be encoded. Further ones are dropped.
 const MAX_SUBMITTED: usize = 8;
 
-/// A process that lives for less than this uploads nothing: there can be very many, and each would wait for the network.
-const SHORTEST_RUN_NS: i64 = 1_000_000_000;
-
 /// Where profiles come from. Both methods run on the recorder's thread.
 pub trait Source: Send + Sync + 'static {
     /// Drains the sample queue, and says how long until it wants the next poll.
@@ -45,7 +42,8 @@ fn unbuilt(profile: impl Into<Profile> + Send + 'static) -> Unbuilt {
 struct Order {
     profile: Option<Unbuilt>,
     reply: Option<Reply>,
-    is_last: bool,
+    /// For the last order: a run that is shorter than this goes to no remote destination.
+    shortest_run: Option<Duration>,
 }
 
 #[derive(Default)]
@@ -53,6 +51,7 @@ struct Shared {
     lanes: Vec<Arc<Lane>>,
     finished: AtomicBool,
     submitted: AtomicUsize,
+    cut_by: Mutex<Option<Instant>>,
     profiles: AtomicU64,
     cpu_ns: AtomicU64,
     failure: Mutex<Option<String>>,
@@ -97,15 +96,20 @@ impl Recorder {
             self.shared.lanes.iter().for_each(|lane| lane.count_dropped());
             return Ticket::new(self.shared.lanes.len()).0;
         }
-        self.order(Some(unbuilt(profile)), false)
+        self.order(Some(unbuilt(profile)), None)
+    }
+
+    /// Ends the period at the first poll after that time, if it is still open.
+    pub fn cut_within(&self, time: Duration) {
+        *lock(&self.shared.cut_by) = Some(Instant::now() + time);
     }
 
     /// Gives each backlog one more try, and lets the threads end. It never blocks, so a poll or cut that the
     /// recorder has already set out on can still be running.
-    pub fn finish(&self, last: Option<impl Into<Profile> + Send + 'static>) -> Ticket {
+    pub fn finish(&self, last: Option<impl Into<Profile> + Send + 'static>, shortest_run: Duration) -> Ticket {
         self.shared.finished.store(true, SeqCst);
         let shared = Arc::clone(&self.shared);
-        self.order(last.map(unbuilt), true)
+        self.order(last.map(unbuilt), Some(shortest_run))
             .on_timeout(move || shared.lanes.iter().for_each(|lane| lane.note_deadline()))
     }
 
@@ -119,11 +123,11 @@ impl Recorder {
         }
     }
 
-    fn order(&self, profile: Option<Unbuilt>, is_last: bool) -> Ticket {
+    fn order(&self, profile: Option<Unbuilt>, shortest_run: Option<Duration>) -> Ticket {
         let (ticket, reply) = Ticket::new(self.shared.lanes.len());
         self.shared.submitted.fetch_add(1, SeqCst);
         // If the thread has ended, the reply is dropped and the ticket says so at once.
-        let _ = self.orders.send(Order { profile, reply: Some(reply), is_last });
+        let _ = self.orders.send(Order { profile, reply: Some(reply), shortest_run });
         ticket
     }
 }
@@ -151,7 +155,7 @@ impl Worker {
         self.poll_if_due();
         self.cut_if_due();
         self.shared.cpu_ns.store(system::thread_cpu_ns(), Relaxed);
-        let Order { profile, reply, is_last } = match inbox.recv_timeout(self.time_to_spare()) {
+        let Order { profile, reply, shortest_run } = match inbox.recv_timeout(self.time_to_spare()) {
             Ok(order) => {
                 self.shared.submitted.fetch_sub(1, SeqCst);
                 order
@@ -159,12 +163,12 @@ impl Worker {
             Err(RecvTimeoutError::Timeout) => return true,
             Err(RecvTimeoutError::Disconnected) => {
                 self.source = None;
-                Order { profile: None, reply: None, is_last: true }
+                Order { profile: None, reply: None, shortest_run: Some(Duration::ZERO) }
             }
         };
         self.began = Instant::now();
-        self.dispatch(profile.map(|build| build()), reply, is_last);
-        !is_last
+        self.dispatch(profile.map(|build| build()), reply, shortest_run);
+        shortest_run.is_none()
     }
 
     fn time_to_spare(&self) -> Duration {
@@ -184,11 +188,16 @@ impl Worker {
     }
 
     fn cut_if_due(&mut self) {
-        let Some(period) = self.period.filter(|period| self.began.elapsed() >= *period) else { return };
+        let is_hastened = lock(&self.shared.cut_by).take_if(|time| *time <= Instant::now()).is_some();
+        let Some(period) = self.period.filter(|period| is_hastened || self.began.elapsed() >= *period) else { return };
         // Periods do not drift, and those missed while the process was suspended are not made up for.
-        self.began = if self.began.elapsed() < period + period / 2 { self.began + period } else { Instant::now() };
+        self.began = if (period..period + period / 2).contains(&self.began.elapsed()) {
+            self.began + period
+        } else {
+            Instant::now()
+        };
         if let Some(Some(profile)) = self.ask(|source| source.cut()) {
-            self.dispatch(Some(profile), None, false);
+            self.dispatch(Some(profile), None, None);
         }
     }
 
@@ -206,9 +215,9 @@ impl Worker {
         *lock(&self.shared.failure) = Some(panic);
     }
 
-    fn dispatch(&mut self, profile: Option<Profile>, reply: Option<Reply>, is_last: bool) {
-        let is_brief_run =
-            is_last && self.seq == 0 && profile.as_ref().is_some_and(|profile| profile.duration_ns < SHORTEST_RUN_NS);
+    fn dispatch(&mut self, profile: Option<Profile>, reply: Option<Reply>, shortest_run: Option<Duration>) {
+        let (is_last, shortest_ns) = (shortest_run.is_some(), shortest_run.unwrap_or_default().as_nanos() as i64);
+        let is_brief_run = self.seq == 0 && profile.as_ref().is_some_and(|profile| profile.duration_ns < shortest_ns);
         self.shared.profiles.fetch_add(profile.is_some().into(), Relaxed);
         for lane in &Arc::clone(&self.shared).lanes {
             let skip = is_brief_run && lane.destination.is_remote();

@@ -1,50 +1,72 @@
-//! Lets the thread that flushed a profile wait for what becomes of it.
+//! Lets threads wait for what becomes of a profile.
 
-use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::Duration;
+
+use crate::system::lock;
 
 #[must_use]
-pub struct Ticket {
-    answers: Receiver<bool>,
+#[derive(Clone)]
+pub struct Ticket(Arc<(Mutex<Outcome>, Condvar)>);
+
+struct Outcome {
     awaited: usize,
     all_took_it: bool,
     on_timeout: Option<Box<dyn FnOnce() + Send>>,
 }
 
-/// Each destination answers once, with whether it took the profile.
-pub type Reply = Sender<bool>;
+/// Each destination answers once, with whether it took the profile. Dropping the last copy refuses for the rest.
+pub type Reply = Arc<Replier>;
+
+pub struct Replier(Ticket);
+
+impl Replier {
+    pub fn send(&self, taken: bool) {
+        self.0.note(1, taken);
+    }
+}
+
+impl Drop for Replier {
+    fn drop(&mut self) {
+        self.0.note(usize::MAX, false);
+    }
+}
 
 impl Ticket {
     pub(crate) fn new(awaited: usize) -> (Self, Reply) {
-        let (reply, answers) = channel();
-        (Self { answers, awaited, all_took_it: true, on_timeout: None }, reply)
+        let ticket =
+            Self(Arc::new((Mutex::new(Outcome { awaited, all_took_it: true, on_timeout: None }), Condvar::new())));
+        (ticket.clone(), Arc::new(Replier(ticket)))
     }
 
+    /// It runs for the first waiter that gives up.
     pub(crate) fn on_timeout(self, action: impl FnOnce() + Send + 'static) -> Self {
-        Self { on_timeout: Some(Box::new(action)), ..self }
+        lock(&self.0.0).on_timeout = Some(Box::new(action));
+        self
+    }
+
+    fn note(&self, answers: usize, taken: bool) {
+        let mut outcome = lock(&self.0.0);
+        outcome.all_took_it &= taken || outcome.awaited == 0;
+        outcome.awaited = outcome.awaited.saturating_sub(answers);
+        self.0.1.notify_all();
     }
 
     /// True if every destination took the profile in time.
     ///
     /// It returns as soon as each has taken it or failed once, so a backend that is down costs no waiting.
-    pub fn wait(mut self, limit: Duration) -> bool {
+    pub fn wait(&self, limit: Duration) -> bool {
         let settled = self.settles_within(limit);
-        if let Some(action) = self.on_timeout.filter(|_| !settled) {
-            action();
-        }
-        settled && self.all_took_it
+        let mut outcome = lock(&self.0.0);
+        let (action, all_took_it) = (outcome.on_timeout.take(), outcome.all_took_it);
+        drop(outcome);
+        action.filter(|_| !settled).into_iter().for_each(|action| action());
+        settled && all_took_it
     }
 
     /// Waits a while, for a caller that has interrupts to attend to. True once [`Self::wait`] would not block.
-    pub fn settles_within(&mut self, limit: Duration) -> bool {
-        let start = Instant::now();
-        while self.awaited > 0 {
-            match self.answers.recv_timeout(limit.saturating_sub(start.elapsed())) {
-                Err(RecvTimeoutError::Timeout) => return false,
-                answer => self.all_took_it &= answer == Ok(true),
-            }
-            self.awaited -= 1;
-        }
-        true
+    pub fn settles_within(&self, limit: Duration) -> bool {
+        let waited = self.0.1.wait_timeout_while(lock(&self.0.0), limit, |outcome| outcome.awaited > 0);
+        waited.unwrap_or_else(PoisonError::into_inner).0.awaited == 0
     }
 }

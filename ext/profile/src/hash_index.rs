@@ -9,7 +9,7 @@ use hashbrown::HashTable;
 #[derive(Clone, Copy)]
 pub struct Vacancy(u32);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct HashIndex {
     /// Each ID with part of its hash, so that growing reads no entry.
     ids: HashTable<(u32, Vacancy)>,

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod builder;
+pub mod chains;
 mod child_index;
 pub mod compression;
 mod copier;

@@ -9,14 +9,15 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::token::{Gvl, InHook};
-use crate::{Value, gc};
+use crate::{Value, compaction, gc, jobs};
 
 /// None of these may unwind.
 pub struct Callbacks {
     /// Calls the function for each object to keep alive and in place. It must not wait for a lock.
     pub mark: fn(&dyn Fn(Value)),
     /// The function gives the new address of a live object.
-    pub compacted: fn(&dyn Fn(Value) -> Value),
+    pub compacted: fn(&InHook, &dyn Fn(Value) -> Value),
+    /// It is called once or twice, and Ruby may not be used in it.
     pub vm_ending: fn(),
 }
 
@@ -48,6 +49,7 @@ unsafe extern "C" fn mark(_: *mut c_void) {
         MAJOR.fetch_add(1, Relaxed);
     }
     ANY.fetch_add(1, Relaxed);
+    jobs::wait_for_requests();
     if let Some(callbacks) = CALLBACKS.get() {
         // SAFETY: this is a mark function, and the callback passes only objects that it has kept alive.
         (callbacks.mark)(&|object| unsafe { rb_sys::rb_gc_mark(object) });
@@ -55,15 +57,25 @@ unsafe extern "C" fn mark(_: *mut c_void) {
 }
 
 unsafe extern "C" fn compact(_: *mut c_void) {
+    // SAFETY: the collector calls this with the VM stopped.
+    let hook = unsafe { InHook::assume() };
     forget_addresses();
+    compaction::note_end(&hook);
     if let Some(callbacks) = CALLBACKS.get() {
         // SAFETY: this is a compaction function, and the callback passes only objects that survived marking.
-        (callbacks.compacted)(&|object| unsafe { rb_sys::rb_gc_location(object) });
+        (callbacks.compacted)(&hook, &|object| unsafe { rb_sys::rb_gc_location(object) });
     }
 }
 
 /// The object is a root, so only the teardown of the VM frees it.
 unsafe extern "C" fn free(_: *mut c_void) {
+    if let Some(callbacks) = CALLBACKS.get() {
+        (callbacks.vm_ending)();
+    }
+}
+
+/// Ruby frees no object at its exit if it believes that a finalizer is running, as in a child forked during one.
+unsafe extern "C" fn at_vm_exit(_: *mut rb_sys::ruby_vm_t) {
     if let Some(callbacks) = CALLBACKS.get() {
         (callbacks.vm_ending)();
     }
@@ -85,5 +97,7 @@ pub fn install(gvl: &Gvl, callbacks: Callbacks) {
         kind.function.dfree = Some(free);
         let data = std::ptr::from_mut(kind).cast();
         rb_sys::rb_gc_register_mark_object(rb_sys::rb_data_typed_object_wrap(0, data, kind));
+        rb_sys::ruby_vm_at_exit(Some(at_vm_exit));
     }
+    compaction::prepare(gvl);
 }

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use profile::record::{Collection, GC_CAUSES, GC_REASONS};
 use rb_sys::ID;
 
-use crate::token::{Gvl, OnThread};
+use crate::token::{Alive, Gvl, OnThread};
 use crate::{Value, os};
 
 struct Symbols {
@@ -24,14 +24,18 @@ fn intern(_: &Gvl, name: &CStr) -> ID {
     unsafe { rb_sys::rb_intern(name.as_ptr()) }
 }
 
-/// Ruby makes its own symbols at the first question, so that one is asked here.
-pub(crate) fn prepare(gvl: &Gvl) {
+pub(crate) fn lasting_symbol(gvl: &Gvl, name: &str) -> Value {
     // SAFETY: we hold the GVL. A symbol with an ID is never freed, and registering pins it.
-    let symbol = |name: &str| unsafe {
+    unsafe {
         let symbol = rb_sys::rb_id2sym(intern(gvl, &CString::new(name).unwrap_or_default()));
         rb_sys::rb_gc_register_mark_object(symbol);
         symbol
-    };
+    }
+}
+
+/// Ruby makes its own symbols at the first question, so that one is asked here.
+pub(crate) fn prepare(gvl: &Gvl) {
+    let symbol = |name| lasting_symbol(gvl, name);
     SYMBOLS.get_or_init(|| Symbols {
         major_by: symbol("major_by"),
         gc_by: symbol("gc_by"),
@@ -45,7 +49,7 @@ pub(crate) fn prepare(gvl: &Gvl) {
 
 /// Safe in a signal handler.
 #[inline]
-pub fn is_running() -> bool {
+pub fn is_running(_: &impl Alive) -> bool {
     // SAFETY: it only reads a flag.
     unsafe { rb_sys::rb_during_gc() != 0 }
 }
@@ -144,7 +148,7 @@ impl HeapInspector {
     /// # Safety
     ///
     /// The object must be alive.
-    pub unsafe fn size_of(&self, _: &impl OnThread, object: Value) -> Option<u64> {
+    pub unsafe fn size_of(&self, on_thread: &impl OnThread, object: Value) -> Option<u64> {
         use rb_sys::ruby_value_type::*;
         // SAFETY: the caller vouches for the object.
         unsafe {
@@ -159,7 +163,7 @@ impl HeapInspector {
                     | RUBY_T_FLOAT
             );
             let module = matches!(rb_sys::RB_BUILTIN_TYPE(object), RUBY_T_CLASS | RUBY_T_MODULE | RUBY_T_ICLASS);
-            (plain || !(module || is_running())).then(|| (self.size)(object) as u64)
+            (plain || !(module || is_running(on_thread))).then(|| (self.size)(object) as u64)
         }
     }
 }

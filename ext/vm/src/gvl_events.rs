@@ -2,20 +2,20 @@
 //!
 //! They run under the scheduler's mutex, for the threads of every Ractor.
 
-use crate::token::{Gvl, InHook};
+use crate::thread_key::ThreadKey;
+use crate::token::{Gvl, Resumed};
 
 pub const SUPPORTED: bool = cfg!(ruby_gte_3_2);
 /// A thread that is preempted says so only after the next one has resumed.
 pub const REPORTS_PREEMPTION_LATE: bool = cfg!(ruby_lt_3_3);
 
-/// `key` is what [`crate::thread_key`] holds for the thread. None of these may unwind.
+/// The first two run without the GVL, so they get no token. None may unwind.
 pub trait Listener {
     /// It can come twice in a row, and also when the thread keeps the GVL after all.
-    fn suspended(key: usize);
+    fn suspended(thread: ThreadKey);
     /// From 3.3 it can run on another thread. On 3.2, a thread that is preempted reports only this.
-    fn ready(key: usize);
-    /// The token holds only while there is a single Ractor: another one could be collecting.
-    fn resumed(hook: &InHook, key: usize);
+    fn ready(thread: ThreadKey);
+    fn resumed(resumed: &Resumed, thread: ThreadKey);
 }
 
 #[cfg(ruby_lt_3_2)]
@@ -40,13 +40,12 @@ pub fn set<L: Listener>(_: &Gvl, on: bool) {
         data: *const rb_sys::rb_internal_thread_event_data_t,
         _: *mut c_void,
     ) {
-        // SAFETY: `data` is this event's.
-        let key = unsafe { crate::thread_key::of_event(data) };
+        let key = ThreadKey::of_event(data);
         match event {
             SUSPENDED => L::suspended(key),
             READY => L::ready(key),
             // SAFETY: the thread has just taken the GVL.
-            _ => L::resumed(&unsafe { InHook::assume() }, key),
+            _ => L::resumed(&unsafe { Resumed::assume() }, key),
         }
     }
 

@@ -4,10 +4,37 @@
 
 use std::ffi::c_void;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::SeqCst;
 
-use crate::token::Gvl;
+use crate::token::{Alive, Gvl};
 
 static JOB: OnceLock<fn(&Gvl)> = OnceLock::new();
+/// How many of our own threads are asking.
+static ASKING: AtomicU32 = AtomicU32::new(0);
+
+/// Safe in a signal handler. From a thread of ours, Ruby sets the flag in the fiber that ran last.
+#[inline]
+pub fn request<A: Alive>(_: &A) {
+    if A::ON_RUBY_THREAD {
+        return trigger();
+    }
+    ASKING.fetch_add(1, SeqCst);
+    trigger();
+    ASKING.fetch_sub(1, SeqCst);
+}
+
+/// Keeps a collection from freeing that fiber under a thread that was preempted as it asked.
+pub(crate) fn wait_for_requests() {
+    while ASKING.load(SeqCst) != 0 {
+        std::thread::yield_now();
+    }
+}
+
+/// A child lacks the threads that were asking.
+pub fn after_fork_in_child() {
+    ASKING.store(0, SeqCst);
+}
 
 unsafe extern "C" fn run(_: *mut c_void) {
     if let Some(job) = JOB.get() {
@@ -28,9 +55,8 @@ pub fn prepare(_: &Gvl, job: fn(&Gvl)) -> bool {
     handle != u32::MAX && *HANDLE.get_or_init(|| handle) == handle
 }
 
-/// Safe in a signal handler, and on any thread while the VM lives.
 #[cfg(ruby_gte_3_3)]
-pub fn request() {
+fn trigger() {
     if let Some(&handle) = HANDLE.get() {
         // SAFETY: the handle is registered, and the call only sets flags.
         unsafe { rb_sys::rb_postponed_job_trigger(handle) };
@@ -41,7 +67,7 @@ pub fn request() {
 /// (<https://bugs.ruby-lang.org/issues/19991>). That job swaps a "busy" flag in the structure that it is given and
 /// returns if the flag was set, as every flag in this one is.
 #[cfg(ruby_lt_3_3)]
-static DECOY: [std::sync::atomic::AtomicU32; 1024] = [const { std::sync::atomic::AtomicU32::new(1) }; 1024];
+static DECOY: [AtomicU32; 1024] = [const { AtomicU32::new(1) }; 1024];
 
 /// `job` must not unwind.
 #[cfg(ruby_lt_3_3)]
@@ -56,9 +82,8 @@ pub fn prepare(_: &Gvl, job: fn(&Gvl)) -> bool {
     true
 }
 
-/// Safe in a signal handler, and on any thread while the VM lives.
 #[cfg(ruby_lt_3_3)]
-pub fn request() {
+fn trigger() {
     // SAFETY: the call takes no lock, and `run` ignores its argument.
     unsafe { rb_sys::rb_postponed_job_register_one(0, Some(run), DECOY.as_ptr().cast_mut().cast()) };
 }

@@ -5,6 +5,7 @@
 
 pub mod anchor;
 pub mod blocking;
+mod compaction;
 pub mod events;
 pub mod gc;
 pub mod gvl_events;

@@ -46,7 +46,7 @@ const TYPE_NAMES: [&str; 29] = [
 ///
 /// `object` must be a special constant or a live object.
 #[inline]
-unsafe fn flags(object: Value) -> Value {
+unsafe fn flags(_: &impl Still, object: Value) -> Value {
     // SAFETY: a live object starts with its flags.
     if rb_sys::SPECIAL_CONST_P(object) { 0 } else { unsafe { *(object as *const Value) } }
 }
@@ -56,9 +56,9 @@ unsafe fn flags(object: Value) -> Value {
 /// # Safety
 ///
 /// `object` must be a special constant or a live object.
-pub unsafe fn is_old(object: Value) -> bool {
+pub unsafe fn is_old(still: &impl Still, object: Value) -> bool {
     // SAFETY: the caller vouches for the object.
-    object == 0 || unsafe { flags(object) } & OLD == OLD
+    object == 0 || unsafe { flags(still, object) } & OLD == OLD
 }
 
 /// Empty unless `string` is one.
@@ -66,26 +66,26 @@ pub unsafe fn is_old(object: Value) -> bool {
 /// # Safety
 ///
 /// `string` must be a special constant or a live object, and the bytes must be used before Ruby runs again.
-pub(crate) unsafe fn bytes<'a>(string: Value) -> &'a [u8] {
+pub(crate) unsafe fn bytes(still: &impl Still, string: Value) -> &[u8] {
     // SAFETY: the caller vouches for the object, and its type is checked.
     unsafe {
-        if flags(string) & TYPE_MASK != RUBY_T_STRING as Value || rb_sys::RSTRING_LEN(string) == 0 {
+        if flags(still, string) & TYPE_MASK != RUBY_T_STRING as Value || rb_sys::RSTRING_LEN(string) == 0 {
             return &[];
         }
         std::slice::from_raw_parts(rb_sys::RSTRING_PTR(string).cast(), rb_sys::RSTRING_LEN(string) as usize)
     }
 }
 
-/// The name of a class or module, which is empty if it has no lasting one.
+/// The name of a class or module, which is empty if it has no lasting one. `read` is called only for those.
 ///
 /// # Safety
 ///
 /// As for [`bytes`].
-unsafe fn lasting_name<'a>(module: Value) -> &'a [u8] {
-    // SAFETY: the caller vouches for the object. `rb_mod_name` only reads the stored name of a class or module.
+unsafe fn lasting_name(still: &impl Still, module: Value, read: impl FnOnce() -> Value) -> &[u8] {
+    // SAFETY: the caller vouches for the object, which keeps its name alive.
     unsafe {
-        let is_module = [RUBY_T_CLASS as Value, RUBY_T_MODULE as Value].contains(&(flags(module) & TYPE_MASK));
-        let name = if is_module { bytes(rb_sys::rb_mod_name(module)) } else { &[] };
+        let is_module = [RUBY_T_CLASS as Value, RUBY_T_MODULE as Value].contains(&(flags(still, module) & TYPE_MASK));
+        let name = if is_module { bytes(still, read()) } else { &[] };
         if name.starts_with(b"#") { &[] } else { name }
     }
 }
@@ -102,7 +102,7 @@ pub(crate) fn prepare(_: &Gvl) {
 /// # Safety
 ///
 /// `class` must be a live singleton class.
-unsafe fn attached_object(class: Value) -> Value {
+unsafe fn attached_object(_: &impl Still, class: Value) -> Value {
     #[cfg(ruby_lt_3_2)]
     // SAFETY: it only reads the class's table.
     return ATTACHED.get().map_or(0, |&id| unsafe { rb_sys::rb_attr_get(class, id) });
@@ -118,15 +118,13 @@ unsafe fn attached_object(class: Value) -> Value {
 /// # Safety
 ///
 /// `owner` must be a special constant or a live object.
-pub(crate) unsafe fn push_owner(_: &impl Still, owner: Value, name: &mut Name) {
+pub(crate) unsafe fn push_owner(still: &impl Still, owner: Value, name_of: impl Fn(Value) -> Value, name: &mut Name) {
     // SAFETY: the caller vouches for the owner, and nothing runs before the name is copied.
     let (path, separator) = unsafe {
         let singleton = RUBY_T_CLASS as Value | ruby_fl_type::RUBY_FL_SINGLETON as Value;
-        if flags(owner) & (TYPE_MASK | singleton) == singleton {
-            (lasting_name(attached_object(owner)), b".")
-        } else {
-            (lasting_name(owner), b"#")
-        }
+        let is_singleton = flags(still, owner) & (TYPE_MASK | singleton) == singleton;
+        let (module, separator) = if is_singleton { (attached_object(still, owner), b".") } else { (owner, b"#") };
+        (lasting_name(still, module, || name_of(module)), separator)
     };
     if !path.is_empty() {
         name.push(path);
@@ -161,12 +159,16 @@ impl NewObject {
         self.class == 0 || (RUBY_T_IMEMO as Value..=RUBY_T_ICLASS as Value).contains(&(self.flags & TYPE_MASK))
     }
 
-    pub fn class_name(&self, _: &InHook, name: &mut Name) {
+    pub fn class_name(&self, hook: &InHook, name: &mut Name) {
         if self.is_internal() {
             return [b"(VM Internal, ", self.vm_type().as_bytes(), b")"].into_iter().for_each(|part| name.push(part));
         }
-        // SAFETY: the class of an object that is not internal is alive, and `rb_class_real` only follows pointers.
-        match unsafe { lasting_name(rb_sys::rb_class_real(self.class)) } {
+        // SAFETY: the class of an object that is not internal is alive, and on a Ruby thread both calls only read.
+        let path = unsafe {
+            let class = rb_sys::rb_class_real(self.class);
+            lasting_name(hook, class, || rb_sys::rb_mod_name(class))
+        };
+        match path {
             [] => name.push(b"(anonymous class)"),
             path => name.push(path),
         }

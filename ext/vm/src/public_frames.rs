@@ -70,23 +70,24 @@ pub struct Description {
 /// # Safety
 ///
 /// `code` must come from [`capture`] and have been kept alive and in place since.
-pub unsafe fn describe(_: &Gvl, code: Value, show_classes: bool) -> Description {
+pub unsafe fn describe(gvl: &Gvl, code: Value, show_classes: bool) -> Description {
     let mut name = Name::default();
     // SAFETY: the caller vouches for `code`, and each string is copied before the next call can collect it.
     unsafe {
         let label = rb_sys::rb_profile_frame_label(code);
-        let label = if object::bytes(label).is_empty() { rb_sys::rb_profile_frame_method_name(code) } else { label };
-        let label = object::bytes(label).to_vec();
+        let label =
+            if object::bytes(gvl, label).is_empty() { rb_sys::rb_profile_frame_method_name(code) } else { label };
+        let label = object::bytes(gvl, label).to_vec();
         let (prefix, method) = label.split_at(names::nesting_of(&label).len());
         name.push(prefix);
-        let owner = if show_classes { object::bytes(rb_sys::rb_profile_frame_classpath(code)) } else { &[] };
+        let owner = if show_classes { object::bytes(gvl, rb_sys::rb_profile_frame_classpath(code)) } else { &[] };
         if !owner.is_empty() && !owner.starts_with(b"#") {
             name.push(owner);
             name.push(if rb_sys::TEST(rb_sys::rb_profile_frame_singleton_method_p(code)) { b"." } else { b"#" });
         }
         name.push_label(method);
         let full_name = name.as_bytes().to_vec();
-        name.clear().push_without_addresses(object::bytes(rb_sys::rb_profile_frame_path(code)));
+        name.clear().push_without_addresses(object::bytes(gvl, rb_sys::rb_profile_frame_path(code)));
         let first = rb_sys::rb_profile_frame_first_lineno(code);
         let start_line = if rb_sys::FIXNUM_P(first) { (first as i64 >> 1) as i32 } else { 0 };
         Description { name: full_name, path: name.as_bytes().to_vec(), start_line }

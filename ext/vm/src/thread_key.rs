@@ -1,96 +1,54 @@
-//! One word kept for each Ruby thread, which hooks can read. It is 0 until it is set.
+//! Tells Ruby threads apart without reading their objects, which only the holder of the GVL may do: compaction
+//! protects pages of the heap, and Ruby answers a read of one by moving objects.
 //!
-//! From 3.3 Ruby threads can change native threads, and Ruby has a slot for this. Before, a thread-local serves.
+//! From 3.3 Ruby threads can change native threads, and the key is the Thread's address. Before, GVL events do not say
+//! whose they are, and the key is the native thread's.
 
-pub use implementation::*;
+use crate::Value;
+use crate::token::{OnThread, current_thread};
 
-#[cfg(ruby_gte_3_3)]
-mod implementation {
-    use std::sync::OnceLock;
+/// It is never 0. Whoever keeps one must keep its Thread alive and in place.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct ThreadKey(usize);
 
-    use crate::Value;
-    use crate::token::{Gvl, OnThread, current_thread};
+impl ThreadKey {
+    #[inline]
+    pub fn current(on_thread: &impl OnThread) -> Self {
+        if cfg!(ruby_gte_3_3) { Self(current_thread(on_thread) as usize) } else { Self::of_native_thread() }
+    }
 
-    /// Whether [`set`] works for threads other than the calling one.
-    pub const SETS_OTHER_THREADS: bool = true;
-
-    static KEY: OnceLock<rb_sys::rb_internal_thread_specific_key_t> = OnceLock::new();
-
-    /// Raises if other extensions have taken all of Ruby's eight keys, so call it under `protect`.
-    pub fn prepare(_: &Gvl) {
-        if KEY.get().is_none() {
-            // SAFETY: we hold the GVL.
-            let key = unsafe { rb_sys::rb_internal_thread_specific_key_create() };
-            KEY.get_or_init(|| key);
+    /// `None` if only the thread itself can tell.
+    pub fn of(on_thread: &impl OnThread, thread: Value) -> Option<Self> {
+        if cfg!(ruby_gte_3_3) {
+            Some(Self(thread as usize))
+        } else {
+            (thread == current_thread(on_thread)).then(Self::of_native_thread)
         }
     }
 
+    #[cfg(ruby_gte_3_3)]
     #[inline]
-    fn get(thread: Value) -> usize {
-        // SAFETY: the thread is alive, and the call is safe on any thread.
-        KEY.get().map_or(0, |&key| unsafe { rb_sys::rb_internal_thread_specific_get(thread, key) } as usize)
+    pub(crate) fn of_event(data: *const rb_sys::rb_internal_thread_event_data_t) -> Self {
+        // SAFETY: Ruby passes a hook a structure on the machine stack.
+        Self(unsafe { (*data).thread } as usize)
     }
 
+    #[cfg(all(ruby_gte_3_2, ruby_lt_3_3))]
     #[inline]
-    pub fn current(on_thread: &impl OnThread) -> usize {
-        get(current_thread(on_thread))
+    pub(crate) fn of_event(_: *const rb_sys::rb_internal_thread_event_data_t) -> Self {
+        Self::of_native_thread()
     }
 
-    pub fn set(_: &impl OnThread, thread: Value, word: usize) {
-        if let Some(&key) = KEY.get() {
-            // SAFETY: `thread` is a live Thread.
-            unsafe { rb_sys::rb_internal_thread_specific_set(thread, key, word as *mut _) };
-        }
-    }
-
-    /// Never needed here.
-    pub fn set_own(_: usize) {}
-
-    /// # Safety
-    ///
-    /// `data` must be that of the running event.
+    /// Not a thread-local: the loader aborts the process if it has no memory for one.
     #[inline]
-    pub(crate) unsafe fn of_event(data: *const rb_sys::rb_internal_thread_event_data_t) -> usize {
-        // SAFETY: the caller vouches for the pointer.
-        get(unsafe { (*data).thread })
+    fn of_native_thread() -> Self {
+        // SAFETY: the call cannot fail.
+        Self(unsafe { libc::pthread_self() } as usize)
     }
-}
 
-#[cfg(ruby_lt_3_3)]
-mod implementation {
-    use std::cell::Cell;
-
-    use crate::Value;
-    use crate::token::{Gvl, OnThread, current_thread};
-
-    /// Whether [`set`] works for threads other than the calling one.
-    pub const SETS_OTHER_THREADS: bool = false;
-
-    thread_local!(static WORD: Cell<usize> = const { Cell::new(0) });
-
-    pub fn prepare(_: &Gvl) {}
-
+    /// The same for one key, and different for others. It is no address, so it cannot be followed by mistake.
     #[inline]
-    pub fn current(_: &impl OnThread) -> usize {
-        WORD.get()
-    }
-
-    pub fn set(on_thread: &impl OnThread, thread: Value, word: usize) {
-        if thread == current_thread(on_thread) {
-            set_own(word);
-        }
-    }
-
-    /// Lets a thread that [`set`] could not reach set its own word.
-    pub fn set_own(word: usize) {
-        WORD.set(word);
-    }
-
-    /// # Safety
-    ///
-    /// None is needed: on 3.2 every event runs on its own thread.
-    #[cfg(ruby_gte_3_2)]
-    pub(crate) unsafe fn of_event(_: *const rb_sys::rb_internal_thread_event_data_t) -> usize {
-        WORD.get()
+    pub fn number(self) -> u64 {
+        (self.0 as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
     }
 }

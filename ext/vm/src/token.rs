@@ -1,9 +1,39 @@
 //! Proofs of where code runs. Each is made only by the callback that enters its context, and none can leave its thread.
+//!
+//! | Token | May |
+//! |-|-|
+//! | [`Outside`], [`InHandler`] | Read and set the VM's flags: [`Alive`] |
+//! | [`Paused`], [`InSignal`] | Also read objects, through calls that need no current thread: [`Still`] |
+//! | [`InHook`] | Also make calls that need one: [`OnThread`] |
+//! | [`Gvl`] | Also allocate |
+//!
+//! So a thread of ours cannot ask for the current thread or its frames,
+//!
+//! ```compile_fail,E0277
+//! fn ask(paused: &vm::token::Paused) { vm::public_frames::capture(paused, 0, 10); }
+//! ```
+//!
+//! nor read an object while Ruby runs,
+//!
+//! ```compile_fail,E0277
+//! unsafe fn read(outside: &vm::token::Outside, object: vm::Value) { vm::object::is_old(outside, object); }
+//! ```
+//!
+//! and no token can be taken to where the GVL is not held.
+//!
+//! ```compile_fail,E0277
+//! fn keep(gvl: &vm::token::Gvl) { vm::blocking::without_gvl(gvl, || vm::gc::count(gvl)); }
+//! ```
 
 use std::marker::PhantomData;
 
+/// The VM has not ended. Ruby may be running or collecting, so no object may be read.
+pub trait Alive {
+    const ON_RUBY_THREAD: bool = true;
+}
+
 /// No other thread of the main Ractor runs Ruby, and no object is being moved or freed.
-pub trait Still {
+pub trait Still: Alive {
     /// Nothing may allocate or wait.
     const IN_SIGNAL: bool = false;
 }
@@ -40,9 +70,33 @@ token!(
     InSignal
 );
 token!(
-    /// On a thread that Ruby does not know, while the GVL is free and nobody can take it.
+    /// On a thread that Ruby does not know, while the GVL is free, nobody can take it, and no page is protected.
     Paused
 );
+token!(
+    /// On a thread that has just taken its Ractor's GVL. Another Ractor may be collecting.
+    Resumed
+);
+token!(
+    /// In the signal handler of a Ruby thread, which may be doing anything.
+    InHandler
+);
+token!(
+    /// On a thread that Ruby does not know, while the VM cannot end.
+    Outside
+);
+
+impl Alive for Gvl {}
+impl Alive for InHook {}
+impl Alive for InSignal {}
+impl Alive for InHandler {}
+impl Alive for Resumed {}
+impl Alive for Paused {
+    const ON_RUBY_THREAD: bool = false;
+}
+impl Alive for Outside {
+    const ON_RUBY_THREAD: bool = false;
+}
 
 impl Still for Gvl {}
 impl Still for InHook {}
@@ -60,9 +114,14 @@ pub fn current_thread(_: &impl OnThread) -> crate::Value {
     unsafe { rb_sys::rb_thread_current() }
 }
 
+/// Any thread may ask.
+pub fn is_ruby_thread() -> bool {
+    // SAFETY: the call reads a thread-local of Ruby's.
+    unsafe { rb_sys::ruby_native_thread_p() != 0 }
+}
+
 /// True if a hook would risk overflowing the machine stack, which makes Ruby jump over our frames.
 pub fn stack_is_nearly_full(_: &impl OnThread) -> bool {
-    // SAFETY: the first call is safe on any thread. On 3.2 a new thread resumes before it has the context that the
-    // second one reads.
-    unsafe { rb_sys::ruby_native_thread_p() != 0 && rb_sys::ruby_stack_check() != 0 }
+    // SAFETY: the thread has the context that the call reads. On 3.2 a new one resumes before it has.
+    is_ruby_thread() && unsafe { rb_sys::ruby_stack_check() != 0 }
 }

@@ -31,6 +31,11 @@ impl Version {
         (Self(3, 4, 0)..Self(3, 5, 0)).contains(&self)
     }
 
+    /// No event says so when a thread raises or is killed.
+    pub fn loses_track_of_threads(self) -> bool {
+        self < Self(3, 1, 3)
+    }
+
     /// <https://bugs.ruby-lang.org/issues/18464>
     pub fn crashes_with_gc_hooks_and_ractors(self) -> bool {
         self <= Self(3, 1, 3) || (Self(3, 2, 0)..=Self(3, 2, 2)).contains(&self)

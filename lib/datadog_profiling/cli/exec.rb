@@ -2,6 +2,7 @@
 
 require "fileutils"
 require "shellwords"
+require_relative "../settings"
 require_relative "child"
 require_relative "command"
 
@@ -19,6 +20,7 @@ module DatadogProfiling
       TEXT
 
       LIB = File.expand_path("../..", __dir__)
+      FOLDER = "DD_PROFILING_OUTPUT_DIR"
       NOT_EXECUTABLE = 126
       NOT_FOUND = 127
       FOLDER_ONLY = {
@@ -53,18 +55,28 @@ module DatadogProfiling
       end
 
       def make_folder
-        folder = [options[:output], ENV.fetch("DD_PROFILING_OUTPUT_DIR", nil)].find { |path| path && !path.empty? }
-        folder ||= "tmp/profiles/#{Time.now.strftime("%Y%m%d-%H%M%S")}-#{Process.pid}"
+        folder = chosen_folder || "tmp/profiles/#{Time.now.strftime("%Y%m%d-%H%M%S")}-#{Process.pid}"
         FileUtils.mkdir_p(folder)
         File.writable?(folder) ? folder : raise(Errno::EACCES)
       rescue SystemCallError => e
         raise Failure, "cannot write to the folder #{folder}: #{e.class.new.message}"
       end
 
+      # The one that the gem would use, as it was typed if a shell takes that to mean the same.
+      def chosen_folder
+        typed = [options[:output].to_s, Settings.clean(ENV.fetch(FOLDER, ""))].find { |path| !path.empty? } or return
+        meant = Settings::Types::PATH.reader.call(typed)
+        typed.b.match?(%r{\A~|(\A|/)\.\.(/|\z)}n) ? meant : typed
+      rescue ArgumentError => e
+        raise Failure, "cannot write to the folder #{typed}: #{e.message}"
+      end
+
       def profiles_in(folder) = Dir.glob("*.pprof", base: folder)
 
       def environment(folder)
-        env = FOLDER_ONLY.merge(preload, "DD_PROFILING_OUTPUT_DIR" => File.expand_path(folder))
+        path = File.expand_path(folder)
+        # The gem would take a space at the end for padding.
+        env = FOLDER_ONLY.merge(preload, FOLDER => Settings.clean(path).b == path.b ? path : "#{path}/")
         env["DD_PROFILING_ALLOCATION_ENABLED"] = "true" if options[:allocations] || options[:heap]
         env["DD_PROFILING_EXPERIMENTAL_HEAP_ENABLED"] = "true" if options[:heap]
         env

@@ -3,6 +3,7 @@
 require_relative "../extension"
 require_relative "../output_file"
 require_relative "../query"
+require_relative "../settings/types"
 require_relative "command"
 require_relative "progress"
 
@@ -68,12 +69,23 @@ module DatadogProfiling
 
       def paths(arguments) = arguments.empty? ? raise(UsageError, "name a profile or a folder of profiles") : arguments
 
+      # So that `top "$DD_PROFILING_OUTPUT_DIR"` finds the folder that the gem took that to mean.
+      def located(path)
+        return path if File.exist?(path) || Settings.clean(path).empty?
+
+        meant = Settings::Types::PATH.reader.call(Settings.clean(path))
+        File.exist?(meant) ? meant : path
+      rescue ArgumentError
+        path
+      end
+
       # The block builds the command. Each input is a list of paths. Returns what Native.query does.
       def ask(*inputs, &)
         command = checked(&)
         raise Failure, Extension.failure unless Extension.load
 
         progress = Progress.new(err)
+        inputs = inputs.map { |paths| paths.map { |path| located(path) } }
         Native.query(command, inputs) { |read, found, warnings| progress.update(read, found, warnings) }
       rescue ArgumentError => e
         raise Failure, e.message

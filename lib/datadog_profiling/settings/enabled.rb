@@ -1,5 +1,7 @@
 # frozen_string_literal: true
 
+require_relative "../log"
+
 module DatadogProfiling
   # The part of the settings that loads when profiling is off.
   class Settings
@@ -16,7 +18,6 @@ module DatadogProfiling
         return false if typed.empty?
 
         BOOLEANS.fetch(typed) do
-          require_relative "../log"
           Log.warn("DD_PROFILING_ENABLED=#{typed[0, 80].inspect} is not true or false, so profiling is off.")
           false
         end

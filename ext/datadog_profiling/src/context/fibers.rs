@@ -16,6 +16,12 @@ use crate::threads::Slot;
 /// Without an `@`, Ruby code can neither list nor read it.
 static SCOPE: LazyId = LazyId::new("datadog_profiling_scope");
 
+/// `Ruby::get` keeps a thread-local, and the loader aborts the process if it has no memory for one.
+pub fn ruby(_: &Gvl) -> Ruby {
+    // SAFETY: the token says that this thread holds the GVL.
+    unsafe { Ruby::get_unchecked() }
+}
+
 pub fn scope(ruby: &Ruby) -> Option<&Scope> {
     ruby.fiber_current().ivar_get::<_, Option<&Scope>>(*SCOPE).ok()?
 }
@@ -56,7 +62,7 @@ pub fn load(engine: &Engine, ruby: &Ruby, gvl: &Gvl, slot: &Slot) {
 /// A new fiber inherits the context of the one that starts it.
 pub fn switched(gvl: &Gvl) {
     guard(on::LABELS, |engine| {
-        let (ruby, slot) = (Ruby::get().ok()?, engine.threads.current(gvl)?);
+        let (ruby, slot) = (ruby(gvl), engine.threads.current(gvl)?);
         let before = slot.data.lock_briefly()?.current.context.clone();
         match scope(&ruby).map(|scope| scope.0.lock().clone()) {
             Some(own) => enter(engine, slot, own),

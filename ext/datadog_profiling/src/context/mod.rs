@@ -9,7 +9,7 @@ pub mod request;
 
 use std::sync::Arc;
 
-pub use fibers::{load, switched};
+pub use fibers::{load, ruby, switched};
 use profile::LabelSetId;
 use profile::dictionary::Dictionary;
 use profile::record::{RequestId, SPAN_KEY, Span};

@@ -70,6 +70,7 @@ impl Tables {
 
 /// A place from which stacks can be walked. Only those on a Ruby thread can make public calls.
 pub trait Vantage: Still {
+    /// It asks for the job that will name the frames.
     fn capture(&self, _thread: Value, _max_frames: usize) -> Option<Vec<Frame>> {
         None
     }
@@ -86,7 +87,7 @@ macro_rules! on_thread {
     ($($token:ty),*) => {$(
         impl Vantage for $token {
             fn capture(&self, thread: Value, max_frames: usize) -> Option<Vec<Frame>> {
-                public_frames::capture(self, thread, max_frames)
+                public_frames::capture(self, thread, max_frames).inspect(|_| jobs::request(self))
             }
 
             fn risks_stack_overflow(&self) -> bool {
@@ -206,7 +207,6 @@ impl Drop for Walk<'_> {
     fn drop(&mut self) {
         if let Some(unnamed) = self.unnamed.take() {
             naming::defer(self.engine, unnamed);
-            jobs::request();
         }
     }
 }

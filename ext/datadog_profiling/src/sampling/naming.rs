@@ -73,6 +73,12 @@ impl Backlog {
             .for_each(|frame| mark(frame.0));
     }
 
+    /// Ruby 3.1 compacts long after it has marked, so frames that came in between were not kept in place.
+    pub fn follow_objects(&mut self, new_address: &dyn Fn(Value) -> Value) {
+        let frames = self.waiting.iter_mut().flat_map(|unnamed| &mut unnamed.frames);
+        frames.filter(|frame| frame.0 != GAP).for_each(|frame| frame.0 = new_address(frame.0));
+    }
+
     pub fn mark_ids(&self, marks: &mut Marks) {
         self.waiting
             .iter()
@@ -105,15 +111,19 @@ fn enqueue(engine: &Engine, unnamed: &Unnamed, stack: StackId, thread_name: Opti
 
 /// Names all that waits. Collections that it sets off may add more.
 pub fn catch_up(engine: &Engine, gvl: &Gvl) {
-    let next_frames = || engine.unnamed.lock().waiting.front().map(|unnamed| unnamed.frames.clone());
-    if next_frames().is_none() {
+    let next_depth = || engine.unnamed.lock().waiting.front().map(|unnamed| unnamed.frames.len());
+    // Naming one frame can move the next.
+    let frame_at = |index: usize| engine.unnamed.lock().waiting.front().map(|unnamed| unnamed.frames[index]);
+    if next_depth().is_none() {
         return;
     }
     let show_classes = engine.tables.lock().as_ref().is_some_and(|tables| tables.options.show_classes);
     let _ours = engine.allocations.mute();
-    for frames in std::iter::from_fn(next_frames).take(MAX_WAITING) {
-        let described: Vec<_> =
-            frames.iter().map(|&(code, line)| (describe(engine, gvl, code, show_classes), line)).collect();
+    for depth in std::iter::from_fn(next_depth).take(MAX_WAITING) {
+        let described: Vec<_> = (0..depth)
+            .filter_map(frame_at)
+            .map(|(code, line)| (describe(engine, gvl, code, show_classes), line))
+            .collect();
         let mut tables = engine.tables.lock();
         let (Some(tables), Some(unnamed)) = (tables.as_mut(), engine.unnamed.lock().waiting.pop_front()) else {
             return;

@@ -8,7 +8,7 @@ use vm::gc;
 use vm::object::NewObject;
 use vm::os::clock;
 use vm::private::AllocationSwitch;
-use vm::token::{Gvl, InHook, OnThread};
+use vm::token::{Alive, Gvl, InHook, OnThread};
 
 use super::allocation_pace::{Opening, Pace, Reading, Runner, Verdict};
 use super::cpu;
@@ -78,7 +78,7 @@ impl Allocations {
 
     /// Opens a window. It runs in the signal handler or on the ticker thread.
     #[inline]
-    pub fn on_tick(&self, engine: &Engine, slot: &Slot, weight: u64, now: u64) {
+    pub fn on_tick(&self, engine: &Engine, alive: &impl Alive, slot: &Slot, weight: u64, now: u64) {
         self.count_as_busy(weight);
         if let Some(switch) = SWITCH.get().filter(|_| self.windowed.get() != 0 && engine.is(on::ALLOCATIONS)) {
             let [at, stands_for, thread, thread_cpu] = &self.opening;
@@ -87,7 +87,7 @@ impl Allocations {
             thread_cpu.set(clock::cpu_of(slot.cpu.running_on.get() as u32));
             at.set(now);
             self.count_down_from(1);
-            switch.turn_on();
+            switch.turn_on(alive);
         }
     }
 

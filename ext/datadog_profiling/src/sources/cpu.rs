@@ -4,6 +4,7 @@ use profile::StackId;
 use profile::record::{Collection, Event};
 use vm::os::timer::Timer;
 use vm::os::{self, Tick, clock};
+use vm::token::InHandler;
 use vm::{gc, gvl_events, jobs};
 
 use super::sweep;
@@ -185,6 +186,8 @@ pub fn end(engine: &Engine, vantage: &impl Vantage, slot: &Slot) {
 /// Runs in the signal handler.
 pub fn on_tick(tick: Tick) {
     guard(on::RUNNING, |engine| {
+        // SAFETY: this is the handler, and the VM ends only once the engine has stopped running.
+        let handler = &unsafe { InHandler::assume() };
         let slot = engine.threads.at(tick.token)?;
         slot.cpu.silent_since.set(0);
         let vm = engine.private_vm().filter(|_| !lab::is(Switch::EmptyHandler))?;
@@ -195,25 +198,25 @@ pub fn on_tick(tick: Tick) {
             slot.cpu.arm_timer(interval, interval);
         }
 
-        let (mut weight, owner) = (armed * tick.intervals, vm.gvl_owner());
+        let (mut weight, owner) = (armed * tick.intervals, vm.gvl_owner(handler));
         let has_gvl = owner == Some(slot.pointer()) && !slot.waits.is_ready();
-        if !(has_gvl && is_in_timed_collection(engine, slot)) {
+        if !(has_gvl && is_in_timed_collection(engine, handler, slot)) {
             weight = slot.cpu.weigh(weight);
-            guard(on::CPU, |engine| count(engine, slot, weight, has_gvl, started));
+            guard(on::CPU, |engine| count(engine, handler, slot, weight, has_gvl, started));
         }
         if !engine.is(on::WALKS_IN_HANDLER) {
             if has_gvl || !gvl_events::SUPPORTED {
-                jobs::request();
+                jobs::request(handler);
             }
         } else if let Some(still) =
-            vm.still_in_signal(slot.pointer()).filter(|_| has_gvl && !tick.nested && !slot.gc.is_measuring())
+            vm.still_in_signal(handler, slot.pointer()).filter(|_| has_gvl && !tick.nested && !slot.gc.is_measuring())
         {
             guard(on::CPU, |engine| sample_pending(engine, &still, slot));
             guard(on::WALL, |engine| sweep::advance(engine, &still, Some(slot)));
         }
         let now = overhead::charge(&engine.counters.sampling_ns, started);
         if has_gvl || owner.is_none() {
-            engine.allocations.on_tick(engine, slot, weight, now);
+            engine.allocations.on_tick(engine, handler, slot, weight, now);
         }
         Some(())
     });
@@ -221,15 +224,15 @@ pub fn on_tick(tick: Tick) {
 
 /// Where the GC hooks time the collector, its ticks are left out, so that its time appears once. That goes for a tick
 /// in the hooks themselves too: the clock has the step by then, and `exclude` may not have been told of it.
-fn is_in_timed_collection(engine: &Engine, slot: &Slot) -> bool {
-    slot.gc.is_measuring() || (engine.is(on::GC) && gc::is_running())
+fn is_in_timed_collection(engine: &Engine, handler: &InHandler, slot: &Slot) -> bool {
+    slot.gc.is_measuring() || (engine.is(on::GC) && gc::is_running(handler))
 }
 
-fn count(engine: &Engine, slot: &Slot, weight: u64, has_gvl: bool, now: u64) {
+fn count(engine: &Engine, handler: &InHandler, slot: &Slot, weight: u64, has_gvl: bool, now: u64) {
     if !has_gvl {
         slot.cpu.without_gvl.add(weight);
         engine.ticker.burned_without_gvl.set(1);
-    } else if gc::is_running() {
+    } else if gc::is_running(handler) {
         tick_in_untimed_collection(engine, slot, weight, now);
     } else {
         slot.cpu.pending.add(weight);

@@ -152,7 +152,7 @@ impl Heap {
         }
         self.young.retain_mut(survives);
         // SAFETY: the objects that are left are alive.
-        self.old.extend(self.young.extract_if(.., |entry| unsafe { object::is_old(entry.address) }));
+        self.old.extend(self.young.extract_if(.., |entry| unsafe { object::is_old(hook, entry.address) }));
         if self.tracked() < MAX_TRACKED / 8 {
             self.least_weight /= 2.0;
         }
@@ -221,11 +221,10 @@ pub fn marked(hook: &InHook) {
     });
 }
 
-pub fn compacted(new_address: &dyn Fn(Value) -> Value) {
+pub fn compacted(hook: &InHook, new_address: &dyn Fn(Value) -> Value) {
     guard(on::HEAP, |engine| {
         let mut heap = engine.heap.lock();
-        // SAFETY: the collector calls this with the VM stopped.
-        let behind = gc::count(&unsafe { InHook::assume() }) != heap.last_marked;
+        let behind = gc::count(hook) != heap.last_marked;
         heap.forget_if_behind(engine, behind);
         heap.entries().for_each(|entry| entry.address = new_address(entry.address));
     });

@@ -7,6 +7,7 @@ use std::time::Duration;
 use profile::StackId;
 use profile::record::Event;
 use vm::os::clock;
+use vm::token::Outside;
 use vm::{gvl_events, jobs};
 
 use super::waits;
@@ -94,7 +95,9 @@ pub fn sample_burned_without_gvl(engine: &Engine, walk: &mut Walk, slot: &Slot, 
 
 /// Does what it can of the round from one of our own threads.
 pub fn advance_if_idle(engine: &Engine) {
-    let attempt = || engine.private_vm()?.while_idle(&engine.gate, |paused| advance(engine, paused, None));
+    let attempt = |outside: &Outside| {
+        engine.private_vm()?.while_idle(outside, &engine.gate, |paused| advance(engine, paused, None))
+    };
     while engine.rounds.is_wanted() && engine.while_running(attempt).flatten().is_some() {
         std::thread::yield_now();
     }

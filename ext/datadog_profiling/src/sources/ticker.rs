@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use profile::Random;
 use vm::os::{self, clock};
-use vm::token::Gvl;
+use vm::token::{Gvl, Outside};
 use vm::{gvl_events, jobs};
 
 use super::sweep;
@@ -49,11 +49,11 @@ impl Ticker {
         self.run.set(self.run.get().next_multiple_of(2));
     }
 
-    fn tick(&self, engine: &Engine, count: u64, elapsed: u64) {
+    fn tick(&self, engine: &Engine, outside: &Outside, count: u64, elapsed: u64) {
         let running = match (gvl_events::SUPPORTED, engine.private_vm()) {
             (true, _) => engine.threads.with_key(self.holder.get()),
             (false, Some(vm)) => {
-                vm.gvl_owner().and_then(|owner| engine.threads.live().find(|slot| slot.pointer() == owner))
+                vm.gvl_owner(outside).and_then(|owner| engine.threads.live().find(|slot| slot.pointer() == owner))
             }
             (false, None) => {
                 if self.asked_at.get() == 0 {
@@ -61,15 +61,15 @@ impl Ticker {
                     self.asked_at.set(clock::monotonic());
                 }
                 engine.allocations.count_as_busy(elapsed);
-                return jobs::request();
+                return jobs::request(outside);
             }
         };
         if let Some(slot) = running {
             slot.cpu.due.set(1);
-            engine.allocations.on_tick(engine, slot, elapsed, clock::monotonic());
+            engine.allocations.on_tick(engine, outside, slot, elapsed, clock::monotonic());
         }
         if running.is_some() || (gvl_events::SUPPORTED && count.is_multiple_of(IDLE_TICKS)) {
-            jobs::request();
+            jobs::request(outside);
         }
     }
 
@@ -103,7 +103,7 @@ fn run(number: u64) {
         let (now, interval) = (clock::monotonic(), engine.interval.get());
         count += 1;
         if !engine.is(on::TIMERS) {
-            engine.while_running(|| engine.ticker.tick(engine, count, now - last_tick));
+            engine.while_running(|outside| engine.ticker.tick(engine, outside, count, now - last_tick));
         }
         last_tick = now;
         if !gvl_events::SUPPORTED && now - last_poll >= interval {

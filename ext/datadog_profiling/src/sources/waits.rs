@@ -6,7 +6,8 @@
 use profile::StackId;
 use profile::record::Event;
 use vm::os::clock;
-use vm::token::{Gvl, InHook};
+use vm::thread_key::ThreadKey;
+use vm::token::{Gvl, Resumed};
 use vm::{gvl_events, jobs};
 
 use crate::engine::{Engine, on};
@@ -128,12 +129,12 @@ pub fn emit(engine: &Engine, walk: &mut Walk, wait: Wait, now: u64) {
 }
 
 #[inline]
-fn slot_of(engine: &Engine, key: usize) -> Option<&Slot> {
-    if lab::is(Switch::EmptyHandler) { None } else { engine.threads.own(key) }
+fn slot_of(engine: &Engine, key: ThreadKey) -> Option<&Slot> {
+    if lab::is(Switch::EmptyHandler) { None } else { engine.threads.find(key) }
 }
 
 #[inline]
-pub fn suspended(key: usize) {
+pub fn suspended(key: ThreadKey) {
     guard(on::WALL, |engine| slot_of(engine, key).map(|slot| suspend(engine, slot, slot.waits.begin())));
 }
 
@@ -148,7 +149,7 @@ fn suspend(engine: &Engine, slot: &Slot, now: u64) {
 }
 
 #[inline]
-pub fn ready(key: usize) {
+pub fn ready(key: ThreadKey) {
     guard(on::WALL, |engine| {
         let slot = slot_of(engine, key)?;
         if !slot.waits.is_waiting() {
@@ -160,7 +161,7 @@ pub fn ready(key: usize) {
 }
 
 #[inline]
-pub fn resumed(hook: &InHook, key: usize) {
+pub fn resumed(resumed: &Resumed, key: ThreadKey) {
     // Ruby took a lock to call this hook, which is the fence that the gate asks for.
     Engine::existing().inspect(|engine| engine.gate.pass());
     guard(on::WALL, |engine| {
@@ -191,7 +192,7 @@ pub fn resumed(hook: &InHook, key: usize) {
         let [blocked, for_gvl] = &slot.waits.unsampled;
         let blocked = working + weigh(blocked, wait.blocked - working, interval);
         let wait = Wait { cpu, blocked, for_gvl: weigh(for_gvl, wait.for_gvl, interval) };
-        (wait != Wait::default()).then(|| sample(engine, hook, slot, wait))
+        (wait != Wait::default()).then(|| sample(engine, resumed, slot, wait))
     });
 }
 
@@ -208,14 +209,15 @@ fn weigh(unsampled: &Word, length: u64, interval: u64) -> u64 {
 }
 
 #[inline(never)]
-fn sample(engine: &Engine, hook: &InHook, slot: &Slot, wait: Wait) {
+fn sample(engine: &Engine, resumed: &Resumed, slot: &Slot, wait: Wait) {
     let now = clock::monotonic();
-    if engine.private_vm().is_none() {
+    let Some(hook) = engine.private_vm().and_then(|vm| vm.still_on_resuming(resumed)) else {
         // Another Ractor may be collecting. The job runs before the method that waited returns.
         slot.waits.owed.iter().zip([wait.cpu, wait.blocked, wait.for_gvl]).for_each(|(owed, time)| _ = owed.add(time));
         slot.waits.owed_at.replace_if(0, now);
-        jobs::request();
-    } else if let Some(mut walk) = Walk::of(engine, hook, slot) {
+        return jobs::request(resumed);
+    };
+    if let Some(mut walk) = Walk::of(engine, &hook, slot) {
         emit(engine, &mut walk, wait, now);
         overhead::charge(&engine.counters.sampling_ns, now);
     }

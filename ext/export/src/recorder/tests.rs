@@ -6,6 +6,7 @@ use crate::destinations::{Failure, Part};
 use crate::fixtures;
 
 const LONG: Duration = Duration::from_secs(30);
+const SECOND: Duration = Duration::from_secs(1);
 /// Keeps backoff to a few milliseconds.
 const BRISK: Duration = Duration::from_millis(2);
 
@@ -102,7 +103,7 @@ fn without_a_period_it_polls_and_never_cuts_and_its_thread_ends() {
     let sampler = cutting(1);
     let recorder = start(None, &[], &sampler);
     eventually(|| sampler.polls.load(SeqCst) > 5);
-    assert!(recorder.finish(None::<Profile>).wait(LONG));
+    assert!(recorder.finish(None::<Profile>, SECOND).wait(LONG));
     eventually(|| Arc::strong_count(&sampler) == 1);
     assert_eq!(sampler.cuts_left.load(SeqCst), 1);
 }
@@ -142,7 +143,7 @@ fn a_destination_that_hangs_holds_up_no_other() {
     assert!(!recorder.submit(fixtures::small()).wait(Duration::from_millis(20)));
 
     release.send(()).unwrap();
-    assert!(recorder.finish(None::<Profile>).wait(LONG));
+    assert!(recorder.finish(None::<Profile>, SECOND).wait(LONG));
     assert_eq!(recorder.stats().destinations["stuck"].delivered, 4);
 }
 
@@ -153,7 +154,7 @@ fn retry_after_holds_even_against_a_flush_and_the_finish() {
     let recorder = start(Some(LONG), &[&fake], &cutting(0));
     assert!(!recorder.submit(fixtures::small()).wait(LONG));
     assert!(!recorder.submit(fixtures::small()).wait(LONG));
-    assert!(!recorder.finish(None::<Profile>).wait(LONG));
+    assert!(!recorder.finish(None::<Profile>, SECOND).wait(LONG));
     assert!(lock(&fake.taken).is_empty());
     assert_eq!(recorder.stats().destinations["limited"].dropped, 2);
 }
@@ -184,11 +185,11 @@ fn only_a_run_that_is_brief_as_a_whole_is_skipped() {
     let brief = || Profile { duration_ns: 999_000_000, ..fixtures::small() };
     let fake = Fake::new("brief", vec![]);
     let recorder = start(Some(LONG), &[&fake], &cutting(0));
-    assert!(recorder.finish(Some(brief())).wait(LONG));
+    assert!(recorder.finish(Some(brief()), SECOND).wait(LONG));
     assert_eq!((recorder.stats().destinations["brief"].skipped, lock(&fake.taken).len()), (1, 0));
 
     let recorder = start(Some(LONG), &[&fake], &cutting(0));
-    assert!(recorder.submit(brief()).wait(LONG) && recorder.finish(Some(brief())).wait(LONG));
+    assert!(recorder.submit(brief()).wait(LONG) && recorder.finish(Some(brief()), SECOND).wait(LONG));
     assert_eq!(lock(&fake.taken).len(), 4);
 }
 

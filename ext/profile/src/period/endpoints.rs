@@ -21,7 +21,7 @@ pub struct FinishedRequest {
     pub time: TimeSplit,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Endpoints {
     by_name: HashMap<Arc<str>, Endpoint>,
     slowest: Vec<FinishedRequest>,

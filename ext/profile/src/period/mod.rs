@@ -97,7 +97,7 @@ impl Totals {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Period {
     pub contents: Contents,
     pub endpoints: Endpoints,

@@ -7,6 +7,7 @@ use std::hash::Hash;
 use crate::StackId;
 use crate::hash_index::HashIndex;
 
+#[derive(Clone)]
 pub struct Sums<K, V> {
     pub entries: Vec<((StackId, K), V)>,
     /// For each stack, one more than the place of its first entry, or 0.

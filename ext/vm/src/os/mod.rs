@@ -1,10 +1,13 @@
 //! Clocks, timers, signals and threads. Only Linux has timers on a thread's CPU clock.
 
 pub mod clock;
+mod mapping;
 #[cfg_attr(not(target_os = "linux"), path = "no_timer.rs")]
 pub mod timer;
 
 use std::ffi::CStr;
+
+pub use mapping::Mapping;
 
 /// One signal from a timer.
 pub struct Tick {

@@ -4,6 +4,10 @@ use std::io;
 
 use super::{Claim, Tick};
 
+pub fn interrupts_waits() -> bool {
+    false
+}
+
 pub fn signal_is_blocked() -> bool {
     false
 }

@@ -7,7 +7,7 @@
 //! and so misplace the time of code that pauses in a rhythm. These use the clock that counts ticks, which has no such
 //! preference.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{CStr, c_int, c_void};
 use std::io;
 use std::sync::OnceLock;
 
@@ -70,6 +70,18 @@ fn handler() -> usize {
         let mut current: libc::sigaction = std::mem::zeroed();
         libc::sigaction(libc::SIGURG, std::ptr::null(), &mut current);
         current.sa_sigaction
+    }
+}
+
+/// True under gVisor, whose timers also fire at a thread that has gone on to wait, and so interrupt system calls.
+/// It names itself, or gives the build date of a kernel that it poses as.
+pub fn interrupts_waits() -> bool {
+    // SAFETY: zeroes are a valid `utsname`, in which the call leaves C strings.
+    unsafe {
+        let mut system: libc::utsname = std::mem::zeroed();
+        libc::uname(&mut system);
+        let [release, version] = [&system.release, &system.version].map(|text| CStr::from_ptr(text.as_ptr()));
+        version == c"#1 SMP Sun Jan 10 15:06:54 PST 2016" || release.to_string_lossy().contains("gvisor")
     }
 }
 

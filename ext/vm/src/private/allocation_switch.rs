@@ -14,7 +14,7 @@ use rb_sys::{RUBY_INTERNAL_EVENT_GC_END_SWEEP as END_SWEEP, RUBY_INTERNAL_EVENT_
 use super::Vm;
 use super::layout::THREAD_VM;
 use super::memory::{Checked, ruby_globals};
-use crate::token::{Gvl, InHook, OnThread, current_thread};
+use crate::token::{Alive, Gvl, InHook, OnThread, current_thread};
 use crate::{Value, events};
 
 /// In an entry of the list of hooks, in words.
@@ -68,10 +68,7 @@ impl AllocationSwitch {
             hooks = (vm.main_ractor..vm.main_ractor + 64).step_by(8).chain(vm_fields()).find(holds_probe);
             let places: Vec<usize> = if cfg!(ruby_gte_3_4) {
                 // SAFETY: the range is Ruby's own data, which stays mapped.
-                ruby_globals()
-                    .step_by(4)
-                    .filter(|&place| unsafe { word_at(place) }.load(Relaxed) & NEWOBJ != 0)
-                    .collect()
+                ruby_globals(4).filter(|&place| unsafe { word_at(place) }.load(Relaxed) & NEWOBJ != 0).collect()
             } else {
                 let pointers = vm_fields().filter_map(|field| memory.read(field)).filter(|&to| to != vm.main_ractor);
                 pointers
@@ -97,7 +94,7 @@ impl AllocationSwitch {
 
     /// Safe in a signal handler and on any thread. Our hook must have been added.
     #[inline]
-    pub fn turn_on(&self) {
+    pub fn turn_on(&self, _: &impl Alive) {
         self.flags.fetch_or(NEWOBJ, Relaxed);
         self.slow_path.inspect(|word| _ = word.fetch_or(SLOW_PATH, Relaxed));
     }

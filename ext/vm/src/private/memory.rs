@@ -56,9 +56,14 @@ impl Memory for Checked {
     }
 }
 
-/// Where Ruby's own global variables are: the writable end of the program or library that holds the VM.
+/// The addresses among which Ruby's own global variables are, `step` bytes apart.
+pub fn ruby_globals(step: usize) -> impl Iterator<Item = usize> {
+    writable_segments().into_iter().flat_map(move |segment| segment.step_by(step))
+}
+
+/// Those of the program or library that holds the VM. Linkers make one or two, and `patchelf` adds more.
 #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
-pub fn ruby_globals() -> Range<usize> {
+fn writable_segments() -> Vec<Range<usize>> {
     unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, found: *mut libc::c_void) -> libc::c_int {
         // SAFETY: the loader passes a valid description with `dlpi_phnum` headers.
         let (base, headers) = unsafe {
@@ -68,24 +73,23 @@ pub fn ruby_globals() -> Range<usize> {
             let start = base + header.p_vaddr as usize;
             start.next_multiple_of(8)..(start + header.p_memsz as usize) & !7
         };
-        let mut loaded = headers.iter().filter(|header| header.p_type == libc::PT_LOAD);
+        let loaded = headers.iter().filter(|header| header.p_type == libc::PT_LOAD);
         if !loaded.clone().any(|header| span(header).contains(&(rb_sys::rb_during_gc as *const () as usize))) {
             return 0;
         }
-        if let Some(writable) = loaded.rfind(|header| header.p_flags & libc::PF_W != 0) {
-            // SAFETY: `found` is the range below.
-            unsafe { *found.cast() = span(writable) };
-        }
+        // SAFETY: `found` is the vector below.
+        let found = unsafe { &mut *found.cast::<Vec<Range<usize>>>() };
+        found.extend(loaded.filter(|header| header.p_flags & libc::PF_W != 0).map(span));
         1
     }
 
-    let mut found = 0..0;
+    let mut found = Vec::new();
     // SAFETY: `visit` writes only `found`.
     unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut found).cast()) };
     found
 }
 
 #[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
-pub fn ruby_globals() -> Range<usize> {
-    0..0
+fn writable_segments() -> Vec<Range<usize>> {
+    Vec::new()
 }

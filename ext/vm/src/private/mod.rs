@@ -1,6 +1,7 @@
 //! Reads the VM's own structures. The only way in is [`Vm::check`], which proves the layout first.
 
 mod allocation_switch;
+mod class_names;
 mod frame_cache;
 mod frames;
 mod functions;
@@ -17,12 +18,13 @@ pub use allocation_switch::AllocationSwitch;
 use profile::gate::Gate;
 pub use walker::{FrameBuffer, FrameInfo, Miss, Options, Walker};
 
+use self::class_names::ClassNames;
 use self::frames::VmStack;
 use self::functions::Functions;
 use self::layout::{Layout, THREAD_OBJECT_DATA};
 use self::memory::Direct;
-use crate::token::{Gvl, InSignal, Paused, Still};
-use crate::{Value, gc, gvl_events};
+use crate::token::{Alive, Gvl, InHandler, InHook, InSignal, Outside, Paused, Resumed, Still};
+use crate::{Value, compaction, gc, gvl_events};
 
 /// How many frames a truncated stack keeps at its root and at its leaf, around the one that marks the gap.
 pub(crate) fn kept_ends(max_frames: usize) -> (usize, usize) {
@@ -38,6 +40,7 @@ pub struct ThreadPointer(pub usize);
 pub struct Vm {
     layout: Layout,
     functions: Functions,
+    class_names: ClassNames,
     main_ractor: usize,
     /// Ruby's globals that pointed at the main Ractor. It clears one of them when a second Ractor starts.
     single_ractor_marks: Vec<&'static AtomicUsize>,
@@ -59,9 +62,8 @@ impl Vm {
         !marks.is_empty() && marks.iter().all(|mark| mark.load(Relaxed) == self.main_ractor)
     }
 
-    /// Any thread may ask, while the VM lives.
     #[inline]
-    pub fn gvl_owner(&self) -> Option<ThreadPointer> {
+    pub fn gvl_owner(&self, _: &impl Alive) -> Option<ThreadPointer> {
         // SAFETY: the self-check has read this field, and the main Ractor lasts as long as the VM.
         let owner = unsafe { AtomicUsize::from_ptr((self.main_ractor + self.layout.ractor_gvl_owner) as *mut _) };
         Some(owner.load(Acquire)).filter(|&owner| owner != 0).map(ThreadPointer)
@@ -69,18 +71,26 @@ impl Vm {
 
     /// For the signal handler of `thread`.
     #[inline]
-    pub fn still_in_signal(&self, thread: ThreadPointer) -> Option<InSignal> {
-        let still = self.gvl_owner() == Some(thread) && self.has_single_ractor() && !gc::is_running();
+    pub fn still_in_signal(&self, handler: &InHandler, thread: ThreadPointer) -> Option<InSignal> {
+        let still = self.gvl_owner(handler) == Some(thread) && self.has_single_ractor() && !gc::is_running(handler);
         // SAFETY: that is what the token says.
         still.then(|| unsafe { InSignal::assume() })
+    }
+
+    /// The thread must have passed the gate.
+    #[inline]
+    pub fn still_on_resuming(&self, _: &Resumed) -> Option<InHook> {
+        // SAFETY: the thread has the only GVL that there is.
+        self.has_single_ractor().then(|| unsafe { InHook::assume() })
     }
 
     /// Runs `work` if the GVL is free, and keeps every Ruby thread waiting until it returns.
     ///
     /// With GVL events the gate does that. Ruby 3.1 has none, so there it takes the GVL's own mutex.
-    pub fn while_idle<T>(&self, gate: &Gate, work: impl FnOnce(&Paused) -> T) -> Option<T> {
-        let is_idle = || self.gvl_owner().is_none() && self.has_single_ractor();
-        let _locked = if gvl_events::SUPPORTED { None } else { Some(self.lock_gvl_mutex()?) };
+    pub fn while_idle<T>(&self, outside: &Outside, gate: &Gate, work: impl FnOnce(&Paused) -> T) -> Option<T> {
+        let is_idle =
+            || self.gvl_owner(outside).is_none() && self.has_single_ractor() && !compaction::is_under_way(outside);
+        let _locked = if gvl_events::SUPPORTED { None } else { Some(self.lock_gvl_mutex(outside)?) };
         let _shut = gate.try_shut(is_idle)?;
         // SAFETY: nobody holds the GVL, and whoever takes it waits for the gate or the mutex.
         Some(work(&unsafe { Paused::assume() }))
@@ -90,9 +100,9 @@ impl Vm {
         (self.main_ractor + self.layout.ractor_gvl_owner + size_of::<usize>()) as *mut _
     }
 
-    fn lock_gvl_mutex(&self) -> Option<MutexGuard> {
+    fn lock_gvl_mutex(&self, outside: &Outside) -> Option<MutexGuard> {
         // SAFETY: the self-check has found a mutex here.
-        (self.gvl_owner().is_none() && unsafe { libc::pthread_mutex_trylock(self.gvl_mutex()) } == 0)
+        (self.gvl_owner(outside).is_none() && unsafe { libc::pthread_mutex_trylock(self.gvl_mutex()) } == 0)
             .then(|| MutexGuard(self.gvl_mutex()))
     }
 

@@ -3,6 +3,7 @@
 use profile::dictionary::Dictionary;
 use profile::{Function, FunctionId, Location, LocationId, StringId};
 
+use super::class_names::ClassNames;
 use super::frame_cache::{Cached, FrameCache};
 use super::frames::{Method, RawFrame};
 use super::functions::Functions;
@@ -21,6 +22,7 @@ const ANY_LINE: usize = 1;
 
 pub struct Resolver {
     functions: Functions,
+    class_names: ClassNames,
     cache: FrameCache,
     name: Name,
     last_symbol_id: usize,
@@ -36,8 +38,15 @@ pub struct Subject {
 }
 
 impl Resolver {
-    pub fn new(functions: Functions, show_classes: bool) -> Self {
-        Self { functions, cache: FrameCache::new(), name: Name::default(), last_symbol_id: 0, show_classes }
+    pub fn new(functions: Functions, class_names: ClassNames, show_classes: bool) -> Self {
+        Self {
+            functions,
+            class_names,
+            cache: FrameCache::new(),
+            name: Name::default(),
+            last_symbol_id: 0,
+            show_classes,
+        }
     }
 
     #[inline(always)]
@@ -69,7 +78,7 @@ impl Resolver {
                 0 => 0,
                 iseq => (self.functions.line)(iseq, place.position(&Direct).ok_or(Miss::Torn)?) as i32,
             };
-            (line, object::is_old(place.iseq as Value) && object::is_old(frame.entry as Value))
+            (line, object::is_old(still, place.iseq as Value) && object::is_old(still, frame.entry as Value))
         };
         let key = Self::key(subject);
         let function_key = RawFrame { pc: ANY_LINE, ..key };
@@ -100,7 +109,7 @@ impl Resolver {
             let name = dictionary.string(self.name.as_bytes()).ok_or(Miss::Full)?;
             let mut function = Function { name, file: StringId::EMPTY, start_line: 0 };
             if place.iseq != 0 {
-                self.name.clear().push_without_addresses(object::bytes((self.functions.path)(place.iseq)));
+                self.name.clear().push_without_addresses(object::bytes(still, (self.functions.path)(place.iseq)));
                 function.file = dictionary.string(self.name.as_bytes()).ok_or(Miss::Full)?;
             }
             if frame.iseq != 0 {
@@ -120,15 +129,15 @@ impl Resolver {
                     (prefix.as_bytes(), method.owner, self.symbol(still, method.id)?)
                 }
                 _ => {
-                    let label = object::bytes((self.functions.label)(frame.iseq));
-                    let name = object::bytes((self.functions.method_name)(frame.iseq));
+                    let label = object::bytes(still, (self.functions.label)(frame.iseq));
+                    let name = object::bytes(still, (self.functions.method_name)(frame.iseq));
                     let owner = method.filter(|method| method.kind == Method::RUBY).map_or(0, |method| method.owner);
                     if name.is_empty() { (&[], 0, label) } else { (names::nesting_of(label), owner, name) }
                 }
             };
             self.name.clear().push(prefix);
             if self.show_classes {
-                object::push_owner(still, owner as Value, &mut self.name);
+                object::push_owner(still, owner as Value, |module| self.class_names.of(still, module), &mut self.name);
             }
             self.name.push_label(label);
         }
@@ -137,7 +146,7 @@ impl Resolver {
 
     /// A handler may have interrupted the growth of the symbol list. That is over if the last ID has stood since the
     /// previous look, a whole interval ago.
-    unsafe fn symbol<'a, S: Still>(&mut self, _: &S, id: usize) -> Result<&'a [u8], Miss> {
+    unsafe fn symbol<'a, S: Still>(&mut self, still: &'a S, id: usize) -> Result<&'a [u8], Miss> {
         // SAFETY: with a single Ractor neither call takes a lock or needs a Ruby thread.
         unsafe {
             let last = (self.functions.last_symbol_id)();
@@ -145,7 +154,7 @@ impl Resolver {
             if S::IN_SIGNAL && last.is_multiple_of(SYMBOL_BLOCK) && last != previous {
                 return Err(Miss::Busy);
             }
-            Ok(object::bytes(rb_sys::rb_id2str(id as rb_sys::ID)))
+            Ok(object::bytes(still, rb_sys::rb_id2str(id as rb_sys::ID)))
         }
     }
 }

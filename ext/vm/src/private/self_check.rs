@@ -7,10 +7,12 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Vm;
+use super::class_names::ClassNames;
 use super::frames::{Method, RawFrame, VmStack};
 use super::functions::Functions;
 use super::layout::*;
 use super::memory::{Checked, ruby_globals};
+use crate::blocking::try_without_gvl;
 use crate::token::{Gvl, current_thread};
 use crate::{Value, Version, gvl_events, object, public_frames};
 
@@ -21,26 +23,54 @@ fn ensure(holds: bool) -> Option<()> {
     holds.then_some(())
 }
 
+fn failed(what: &str) -> String {
+    format!("the self-check could not read {what} of this build of Ruby {}", Version::running())
+}
+
 impl Vm {
     /// The error is the reason, for the user. `layout` is for the running version unless a test wants it wrong.
-    pub fn check(gvl: &Gvl, layout: Option<Layout>) -> Result<Self, String> {
+    ///
+    /// Other threads may run meanwhile. `None` means that an interrupt is pending: attend to it, and ask again.
+    pub fn check(gvl: &Gvl, layout: Option<Layout>) -> Option<Result<Self, String>> {
+        let vm = match Self::check_with_gvl(gvl, layout) {
+            Ok(vm) => vm,
+            failed => return Some(failed),
+        };
+        // Other fields point at this thread too, such as the one for the main thread. Only the owner's lets go of it.
+        // SAFETY: the current thread is alive, and the field has been read, in a Ractor that lasts as long as the VM.
+        let (thread, owner) = unsafe {
+            let field = vm.main_ractor + vm.layout.ractor_gvl_owner;
+            (vm.thread(gvl, current_thread(gvl)).0, AtomicUsize::from_ptr(field as *mut _))
+        };
+        let lets_go = try_without_gvl(gvl, || owner.load(Relaxed) != thread).ok()?;
+        Some(if lets_go && owner.load(Relaxed) == thread { Ok(vm) } else { Err(failed("the owner of the GVL")) })
+    }
+
+    fn check_with_gvl(gvl: &Gvl, layout: Option<Layout>) -> Result<Self, String> {
         if !cfg!(all(target_os = "linux", target_arch = "x86_64")) {
             return Err("the VM's layout is known only for x86-64 Linux".into());
         }
         let version = Version::running();
         let layout = layout.ok_or_else(|| format!("the VM's layout is not known for Ruby {version}"))?;
-        let failed = |what| format!("the self-check could not read {what} of this build of Ruby {version}");
         let functions = Functions::find().ok_or_else(|| failed("the functions"))?;
         let memory = Checked::open().ok_or("the self-check could not open a pipe")?;
         object::prepare(gvl);
 
         let (thread, main_ractor) = check_thread(gvl, &memory, &layout).ok_or_else(|| failed("the threads"))?;
         check_frames(gvl, &memory, &layout, &functions, thread).ok_or_else(|| failed("the frames"))?;
-        // SAFETY: the range is Ruby's own data, which stays mapped.
-        let globals = ruby_globals().step_by(8).map(|address| unsafe { AtomicUsize::from_ptr(address as *mut _) });
-        let single_ractor_marks = globals.filter(|global| global.load(Relaxed) == main_ractor).collect();
-        Ok(Self { layout, functions, main_ractor, single_ractor_marks })
+        let class_names = ClassNames::find(gvl, &memory).ok_or_else(|| failed("the classes"))?;
+        // The pointer to the VM is always among the globals. With it in sight, a lack of marks means Ractors.
+        let vm = memory.read(thread + THREAD_VM);
+        vm.and_then(|vm| globals_holding(vm).next()).ok_or_else(|| failed("the global variables"))?;
+        let single_ractor_marks = globals_holding(main_ractor).collect();
+        Ok(Self { layout, functions, class_names, main_ractor, single_ractor_marks })
     }
+}
+
+fn globals_holding(pointer: usize) -> impl Iterator<Item = &'static AtomicUsize> {
+    // SAFETY: the addresses are of Ruby's own data, which stays mapped.
+    let globals = ruby_globals(8).map(|address| unsafe { AtomicUsize::from_ptr(address as *mut _) });
+    globals.filter(move |global| global.load(Relaxed) == pointer)
 }
 
 fn check_thread(gvl: &Gvl, memory: &Checked, layout: &Layout) -> Option<(usize, usize)> {

@@ -111,7 +111,7 @@ impl Walker {
     pub fn new(vm: &Vm, options: Options) -> Self {
         Self {
             layout: vm.layout,
-            resolver: Resolver::new(vm.functions, options.show_classes),
+            resolver: Resolver::new(vm.functions, vm.class_names, options.show_classes),
             max_frames: options.max_frames,
             generation: 0,
             frames_walked: 0,

@@ -1,5 +1,6 @@
 use std::time::SystemTime;
 
+use super::cap::{FEW, STALE, TALLY};
 use super::*;
 
 fn folder(path: &Path, max_bytes: u64) -> Folder {
@@ -54,6 +55,52 @@ fn several_writers_stay_under_one_cap() {
         assert!(names(root.path()).len() <= 208);
     }
     assert!(names(root.path()).len() >= 180);
+}
+
+fn crowd(path: &Path, files: usize, bytes: usize) {
+    (0..files).for_each(|number| fs::write(path.join(file_name(number as i64)), vec![0; bytes]).unwrap());
+}
+
+fn total(path: &Path) -> u64 {
+    names(path).iter().filter(|name| *name != TALLY).map(|name| fs::metadata(path.join(name)).unwrap().len()).sum()
+}
+
+#[test]
+fn processes_that_each_write_once_stay_under_the_cap_and_seldom_list_the_folder() {
+    let root = tempfile::tempdir().unwrap();
+    let (mut listings, mut before) = (0, 0);
+    for second in 0..1500 {
+        write(&folder(root.path(), 1 << 20), second, 3000);
+        let tally = fs::metadata(root.path().join(TALLY)).map_or(0, |tally| tally.len());
+        listings += usize::from(tally < std::mem::replace(&mut before, tally));
+        assert!(second % 10 != 0 || total(root.path()) <= 1 << 20);
+    }
+    assert!(total(root.path()) > 900_000);
+    assert!((25..=40).contains(&listings), "{listings}");
+}
+
+#[test]
+fn a_crowded_folder_that_has_no_tally_is_listed_only_if_it_seems_full() {
+    let root = tempfile::tempdir().unwrap();
+    crowd(root.path(), 20 * FEW, 1000);
+    let before = total(root.path());
+    write(&folder(root.path(), 100 << 20), 1, 1000);
+    // A listing would have put the true size in the tally.
+    assert!(fs::metadata(root.path().join(TALLY)).unwrap().len() > 50 << 10);
+    assert_eq!(total(root.path()), before + 1000);
+
+    fs::remove_file(root.path().join(TALLY)).unwrap();
+    write(&folder(root.path(), 200_000), 2, 1000);
+    assert_eq!(total(root.path()), 180_000);
+}
+
+#[test]
+fn a_tally_that_is_too_high_deletes_nothing() {
+    let root = tempfile::tempdir().unwrap();
+    crowd(root.path(), 3, 1000);
+    File::create(root.path().join(TALLY)).unwrap().set_len(1 << 20).unwrap();
+    write(&folder(root.path(), 100_000), 1, 1000);
+    assert_eq!((names(root.path()).len(), total(root.path())), (4, 4000));
 }
 
 #[test]

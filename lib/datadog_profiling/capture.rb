@@ -1,0 +1,92 @@
+# frozen_string_literal: true
+
+require_relative "lifecycle"
+require_relative "profile"
+
+module DatadogProfiling
+  # One call of DatadogProfiling.profile.
+  class Capture
+    # Those that are under way and have a file to write.
+    @open = []
+
+    class << self
+      attr_reader :open
+
+      # For a process that is about to end with no `ensure` run.
+      def save_all = open.dup.each(&:save)
+    end
+
+    def initialize(overrides, output)
+      @settings = Settings.new(**overrides)
+      # The block may change the working folder.
+      @output = output && File.expand_path(output)
+      @pid = Process.pid
+      @user = @profile = nil
+    end
+
+    def run(block)
+      raise Error, Extension.failure unless Extension.load
+
+      returned = false
+      begin
+        Thread.handle_interrupt(Lifecycle::LATER) { join }
+        Native.capture(@user, ProcessInfo.current(@settings), &fitted(block))
+        returned = true
+      ensure
+        Thread.handle_interrupt(Lifecycle::LATER) { leave(returned) } if @user
+      end
+      @profile
+    end
+
+    # Writes the file, if there is one. A failure is logged: raising would hide the block's own exception.
+    def save
+      return unless @output && @pid == Process.pid
+
+      make_folder(File.dirname(@output))
+      (@profile || fetch).write(@output)
+    rescue StandardError, NoMemoryError => e
+      Log.warn("the profile of a block was not written: #{e.message}")
+    end
+
+    private
+
+    def join
+      Lifecycle.prepare_process
+      @user = Native.join(@settings.sampling)
+      Capture.open << self if @output
+      Lifecycle.prepare_threads(@settings)
+    rescue RuntimeError => e
+      raise Error, "the profiler could not start: #{e.message}"
+    end
+
+    def leave(returned)
+      @profile = fetch if returned
+      save
+    ensure
+      Capture.open.delete(self)
+      Native.leave(@user)
+    end
+
+    def fetch
+      Profile.new(Native.captured(@user))
+    rescue RuntimeError => e
+      raise Error, "the profile could not be made: #{e.message}"
+    end
+
+    # The block gets no argument, but nil if it is a lambda that needs one.
+    def fitted(block)
+      block.lambda? && block.parameters.assoc(:req) ? proc { block.call(nil) } : block
+    end
+
+    # Loading FileUtils here could pick its version before Bundler does.
+    def make_folder(path)
+      return if File.exist?(path)
+
+      make_folder(File.dirname(path))
+      Dir.mkdir(path)
+    rescue Errno::EEXIST
+      nil
+    end
+  end
+  private_constant :Capture
+end

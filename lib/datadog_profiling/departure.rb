@@ -1,0 +1,44 @@
+# frozen_string_literal: true
+
+require_relative "capture"
+require_relative "lifecycle"
+
+module DatadogProfiling
+  # Delivers what is open before a call that ends the process and runs no exit hook: `exit!`, `exec`, `Process.daemon`.
+  module Departure
+    class << self
+      # If the block comes back, having failed or in a daemon, the Collector goes on.
+      def around
+        return yield unless Ractor.current.equal?(Ractor.main)
+
+        settings = nil
+        begin
+          Thread.handle_interrupt(Lifecycle::LATER) { settings = deliver }
+          yield
+        ensure
+          Lifecycle.restart(settings) if settings
+        end
+      end
+
+      # The block runs even if a signal or another thread raises meanwhile, as without the profiler it would have run.
+      def at_once
+        settings = nil
+        Thread.handle_interrupt(Lifecycle::LATER) do
+          Ractor.current.equal?(Ractor.main) ? settings = deliver : Native.depart_from_ractor
+        ensure
+          yield
+        end
+      ensure
+        Lifecycle.restart(settings) if settings
+      end
+
+      private
+
+      def deliver
+        Capture.save_all
+        Lifecycle.depart(abruptly: true)
+      end
+    end
+  end
+  private_constant :Departure
+end
