@@ -30,7 +30,7 @@ module DatadogProfiling
       returned = false
       begin
         Thread.handle_interrupt(Lifecycle::LATER) { join }
-        Native.capture(@user, ProcessInfo.current(@settings), &fitted(block))
+        Native.capture(@user, ProcessInfo.for_native(@settings), &fitted(block))
         returned = true
       ensure
         Thread.handle_interrupt(Lifecycle::LATER) { leave(returned) } if @user

@@ -60,7 +60,7 @@ module DatadogProfiling
       # Describes the process anew, for when more gems have loaded.
       def refresh
         settings = @settings
-        contain("describe the process") { settings && !Native.describe_process(ProcessInfo.current(settings)) }
+        contain("describe the process") { settings && !Native.describe_process(ProcessInfo.for_native(settings)) }
       end
 
       # Starts afresh in a child of the process that was being profiled. False if there is nothing to do.
@@ -102,7 +102,7 @@ module DatadogProfiling
       def start_with(settings)
         @pid = Process.pid
         prepare_process
-        return false unless Native.start(settings.sampling, settings.export, ProcessInfo.current(settings))
+        return false unless Native.start(settings.sampling, settings.export, ProcessInfo.for_native(settings))
 
         @settings = settings
         stop_at_exit

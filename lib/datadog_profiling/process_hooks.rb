@@ -46,13 +46,18 @@ module DatadogProfiling
       end
     end
 
+    @installed = false
+
     class << self
       def install
+        return if @installed
+
         wrapped = { Process.singleton_class => %i[_fork daemon exec exit!], Signal.singleton_class => %i[trap],
                     Kernel => %i[trap exec exit!], Kernel.singleton_class => %i[trap exec exit!],
                     Thread => %i[name=], Ractor.singleton_class => %i[new] }
         wrapped[RubyVM::ZJIT.singleton_class] = %i[enable] if defined?(RubyVM::ZJIT)
         wrapped.each { |owner, names| names.each { |name| wrap(owner, name) } }
+        @installed = true
       end
 
       def name_thread(thread)

@@ -8,6 +8,7 @@ module DatadogProfiling
   module ProcessInfo
     @real_folders = {}
     @gems = {}
+    @libraries = @described = nil
 
     class << self
       def current(settings)
@@ -15,7 +16,16 @@ module DatadogProfiling
         { pid: Process.pid, runtime_id: tracer_runtime_id || own_runtime_id,
           host: Extension.load ? Native.hostname : "", service: settings.service,
           ruby_version: RUBY_VERSION, profiler_version: VERSION,
-          app_root: root, libraries: [*standard_library, *gems(root)] }
+          app_root: root, libraries: libraries(root) }
+      end
+
+      # The same for the extension, which keeps the libraries and is told of them only when they change.
+      def for_native(settings)
+        info = current(settings)
+        libraries = info.delete(:libraries)
+        Native.describe_libraries(libraries) unless libraries.equal?(@described)
+        @described = libraries
+        info
       end
 
       private
@@ -53,6 +63,12 @@ module DatadogProfiling
       # A Gemfile that is kept aside, as in gemfiles/rails_7.gemfile, says nothing of where the application is.
       def folder_of(gemfile)
         File.dirname(File.expand_path(gemfile, @first_folder)) if %w[Gemfile gems.rb].include?(File.basename(gemfile))
+      end
+
+      def libraries(root)
+        state = [root, (::Gem.loaded_specs.size if defined?(::Gem.loaded_specs))]
+        @libraries = [state, [*standard_library, *gems(root)]] unless @libraries&.first == state
+        @libraries.last
       end
 
       def standard_library

@@ -45,10 +45,10 @@ module DatadogProfiling
       values
     end
 
-    # What `export::Config` needs.
+    # What `export::Config` needs. It is kept, so that no forked job pays for it.
     def export
-      { upload_period: self[:upload_period], shutdown_timeout: self[:shutdown_timeout],
-        destinations: Destinations.new(self).to_a }
+      @export ||= { upload_period: self[:upload_period], shutdown_timeout: self[:shutdown_timeout],
+                    destinations: Destinations.new(self).to_a }
     end
 
     # The user's tags, with service, env, version and git where they are set.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use export::Ticket;
@@ -9,6 +10,7 @@ use magnus::rb_sys::AsRawValue;
 use magnus::value::ReprValue;
 use magnus::{Error, Module, Object, RModule, RString, Ruby, Thread, Value, function, method};
 use profile::dictionary;
+use profile::metadata::{Library, Process};
 use profile::period::Period;
 use serde::Serialize;
 use vm::blocking::without_gvl;
@@ -19,6 +21,7 @@ use crate::exit::{self, Ending};
 use crate::failure::{self, guard};
 use crate::lifecycle::Session;
 use crate::plain_data::{from_ruby, to_ruby};
+use crate::shared::Lock;
 use crate::wrapped::{self, wrap};
 use crate::{listener, memory, mode, threads};
 
@@ -40,6 +43,7 @@ pub fn define(ruby: &Ruby, native: RModule) -> Result<(), Error> {
     native.define_singleton_method("stats", function!(stats, 0))?;
     native.define_singleton_method("probe", function!(probe, 1))?;
     native.define_singleton_method("describe_process", function!(describe_process, 1))?;
+    native.define_singleton_method("describe_libraries", function!(describe_libraries, 1))?;
     native.define_singleton_method("join", function!(join, 1))?;
     native.define_singleton_method("capture", function!(capture, 2))?;
     native.define_singleton_method("captured", function!(captured, 1))?;
@@ -106,7 +110,8 @@ fn is_running() -> bool {
 
 /// False if the Collector is running already.
 fn start(ruby: &Ruby, sampling: Value, export: Value, process: Value) -> Result<bool, Error> {
-    let (sampling, config, process) = (prepare(ruby, sampling)?, from_ruby(ruby, export)?, from_ruby(ruby, process)?);
+    let (sampling, config, process) =
+        (prepare(ruby, sampling)?, from_ruby(ruby, export)?, process_from(ruby, process)?);
     let started = in_session(ruby, |session| {
         if !session.engine.is(on::RUNNING) {
             // A failure may have switched the last one off.
@@ -157,8 +162,20 @@ fn end_period_within(seconds: u64) {
     });
 }
 
+/// They outlive a fork, so that no job pays for listing them. Only the holder of the GVL takes this lock.
+static LIBRARIES: Lock<Option<Arc<Vec<Library>>>> = Lock::new(None);
+
+fn describe_libraries(ruby: &Ruby, libraries: Value) -> Result<(), Error> {
+    from_ruby(ruby, libraries).map(|libraries| *LIBRARIES.lock() = Some(libraries))
+}
+
+fn process_from(ruby: &Ruby, process: Value) -> Result<Process, Error> {
+    from_ruby(ruby, process)
+        .map(|process| Process { libraries: LIBRARIES.lock().clone().unwrap_or_default(), ..process })
+}
+
 fn describe_process(ruby: &Ruby, process: Value) -> Result<(), Error> {
-    let process = from_ruby(ruby, process)?;
+    let process = process_from(ruby, process)?;
     guard(on::RUNNING, |engine| engine.ledger.lock().describe_process(&process));
     Ok(())
 }
@@ -178,7 +195,7 @@ fn join(ruby: &Ruby, sampling: Value) -> Result<u64, Error> {
 
 /// Profiles the block. No object of ours is allocated between the two ends.
 fn capture(ruby: &Ruby, user: u64, process: Value) -> Result<(), Error> {
-    let process = from_ruby(ruby, process)?;
+    let process = process_from(ruby, process)?;
     in_session(ruby, |session| session.open_period(user, process))?;
     ruby.yield_values::<_, Value>(())?;
     in_session(ruby, |session| {

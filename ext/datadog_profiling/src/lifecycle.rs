@@ -276,11 +276,11 @@ fn prepare_process(gvl: &Gvl) -> Result<(), String> {
         memory::before_fork();
     }
     extern "C" fn in_parent() {
-        memory::after_fork();
+        memory::after_fork_in_parent();
         fork_guard::after_fork_in_parent();
     }
     extern "C" fn in_child() {
-        memory::after_fork();
+        memory::after_fork_in_child();
         Engine::abandon();
         jobs::after_fork_in_child();
         fork_guard::after_fork_in_child();

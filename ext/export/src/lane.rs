@@ -20,6 +20,15 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(600);
 /// Workers that were forked together end their periods together. Their uploads are spread over this long.
 const LONGEST_SPREAD: Duration = Duration::from_secs(3);
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Turn {
+    More,
+    /// The recorder has finished.
+    Last,
+    /// Nor has it another lane to serve, so its thread can deliver, which saves a job the start of one.
+    VeryLast,
+}
+
 pub struct Lane {
     pub destination: Box<dyn Destination>,
     pub cpu_ns: AtomicU64,
@@ -90,7 +99,8 @@ impl Lane {
     }
 
     /// Encodes on the calling thread, so that only compressed bytes ever wait. Somebody who wants a reply is waiting.
-    pub fn accept(self: &Arc<Self>, profile: Option<&Profile>, seq: u64, reply: Option<Reply>, is_last: bool) {
+    pub fn accept(self: &Arc<Self>, profile: Option<&Profile>, seq: u64, reply: Option<Reply>, turn: Turn) {
+        let is_last = turn != Turn::More;
         let encoded = profile.map(|profile| contain(|| self.destination.encode(profile, seq)).and_then(|parts| parts));
         let mut state = lock(&self.state);
         state.closed |= is_last;
@@ -110,9 +120,10 @@ impl Lane {
             }
             None => {}
         }
+        let takes_over = turn == Turn::VeryLast && !std::mem::replace(&mut state.has_thread, true);
         self.ensure_thread(&mut state);
         self.release(state);
-        self.wake.notify_one();
+        if takes_over { self.run() } else { self.wake.notify_one() }
     }
 
     fn ensure_thread(self: &Arc<Self>, state: &mut State) {
@@ -133,7 +144,7 @@ impl Lane {
     }
 
     fn run(&self) {
-        let mut counted_ns = 0;
+        let mut counted_ns = system::thread_cpu_ns();
         while let Some(mut parcel) = self.next_parcel() {
             let bytes = parcel.bytes();
             let outcome = contain(|| self.send(&mut parcel)).unwrap_or_else(|panic| Err(Failure::Final(panic)));

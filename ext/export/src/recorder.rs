@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use profile::Profile;
 
 use crate::destinations::{Destination, DestinationConfig};
-use crate::lane::Lane;
+use crate::lane::{Lane, Turn};
 use crate::system::{self, contain, lock};
 use crate::ticket::Reply;
 use crate::{Config, Stats, Ticket, Warn};
@@ -216,15 +216,17 @@ impl Worker {
     }
 
     fn dispatch(&mut self, profile: Option<Profile>, reply: Option<Reply>, shortest_run: Option<Duration>) {
-        let (is_last, shortest_ns) = (shortest_run.is_some(), shortest_run.unwrap_or_default().as_nanos() as i64);
+        let shortest_ns = shortest_run.unwrap_or_default().as_nanos() as i64;
         let is_brief_run = self.seq == 0 && profile.as_ref().is_some_and(|profile| profile.duration_ns < shortest_ns);
         self.shared.profiles.fetch_add(profile.is_some().into(), Relaxed);
-        for lane in &Arc::clone(&self.shared).lanes {
+        let lanes = &Arc::clone(&self.shared).lanes;
+        for (lane, lanes_left) in lanes.iter().zip((0..lanes.len()).rev()) {
             let skip = is_brief_run && lane.destination.is_remote();
             if skip {
                 lane.count_skipped();
             }
-            lane.accept(profile.as_ref().filter(|_| !skip), self.seq, reply.clone(), is_last);
+            let turn = shortest_run.map_or(Turn::More, |_| if lanes_left > 0 { Turn::Last } else { Turn::VeryLast });
+            lane.accept(profile.as_ref().filter(|_| !skip), self.seq, reply.clone(), turn);
             self.poll_if_due();
         }
         self.seq += 1;

@@ -3,6 +3,7 @@
 //! Stored profiles must stay readable: add fields, and never rename or reuse one.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -36,7 +37,7 @@ pub struct Process {
     pub profiler_version: String,
     /// Files under this folder are the application's own, unless they belong to a library.
     pub app_root: String,
-    pub libraries: Vec<Library>,
+    pub libraries: Arc<Vec<Library>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -3,16 +3,18 @@
 
 use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::sync::zeroed_words;
 
-struct Cell<const WORDS: usize> {
+struct Cell<'a> {
     /// Twice the lap for which the cell is free, plus one once it has been filled.
-    turn: AtomicU64,
-    words: [AtomicU64; WORDS],
+    turn: &'a AtomicU64,
+    words: &'a [AtomicU64],
 }
 
 /// Any number of producers, and one consumer at a time.
 pub struct Queue<const WORDS: usize> {
-    cells: Box<[Cell<WORDS>]>,
+    cells: Box<[AtomicU64]>,
+    capacity: usize,
     head: AtomicU64,
     tail: AtomicU64,
 }
@@ -20,12 +22,11 @@ pub struct Queue<const WORDS: usize> {
 impl<const WORDS: usize> Queue<WORDS> {
     pub fn new(capacity: usize) -> Self {
         assert!(capacity.is_power_of_two());
-        let cell = |_| Cell { turn: AtomicU64::new(0), words: std::array::from_fn(|_| AtomicU64::new(0)) };
-        Self { cells: (0..capacity).map(cell).collect(), head: AtomicU64::new(0), tail: AtomicU64::new(0) }
+        Self { cells: zeroed_words(capacity * (1 + WORDS)), capacity, head: AtomicU64::new(0), tail: AtomicU64::new(0) }
     }
 
     pub fn capacity(&self) -> usize {
-        self.cells.len()
+        self.capacity
     }
 
     /// About how many entries wait.
@@ -35,9 +36,9 @@ impl<const WORDS: usize> Queue<WORDS> {
 
     /// The cell for a position, and its `turn` when it is free for that position.
     #[inline]
-    fn cell(&self, position: u64) -> (&Cell<WORDS>, u64) {
-        let capacity = self.cells.len();
-        (&self.cells[position as usize & (capacity - 1)], 2 * (position >> capacity.trailing_zeros()))
+    fn cell(&self, position: u64) -> (Cell<'_>, u64) {
+        let cell = &self.cells[(position as usize & (self.capacity - 1)) * (1 + WORDS)..][..1 + WORDS];
+        (Cell { turn: &cell[0], words: &cell[1..] }, 2 * (position >> self.capacity.trailing_zeros()))
     }
 
     /// False if the queue is full.

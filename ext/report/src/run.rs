@@ -76,8 +76,8 @@ impl Run {
     }
 
     fn add_process(&mut self, process: &Process) {
-        let known = &mut self.process.get_or_insert_with(|| process.clone()).libraries;
-        for library in &process.libraries {
+        let known = std::sync::Arc::make_mut(&mut self.process.get_or_insert_with(|| process.clone()).libraries);
+        for library in process.libraries.iter() {
             if !known.contains(library) {
                 known.push(library.clone());
             }

@@ -117,7 +117,7 @@ mod tests {
         let library =
             |name: &str, path: &str| Library { name: name.into(), paths: vec![path.into()], ..Library::default() };
         let libraries = vec![library("shop", "/srv/shop"), library("pay", "/srv/shop/engines/pay")];
-        let process = Process { libraries, ..Process::default() };
+        let process = Process { libraries: libraries.into(), ..Process::default() };
         for (file, owner, path) in [
             ("/srv/shop/app/user.rb", None, "app/user.rb"),
             ("/srv/shop/gems/tools/x.rb", None, "gems/tools/x.rb"),

@@ -13,7 +13,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-pub use reserve::{lock as before_fork, unlock as after_fork};
+pub use reserve::{lock as before_fork, unlock as after_fork_in_parent};
 use vm::os::Mapping;
 
 /// Only blocks of this size are counted, since only tables make a step need much.
@@ -25,6 +25,8 @@ const RESERVE_PER_BYTE: usize = 4;
 const HEADROOM: usize = 8 << 20;
 
 static IN_TABLES: AtomicUsize = AtomicUsize::new(0);
+/// What a forked child has of its parent's, and never works on.
+static INHERITED: AtomicUsize = AtomicUsize::new(0);
 static WAITING_THREADS: AtomicUsize = AtomicUsize::new(0);
 static ON_SHORTAGE: OnceLock<fn()> = OnceLock::new();
 
@@ -33,9 +35,16 @@ pub fn on_shortage(action: fn()) {
     ON_SHORTAGE.get_or_init(|| action);
 }
 
+pub fn after_fork_in_child() {
+    INHERITED.store(IN_TABLES.load(Relaxed), Relaxed);
+    WAITING_THREADS.store(0, Relaxed);
+    reserve::unlock();
+}
+
 /// Fits the reserve to the tables, and to that many bytes that are about to be added. False if memory is too short.
 pub fn fit_reserve(coming: usize) -> bool {
-    reserve::resize(IN_TABLES.load(Relaxed).saturating_add(coming).saturating_mul(RESERVE_PER_BYTE) + SMALLEST_RESERVE)
+    let own = IN_TABLES.load(Relaxed).saturating_sub(INHERITED.load(Relaxed));
+    reserve::resize(own.saturating_add(coming).saturating_mul(RESERVE_PER_BYTE) + SMALLEST_RESERVE)
 }
 
 /// The same, for work that starts a thread.
@@ -90,35 +99,27 @@ struct Allocator;
 #[global_allocator]
 static ALLOCATOR: Allocator = Allocator;
 
-impl Allocator {
-    #[inline]
-    fn obtain(layout: Layout, zeroed: bool) -> *mut u8 {
+// SAFETY: each block is the system's, the reserve's or the panic room's, and goes back to where it came from.
+unsafe impl GlobalAlloc for Allocator {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         let block = panic_room::take_if_panicking(layout).unwrap_or_else(|| {
-            // SAFETY: the layout is one that `GlobalAlloc` was given, and a block that is not null has its size.
-            unsafe {
-                let mut block = if zeroed { System.alloc_zeroed(layout) } else { System.alloc(layout) };
-                if block.is_null() {
-                    block = last_resort(layout);
-                    if zeroed && !block.is_null() {
-                        block.write_bytes(0, layout.size());
-                    }
-                }
-                block
-            }
+            // SAFETY: the caller's promises are those that the system asks for.
+            let block = unsafe { System.alloc(layout) };
+            if block.is_null() { last_resort(layout) } else { block }
         });
         count(0, if block.is_null() { 0 } else { layout.size() });
         block
     }
-}
-
-// SAFETY: each block is the system's, the reserve's or the panic room's, and goes back to where it came from.
-unsafe impl GlobalAlloc for Allocator {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        Self::obtain(layout, false)
-    }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        Self::obtain(layout, true)
+        // SAFETY: as in `alloc`, and a block that is not null has the layout's size.
+        unsafe {
+            let block = self.alloc(layout);
+            if !block.is_null() {
+                vm::os::clear(block, layout.size());
+            }
+            block
+        }
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {

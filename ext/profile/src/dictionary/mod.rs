@@ -125,7 +125,8 @@ impl Default for Dictionary {
             labels: Table::new(),
             kept_by_last_reclaim: 0,
         };
-        dictionary.make_room();
+        // With a little to spare, the first entries do not make every table grow at once.
+        dictionary.reserve(|room| room + room / 2);
         for name in placeholders::ALL {
             let location = dictionary.frame(name.as_bytes(), b"", 0);
             location
@@ -182,11 +183,15 @@ impl Dictionary {
 
     /// Allocates, so it is not for signal handlers.
     pub fn make_room(&mut self) {
-        self.strings.make_room(NAMES.0, NAMES.1);
-        self.functions.make_room(NAMES.0, NAMES.1);
-        self.locations.make_room(LOCATIONS.0, LOCATIONS.1);
-        self.stacks.make_room(STACKS.0, STACKS.1);
-        self.labels.make_room(LABELS.0, LABELS.1);
+        self.reserve(|room| room);
+    }
+
+    fn reserve(&mut self, wanted: impl Fn(usize) -> usize) {
+        self.strings.make_room(wanted(NAMES.0), NAMES.1);
+        self.functions.make_room(wanted(NAMES.0), NAMES.1);
+        self.locations.make_room(wanted(LOCATIONS.0), LOCATIONS.1);
+        self.stacks.make_room(wanted(STACKS.0), STACKS.1);
+        self.labels.make_room(wanted(LABELS.0), LABELS.1);
         self.functions.cover(self.strings.id_limit());
         self.locations.cover(self.functions.id_limit());
         self.stacks.cover(self.stacks.id_limit());

@@ -32,3 +32,26 @@ impl Drop for Mapping {
         unsafe { libc::munmap(self.start().cast(), self.size) };
     }
 }
+
+/// Zeroes a block. The pages of a large one are given back instead, so that only those that get used cost anything.
+/// In a forked child, writing them would first copy each from the parent.
+///
+/// # Safety
+///
+/// The block must be the caller's, in private memory that no file backs.
+pub unsafe fn clear(block: *mut u8, size: usize) {
+    const LARGE_BYTES: usize = 256 << 10;
+    // SAFETY: every call stays within the block, and Linux gives zeroes for the pages that it has taken back.
+    unsafe {
+        if cfg!(target_os = "linux") && size >= LARGE_BYTES {
+            let page = libc::sysconf(libc::_SC_PAGESIZE) as usize;
+            let head = block.addr().next_multiple_of(page) - block.addr();
+            let body = (size - head) / page * page;
+            if libc::madvise(block.add(head).cast(), body, libc::MADV_DONTNEED) == 0 {
+                block.write_bytes(0, head);
+                return block.add(head + body).write_bytes(0, size - head - body);
+            }
+        }
+        block.write_bytes(0, size);
+    }
+}

@@ -7,7 +7,7 @@ pub mod timer;
 
 use std::ffi::CStr;
 
-pub use mapping::Mapping;
+pub use mapping::{Mapping, clear};
 
 /// One signal from a timer.
 pub struct Tick {
