@@ -2,7 +2,7 @@
 
 use magnus::{Error, Object, RModule, Ruby, Value, function};
 
-use crate::collector_api::gvl;
+use crate::calls::gvl;
 use crate::plain_data;
 
 pub fn define(_ruby: &Ruby, native: RModule) -> Result<(), Error> {

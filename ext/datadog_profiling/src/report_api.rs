@@ -11,7 +11,7 @@ use profile::compression::{self, Compression};
 use report::{Answer, Command, Input, Progress};
 use vm::blocking::without_gvl;
 
-use crate::collector_api::gvl;
+use crate::calls::gvl;
 use crate::{memory, plain_data};
 
 /// How long an interrupt or a word of progress may have to wait.

@@ -9,7 +9,7 @@ use vm::token::Gvl;
 
 use super::request::Request;
 use super::{Context, Labels, fibers};
-use crate::collector_api::{gvl, ractor_safe};
+use crate::calls::{gvl, ractor_safe};
 use crate::engine::{Engine, on};
 use crate::failure::guard;
 use crate::shared::Lock;

@@ -7,7 +7,7 @@ use magnus::{Error, Object, RModule, Ruby, Symbol, function};
 use vm::os::clock;
 
 use super::position;
-use crate::collector_api::{gvl, in_session};
+use crate::calls::{gvl, in_session};
 use crate::engine::Engine;
 use crate::ledger;
 use crate::sources::cpu;

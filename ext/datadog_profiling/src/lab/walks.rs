@@ -5,7 +5,7 @@ use profile::StackId;
 use profile::dictionary::Dictionary;
 use vm::private::{FrameBuffer, Walker};
 
-use crate::collector_api::gvl;
+use crate::calls::gvl;
 use crate::engine::Engine;
 use crate::sampling::Walk;
 use crate::sources::safe_point;
