@@ -4,7 +4,7 @@ require_relative "capture"
 require_relative "lifecycle"
 
 module DatadogProfiling
-  # Delivers what is open before a call that ends the process and runs no exit hook: `exit!`, `exec`, `Process.daemon`.
+  # Delivers what is open before a call that ends the process and runs no exit hook, as `exit!` and `exec` do.
   module Departure
     class << self
       # If the block comes back, having failed or in a daemon, the Collector goes on.
@@ -30,6 +30,12 @@ module DatadogProfiling
         end
       ensure
         Lifecycle.restart(settings) if settings
+      end
+
+      # The process ends if the block returns.
+      def after
+        yield
+        Thread.handle_interrupt(Lifecycle::LATER) { deliver } if Ractor.current.equal?(Ractor.main)
       end
 
       private

@@ -133,7 +133,7 @@ module DatadogProfiling
       def contain(action)
         Thread.handle_interrupt(LATER) do
           yield ? true : false
-        rescue StandardError, ScriptError => e
+        rescue StandardError, ScriptError, NoMemoryError => e
           Log.warn("the profiler could not #{action}: #{e.message.lines.first&.chomp}")
           false
         end

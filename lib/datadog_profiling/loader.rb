@@ -24,7 +24,7 @@ module DatadogProfiling
           require_relative "departure"
           true
         end
-      rescue StandardError, ScriptError => e
+      rescue StandardError, ScriptError, NoMemoryError => e
         @failure = "the profiler did not load: #{e.message.lines.first&.chomp}"
         false
       end
@@ -55,7 +55,7 @@ module DatadogProfiling
 
         thread = Thread.new do
           [block.call]
-        rescue StandardError, ScriptError => e
+        rescue StandardError, ScriptError, NoMemoryError => e
           e
         end
         outcome = thread.join(PATIENCE)&.value || ThreadError.new("a trap handler has interrupted another load")

@@ -21,6 +21,13 @@ module DatadogProfiling
 
       def exit!(*arguments) = Departure.at_once { datadog_profiling_exit!(*arguments) }
 
+      # With "-" and a block it forks, and the child ends with the block, running no exit hook.
+      def popen(*arguments, **options, &block)
+        return datadog_profiling_popen(*arguments, **options, &block) unless block && arguments.include?("-")
+
+        datadog_profiling_popen(*arguments, **options) { |pipe| pipe ? yield(pipe) : Departure.after { yield nil } }
+      end
+
       # The application may take the profiler's signal, or reset it.
       def trap(*arguments, &)
         datadog_profiling_trap(*arguments, &)
@@ -54,7 +61,7 @@ module DatadogProfiling
 
         wrapped = { Process.singleton_class => %i[_fork daemon exec exit!], Signal.singleton_class => %i[trap],
                     Kernel => %i[trap exec exit!], Kernel.singleton_class => %i[trap exec exit!],
-                    Thread => %i[name=], Ractor.singleton_class => %i[new] }
+                    IO.singleton_class => %i[popen], Thread => %i[name=], Ractor.singleton_class => %i[new] }
         wrapped[RubyVM::ZJIT.singleton_class] = %i[enable] if defined?(RubyVM::ZJIT)
         wrapped.each { |owner, names| names.each { |name| wrap(owner, name) } }
         @installed = true

@@ -46,12 +46,17 @@ RSpec.describe "Memory stays bounded" do
       readings = rounds(<<~RUBY, env)
         Thread.report_on_exception = false
         def abandon(id) = Fiber.new { DatadogProfiling.with_labels(id:) { Fiber.yield } }.resume
-        def round(_) = 30.times do |id|
-          threads = [Thread.new { 10.times { abandon(id) } }, Thread.new { raise }, Thread.new { Thread.exit }]
-          threads.each { |thread| thread.join rescue nil }
+        def round(number)
+          30.times do |id|
+            threads = [Thread.new { 10.times { abandon(id) } }, Thread.new { raise }, Thread.new { Thread.exit }]
+            threads.each { |thread| thread.join rescue nil }
+          end
+          # Ruby 3.1 has no event for some of these ends, and keeps a native thread for three seconds more.
+          deadline = now + HUNG
+          sleep 0.05 while number == 7 && Collector.stats[:threads] > 1 && now < deadline
         end
       RUBY
-      expect(readings.last).to include(threads: be < 5, timers: be < 5)
+      expect(readings.last).to include(threads: 1, timers: be <= 1)
       expect(growth(readings)).to be < 4000
     end
   end

@@ -2,8 +2,9 @@
 
 RSpec.describe "Profiling goes on, or says why not," do
   # `later` burns 0.2 s in a method of its own.
-  def run(source, env: {})
-    run_ruby(Stress::PRELUDE + <<~RUBY + source, env: { **Stress::EVERYTHING, **env }, flags: ["-rdatadog-profiling"])
+  def run(source, env: {}, check: true)
+    env = { **Stress::EVERYTHING, **env }
+    run_ruby(Stress::PRELUDE + <<~RUBY + source, env:, check:, flags: ["-rdatadog-profiling"])
       def later = burn(0.2)
       def mode = Collector.stats[:mode]
       def native(name) = Fiddle::Function.new(($library ||= Fiddle.dlopen(LIBRARY))[name], [], Fiddle::TYPE_INT).call
@@ -29,8 +30,8 @@ RSpec.describe "Profiling goes on, or says why not," do
 
   { "a fork" => "Process.wait(fork { later })",
     "a fork from another thread" => "Thread.new { Process.wait(fork { later }) }.join",
-    "a fork through IO.popen" => "IO.popen('-') { |child| child ? child.read : (later; Collector.flush) }",
-    "a daemon" => "IO.popen('-') { |io| io ? io.read : (Process.daemon(true, true); later; Collector.flush) }" }
+    "a fork through IO.popen" => "IO.popen('-') { |child| child ? child.read : later }",
+    "a daemon" => "IO.popen('-') { |io| io ? io.read : (Process.daemon(true, true); later) }" }
     .each do |event, source|
     it "after #{event}, with none of the parent's samples" do
       child = run("def earlier = burn(0.1)\nCollector.start\nearlier\n#{source}")
@@ -125,24 +126,34 @@ RSpec.describe "Profiling goes on, or says why not," do
     expect(child.warnings).to eq(child.warnings.uniq)
   end
 
-  it "when a Ractor is older than the profiler" do
-    child = run("Ractor.new { Ractor.receive }; puts Collector.start; later")
-    expect(child.warnings).to include(/Ractor/)
-    expect(later_work(child.samples)).to be_within(0.1).of(0.2) if child.json
+  { "alive" => "Ractor.new { Ractor.receive }",
+    "finished" => "Ractor.new { 1 }.then { _1.respond_to?(:value) ? _1.value : _1.take }; sleep 0.01 until Ractor.count == 1" }
+    .each do |state, source|
+    it "when a Ractor that is #{state} is older than the profiler" do
+      child = run("#{source}; Collector.start; later")
+      expect(later_work(child.samples)).to be_within(0.1).of(0.2)
+      expect(child.warnings).to include(/fallback.*Ractors/)
+    end
   end
 
-  it "under M:N scheduling, where each thread is charged only its own time", if: RUBY_VERSION >= "3.3" do
-    child = run(<<~RUBY, env: { "RUBY_MN_THREADS" => 1 })
+  describe "under M:N scheduling", if: RUBY_VERSION >= "3.3" do
+    let(:child) { run(<<~RUBY, env: { "RUBY_MN_THREADS" => 1 }, check: false) }
       def busy = 20.times { burn(0.02); sleep 0.001 }
       def idle = 100.times { sleep 0.004 }
       Collector.start
       [Thread.new { busy }, *Array.new(3) { Thread.new { idle } }].each(&:join)
-      Collector.stop
-      exit! 0 # for the reason in programs/mn_threads.rb
     RUBY
-    samples = child.samples
-    expect(seconds(samples.under("Object#idle"))).to be < 0.06
-    expect(seconds(samples.under("Object#busy"))).to be_between(0.2, 0.5)
-    expect(Stress.messages(child)).to match([/fallback.*M:N/])
+
+    it "where each thread is charged only its own time" do
+      samples = child.samples
+      expect(seconds(samples.under("Object#idle"))).to be < 0.06
+      expect(seconds(samples.under("Object#busy"))).to be_between(0.2, 0.5)
+      expect(Stress.messages(child)).to match([/fallback.*M:N/])
+    end
+
+    it "up to a clean exit" do
+      skip "Ruby 4.0.6 can crash as it frees a VM with M:N threads, unprofiled too" if RUBY_VERSION.start_with?("4.0.")
+      expect(child.status).to be_success, child.inspect
+    end
   end
 end

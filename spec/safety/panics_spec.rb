@@ -27,8 +27,6 @@ RSpec.describe "A panic" do
     results << work("after")
     Collector.flush
     puts JSON.generate(results:, **Collector.stats)
-    $stdout.flush
-    exit! 0
   RUBY
 
   { "" => {}, " in the fallback" => { "DD_PROFILING_PRIVATE_VM_ACCESS_ENABLED" => false } }.each do |mode, env|
@@ -41,7 +39,7 @@ RSpec.describe "A panic" do
         expect(child.stderr.lines.size).to eq(child.warnings.size)
         expect(Stress.messages(child)).to eq([message])
 
-        samples = child.profiles.last.samples
+        samples = child.profiles.fetch(1).samples
         lost = parts.reject { |_, (_, works)| works.call(samples) }.keys
         expect(lost).to eq(part == :allocations ? %i[allocations heap] : [part])
       end

@@ -11,7 +11,8 @@ RSpec.describe "With allocations, the heap and a one-second period on" do
     workers = Array.new(4) do
       Thread.new do
         while (run = waiting.pop)
-          runs[run] = Stress.start(run.first, seconds: 1.1, options: run.drop(1)).wait(timeout: 120, check: false)
+          name, jit, env = run
+          runs[run] = Stress.start(name, seconds: 1.1, options: [jit], env:).wait(timeout: 120, check: false)
         end
       rescue RuntimeError => e
         runs[run] = e
@@ -21,12 +22,14 @@ RSpec.describe "With allocations, the heap and a one-second period on" do
     workers.each(&:join)
   end
 
-  Stress::PROGRAMS.product(Stress::JITS).each do |name, jit|
-    it "#{[name, *jit].join(" ")} is unharmed and leaves valid profiles", run: [name, jit] do
-      child = runs.fetch([name, jit])
+  variants = Stress::JITS.map { |jit| [jit, {}] } << [Stress::JITS.last, Stress::PUBLIC_CALLS]
+  Stress::PROGRAMS.product(variants).each do |name, (jit, env)|
+    title = [name, *jit, *("with public calls only" if env.any?)].join(" ")
+    it "#{title} is unharmed and leaves valid profiles", run: [name, jit, env] do
+      child = runs.fetch([name, jit, env])
       raise child if child.is_a?(Exception)
 
-      skip "this Ruby lacks what it needs" if child.status.exitstatus == Stress::SKIPPED
+      skip child.stdout[/.+/] || "this Ruby lacks what it needs" if child.status.exitstatus == Stress::SKIPPED
       expect(child.status).to be_success, child.inspect
       expect(Stress.messages(child)).to all(match(expected_messages.fetch(name, /(?!)/)))
       expect(child.samples.total("wall-time")).to be_positive

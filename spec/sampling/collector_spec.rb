@@ -11,7 +11,7 @@ RSpec.describe "the Collector" do
       p ($LOADED_FEATURES - before[3]).size, DatadogProfiling.with_labels(a: 1) { :value }
     RUBY
 
-    expect(run.stdout.split).to eq(["true", "5", ":value"])
+    expect(run.stdout.split).to eq(["true", "8", ":value"])
     expect(run.profile_paths).to be_empty
   end
 

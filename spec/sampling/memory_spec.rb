@@ -91,14 +91,18 @@ RSpec.describe "memory", if: SamplingHelpers.allocation_hook? do
       end
     end
 
+    # The aim is two for each interval. The profiler lengthens that on a slow machine, so the count alone says nothing.
     it "keep their rate where nothing says which thread runs" do
-      run = run_sampled(<<~RUBY, env: { **allocations, **SamplingHelpers::MODES["with public calls only"] })
+      env = { **allocations, **SamplingHelpers::MODES["with public calls only"],
+              "DD_PROFILING_OVERHEAD_TARGET_PERCENTAGE" => 20 }
+      run = run_sampled(<<~RUBY, env:)
         def early = for_cpu(1.5) { 1_000.times { Object.new } }
-        def late = for_cpu(1) { 1_000.times { Object.new } }
-        early || late
+        def late = for_cpu(0.1) { 1_000.times { Object.new } }
+        early
+        report(intervals: Array.new(10) { late || (100 / Collector.stats[:interval_ms]) }.sum)
       RUBY
 
-      expect(run.samples.under("Object#late").total("alloc-samples-unscaled")).to be > 200
+      expect(run.samples.under("Object#late").total("alloc-samples-unscaled")).to be > 0.8 * run.json[:intervals]
     end
 
     it "leave other users of the hook seeing every object" do

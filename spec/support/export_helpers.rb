@@ -15,11 +15,11 @@ module ExportHelpers
 
     def wait_until = (sleep 0.02 until yield)
 
-    # Ends without a last profile, so that a spec can count on the ones that it flushed.
+    # Ends without a last profile, so that a spec can count on the ones that it flushed. That takes Ruby's own `exit!`.
     def done(result = nil)
       puts JSON.generate([result])
       $stdout.flush
-      exit!(0)
+      datadog_profiling_exit!(0)
     end
   RUBY
 

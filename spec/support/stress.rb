@@ -9,6 +9,7 @@ module Stress
   SKIPPED = 77
   EVERYTHING = { "DD_PROFILING_ALLOCATION_ENABLED" => "true", "DD_PROFILING_EXPERIMENTAL_HEAP_ENABLED" => "true",
                  "DD_PROFILING_UPLOAD_PERIOD" => "1" }.freeze
+  PUBLIC_CALLS = { "DD_PROFILING_PRIVATE_VM_ACCESS_ENABLED" => "false" }.freeze
   JITS = [nil, *("--yjit" if RubyVM.const_defined?(:YJIT))].freeze
 
   # Ruby 3.2.0 to 3.2.2 crash in the allocation hook, so the profiler refuses it.
@@ -20,7 +21,7 @@ module Stress
     require "#{FOLDER}/program"
     Warning[:experimental] = false
     Collector = DatadogProfiling::Collector
-    def lab = DatadogProfiling.const_get(:Extension).load && DatadogProfiling.const_get(:Native)::Lab
+    def lab = Collector.stats && DatadogProfiling.const_get(:Native)::Lab
   RUBY
 
   module_function

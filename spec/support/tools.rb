@@ -22,6 +22,8 @@ module Tools
 
     def redis_server = find("redis-server")
 
+    def patchelf = find("patchelf")
+
     # Loopback ports that were free a moment ago.
     def free_ports(count)
       servers = Array.new(count) { TCPServer.new("127.0.0.1", 0) }

@@ -92,7 +92,7 @@ fn depart(ruby: &Ruby, abruptly: bool) -> Result<(), Error> {
 
 fn end_period_within(seconds: u64) {
     guard(on::RUNNING, |engine| {
-        Some(engine.control.lock().recorder.as_ref()?.cut_within(Duration::from_secs(seconds)))
+        engine.control.lock().recorder.iter().for_each(|recorder| recorder.cut_within(Duration::from_secs(seconds)));
     });
 }
 

@@ -32,8 +32,8 @@ repeat do
   abort "a thread saw another's state" unless threads.all?(&:value)
 end
 
-# With or without a profiler, Ruby 4.0.6 often crashes as it frees a VM that has had M:N threads.
 if RUBY_VERSION.start_with?("4.0.")
-  DatadogProfiling::Collector.stop if defined?(DatadogProfiling)
-  exit! 0
+  puts "the threads were unharmed, but the exit is left out: Ruby 4.0.6 often crashes in it, unprofiled too"
+  $stdout.flush
+  exit! 77
 end

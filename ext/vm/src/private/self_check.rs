@@ -92,8 +92,9 @@ fn check_frames(gvl: &Gvl, memory: &Checked, layout: &Layout, functions: &Functi
     // SAFETY: `Checked` reads any address, and we hold the GVL.
     let frames: Vec<RawFrame> = unsafe {
         let stack = VmStack::of(memory, layout, thread)?;
+        // It ends at a frame that backtraces leave out, such as a block written in C, which Ruby's list may have.
         let frames =
-            (0..stack.len).rev().filter_map(|index| stack.frame(memory, index, 0).map_or(Some(None), |f| f.map(Some)));
+            (0..stack.len).rev().map_while(|index| stack.frame(memory, index, 0).map_or(Some(None), |f| f.map(Some)));
         frames.take(FRAMES_CHECKED).collect::<Option<_>>()?
     };
     ensure(frames.iter().any(|frame| frame.iseq == 0) && frames.iter().any(|frame| frame.iseq != 0))?;
