@@ -7,7 +7,7 @@ RSpec.describe "Memory stays bounded" do
     run_profiled(Stress::PRELUDE + <<~RUBY, env:, timeout: 120).json
       #{source}
       def resident = File.read("/proc/self/status")[/VmRSS:\\s*(\\d+)/, 1].to_i
-      def timers = File.exist?("/proc/self/timers") ? File.read("/proc/self/timers").scan(/^ID:/).size : 0
+      def timers = File.exist?("/proc/self/timers") ? File.read("/proc/self/timers").scan(/^signal: 23/).size : 0
       readings = Array.new(8) do |number|
         round(number)
         GC.start

@@ -11,17 +11,23 @@ RSpec.describe "At a limit on its address space, the application runs on" do
     def work = burn(0.1)
   RUBY
 
+  # With much less than a megabyte, Ruby itself cannot run a method.
   it "wherever the limit strikes in a start" do
     child = limited(<<~RUBY).wait(timeout: 120)
       Collector.stats
       GC.disable
-      ends = (0..40_000_000).step(1_000_000).map do |room|
+      ends = (1_000_000..40_000_000).step(1_000_000).map do |room|
         Process.wait2(fork { leave(room); exit!(Collector.start ? 0 : 2) }).last
       end
       puts JSON.generate(ends.map { _1.exitstatus || _1.inspect })
     RUBY
     expect(child.json.uniq).to eq([2, 0])
     expect(child.warnings).to all(match(/out of memory|did not start/)).and have_attributes(size: be_positive)
+  end
+
+  it "with all the room that it had, if the start is refused" do
+    child = limited("Collector.stats; leave(20_000_000); before = size; puts [Collector.start, size - before].to_json")
+    expect(child.wait.json).to match([false, be < 2_000_000])
   end
 
   it "when the profiler's tables outgrow it, and a later start works", if: Stress::ALLOCATIONS do

@@ -70,7 +70,7 @@ RSpec.describe "the context of samples" do
 
     expect(labels_by_weight(run, "state", "long", "raw"))
       .to match(1 => { "state" => "had cpu", "long" => "é" * 128, "raw" => "\uFFFD" }, 2 => anything, 3 => anything)
-    expect(run.warnings).to contain_exactly(/ignores "state"/, /with_labels needs a hash/)
+    expect(run.warnings).to contain_exactly(/ignores "state"/, /needs keys and values that become text/, /needs a hash/)
   end
 
   it "marks the values of a label, and the endpoints, beyond the first thousand" do

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use magnus::{Error, Ruby, Value};
 use vm::token::Gvl;
 
-use crate::engine::Engine;
+use crate::engine::{Engine, on};
 use crate::lifecycle::Session;
 use crate::plain_data::from_ruby;
 use crate::{failure, memory, mode};
@@ -42,6 +42,9 @@ pub fn refusal(ruby: &Ruby, reason: String) -> Error {
 pub fn prepare(ruby: &Ruby, sampling: Value) -> Result<mode::Sampling, Error> {
     const FIRST_TABLES: usize = 2 << 20;
     if !memory::has_room(FIRST_TABLES) {
+        if !Engine::existing().is_some_and(|engine| engine.is(on::RUNNING)) {
+            memory::release_reserve();
+        }
         return Err(refusal(ruby, "the process is out of memory".into()));
     }
     let sampling = from_ruby(ruby, sampling)?;

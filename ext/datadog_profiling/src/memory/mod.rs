@@ -13,7 +13,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-pub use reserve::{lock as before_fork, unlock as after_fork_in_parent};
+pub use reserve::{lock as before_fork, release as release_reserve, unlock as after_fork_in_parent};
 use vm::os::Mapping;
 
 /// Only blocks of this size are counted, since only tables make a step need much.

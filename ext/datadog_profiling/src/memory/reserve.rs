@@ -122,3 +122,8 @@ pub fn resize(wanted: usize) -> bool {
         room >= wanted
     })
 }
+
+/// Gives the address space back, unless a block is in use.
+pub fn release() {
+    with_region(|region| drop(region.mapping.take_if(|_| region.used == 0)));
+}
