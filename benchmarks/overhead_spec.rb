@@ -37,6 +37,10 @@ RSpec.describe "overhead" do
     record_differences(measure("start", rounds: 20), "CPU" => ["%.1f ms", 15], "memory" => ["%.1f MB", 5])
   end
 
+  it "A forked job that ends with exit!, into a folder" do
+    record_differences(measure("jobs", rounds: 20), "CPU" => ["%.1f ms", 5])
+  end
+
   it "Redmine on Ruby 3.1, CPU per request", :once do
     skip "needs Debian's redmine-sqlite and puma" unless File.exist?("/usr/share/redmine")
     env = { "PATH" => "/usr/bin:#{ENV.fetch("PATH")}", "GEM_HOME" => nil, "GEM_PATH" => nil, "RUBYLIB" => nil }

@@ -32,6 +32,34 @@ RSpec.describe "The output folder", :once do
     expect(File.size("#{scratch}/mine.pprof")).to eq(50_000)
   end
 
+  describe "when it is crowded" do
+    def crowd(count, bytes, form = "%s")
+      names = Array.new(count) { format("datadog-profiling-20200101T000000.%06dZ-1-00000000.pprof", _1) }
+      names.map { scratch_file(format(form, _1), "x" * bytes) }
+    end
+
+    def jobs(count, cap)
+      exporting("#{count}.times { Process.wait(fork { exit! }) }; done",
+                { "DD_PROFILING_OUTPUT_DIR" => scratch, "DD_PROFILING_OUTPUT_MAX_SIZE" => cap })
+    end
+
+    # Whoever lists the whole folder removes each of these.
+    it "is not listed by each job" do
+      crowd(2_000, 0)
+      leftovers = crowd(200, 0, ".%s.tmp")
+      File.utime(0, 0, *leftovers)
+      jobs(3, "1GB")
+      expect(leftovers.count { File.exist?(_1) }).to be_between(100, 199)
+    end
+
+    it "stays under its cap, though no job lives long" do
+      old = crowd(200, 1_000)
+      jobs(60, "220KB")
+      expect(Dir["#{scratch}/*.pprof"].sum { |path| File.size(path) }).to be_between(170_000, 220 * 1024)
+      expect(old.values_at(0, -1).map { File.exist?(_1) }).to eq([false, true])
+    end
+  end
+
   it "warns once if it cannot be made, and gets what waited once it can" do
     folder = scratch_file("taken", "")
     child = exporting(<<~RUBY, { "DD_PROFILING_OUTPUT_DIR" => folder })

@@ -20,6 +20,18 @@ RSpec.describe "datadog-profiling exec" do
     expect(cli_json("top", folder, "--focus", "burn")[:total]).to be_within(1e8).of(4e8)
   end
 
+  { "~/out" => "home/out", '"out"' => "out", "out\r" => "out", " '~/a b' \r" => "home/a b" }.each do |typed, meant|
+    it "and the readers take DD_PROFILING_OUTPUT_DIR=#{typed.inspect} as the gem does" do
+      env = { "DD_PROFILING_OUTPUT_DIR" => typed, "HOME" => File.join(scratch, "home") }
+      run_ruby("require 'datadog-profiling'", env: { **env, "DD_PROFILING_ENABLED" => "true" }, chdir: scratch)
+      run = cli("exec", RbConfig.ruby, "-e", "#{burn}; burn", env:)
+
+      expect(run.stderr).to include("wrote 1 profile", "beside 1 from before")
+      expect(Dir.glob("**/*.pprof", base: scratch).map { File.dirname(_1) }).to eq([meant] * 2)
+      expect(cli("top", typed, env:).stdout).to eq(cli("top", meant).stdout).and include("burn")
+    end
+  end
+
   it "sends nothing to a destination that the environment names" do
     server = TCPServer.new("127.0.0.1", 0)
     url = "http://127.0.0.1:#{server.addr[1]}"

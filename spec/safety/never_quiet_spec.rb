@@ -127,7 +127,8 @@ RSpec.describe "Profiling goes on, or says why not," do
   end
 
   { "alive" => "Ractor.new { Ractor.receive }",
-    "finished" => "Ractor.new { 1 }.then { _1.respond_to?(:value) ? _1.value : _1.take }; sleep 0.01 until Ractor.count == 1" }
+    "finished" => "Ractor.new { 1 }.then { _1.respond_to?(:value) ? _1.value : _1.take }\n" \
+                  "sleep 0.01 until Ractor.count == 1" }
     .each do |state, source|
     it "when a Ractor that is #{state} is older than the profiler" do
       child = run("#{source}; Collector.start; later")
