@@ -33,8 +33,8 @@ RSpec.describe "The output folder", :once do
   end
 
   describe "when it is crowded" do
-    def crowd(count, bytes, form = "%s")
-      names = Array.new(count) { format("datadog-profiling-20200101T000000.%06dZ-1-00000000.pprof", _1) }
+    def crowd(count, bytes, form = "%s.pprof")
+      names = Array.new(count) { format("datadog-profiling-20200101T000000.%06dZ-1-00000000", _1) }
       names.map { scratch_file(format(form, _1), "x" * bytes) }
     end
 

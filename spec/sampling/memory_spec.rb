@@ -93,8 +93,8 @@ RSpec.describe "memory", if: SamplingHelpers.allocation_hook? do
 
     # The aim is two for each interval. The profiler lengthens that on a slow machine, so the count alone says nothing.
     it "keep their rate where nothing says which thread runs" do
-      env = { **allocations, **SamplingHelpers::MODES["with public calls only"],
-        "DD_PROFILING_OVERHEAD_TARGET_PERCENTAGE" => 20 }
+      env = allocations.merge(SamplingHelpers::MODES["with public calls only"],
+                              "DD_PROFILING_OVERHEAD_TARGET_PERCENTAGE" => 20)
       run = run_sampled(<<~RUBY, env:)
         def early = for_cpu(1.5) { 1_000.times { Object.new } }
         def late = for_cpu(0.1) { 1_000.times { Object.new } }
