@@ -51,7 +51,7 @@ RSpec.describe "Memory stays bounded" do
             threads = [Thread.new { 10.times { abandon(id) } }, Thread.new { raise }, Thread.new { Thread.exit }]
             threads.each { |thread| thread.join rescue nil }
           end
-          # Ruby 3.1 has no event for some of these ends, and keeps a native thread for three seconds more.
+          # Before 3.3, Ruby has no event for some of these ends, and keeps a native thread for three seconds more.
           deadline = now + HUNG
           sleep 0.05 while number == 7 && Collector.stats[:threads] > 1 && now < deadline
         end

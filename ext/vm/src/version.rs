@@ -33,7 +33,7 @@ impl Version {
 
     /// No event says so when a thread raises or is killed.
     pub fn loses_track_of_threads(self) -> bool {
-        self < Self(3, 1, 3)
+        self < Self(3, 3, 0)
     }
 
     /// <https://bugs.ruby-lang.org/issues/18464>

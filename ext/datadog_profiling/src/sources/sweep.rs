@@ -59,7 +59,7 @@ pub fn advance<V: Vantage>(engine: &Engine, vantage: &V, current: Option<&Slot>)
 
 /// `None` if it must be tried again.
 fn sample<V: Vantage>(engine: &Engine, vantage: &V, slot: &Slot, now: u64) -> Option<()> {
-    // Before 3.1.3 no event says that a thread was killed or raised.
+    // Before 3.3 no event says that a thread was killed or raised.
     // SAFETY: the slot keeps its thread alive.
     if !V::IN_SIGNAL && engine.private_vm().is_some_and(|vm| !unsafe { vm.has_stack(vantage, slot.pointer()) }) {
         threads::retire(engine, slot);
