@@ -38,7 +38,7 @@ RSpec.describe "overhead" do
   end
 
   it "A forked job that ends with exit!, into a folder" do
-    record_differences(measure("jobs", rounds: 20), "CPU" => ["%.1f ms", 5])
+    record_differences(measure("jobs", rounds: 20), "CPU" => ["%.1f ms", 5], "of which delivery" => ["%.1f ms", 5])
   end
 
   it "Redmine on Ruby 3.1, CPU per request", :once do

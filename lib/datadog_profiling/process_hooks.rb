@@ -8,11 +8,9 @@ module DatadogProfiling
   module ProcessHooks
     # The new methods. Each calls the old one, which is kept as `datadog_profiling_<name>`.
     module Wrappers
-      def _fork
-        pid = datadog_profiling__fork
-        Lifecycle.resume_in_child if pid.zero?
-        pid
-      end
+      # `upto` yields if the pid is 0, and returns it. YJIT would compile the untaken side of an `if` anew in every
+      # child, which costs more than 2 ms.
+      def _fork = datadog_profiling__fork.upto(0) { Lifecycle.resume_in_child }
 
       # It forks without Process._fork, and its parent exits without running exit hooks.
       def daemon(*arguments) = Departure.around { datadog_profiling_daemon(*arguments) }
