@@ -4,6 +4,7 @@
 //! Windows are uniform in time, so each object is equally likely to be in one, provided that a window's length is
 //! counted without the hook's own cost: otherwise code that allocates fastest would be slowed most, and seen least.
 //! That cost is measured at the start, and then steered so that the windows add up to Ruby's own count of objects.
+//! Steering helps only dense code, so the time that each window loses to the signal and to samples is left out too.
 
 use profile::Random;
 use vm::os::clock;
@@ -11,6 +12,8 @@ use vm::os::clock;
 const SAMPLES_PER_TICK: f64 = 2.0;
 /// Below this the time that the signal takes to return would be much of a window.
 const SHORTEST_WINDOW_NS: f64 = 100_000.0;
+/// A window's first object that comes later than this was not just waiting for the signal to return.
+const LONGEST_LATENCY_NS: u64 = 40_000;
 /// The objects for which the hook stays on at first, so that a short program is seen whole.
 const FIRST_OBJECTS: u64 = 100_000;
 /// The clock is read once in this many objects.
@@ -37,7 +40,8 @@ pub struct Runner {
 struct Window {
     opening: Opening,
     objects: u64,
-    sampling_ns: u64,
+    /// Time in which the program could not allocate.
+    lost_ns: u64,
 }
 
 /// What has happened since the pace was last set.
@@ -65,6 +69,8 @@ pub struct Pace {
     measured_cost: f64,
     cost: f64,
     unapplied_cost: f64,
+    /// The mean time from a tick until the program runs on.
+    latency_ns: u64,
     /// `None` while the hook is always on.
     window_ns: Option<f64>,
     window: Option<Window>,
@@ -105,9 +111,15 @@ impl Pace {
         self.until_sample.min(if self.is_windowed() { CHECK_EVERY } else { 32 * CHECK_EVERY })
     }
 
-    pub fn open(&mut self, opening: Opening) {
+    /// For the first object since the tick. `sampling_ns` of the time between them went into samples.
+    pub fn open(&mut self, opening: Opening, sampling_ns: u64) {
         self.close(0);
-        self.window = self.is_windowed().then_some(Window { opening, objects: 0, sampling_ns: 0 });
+        let waited = clock::monotonic().saturating_sub(opening.at + sampling_ns);
+        if waited < LONGEST_LATENCY_NS {
+            self.latency_ns = (7 * self.latency_ns + waited) / 8;
+        }
+        let lost_ns = self.latency_ns + sampling_ns;
+        self.window = self.is_windowed().then_some(Window { opening, objects: 0, lost_ns });
         self.until_sample = self.random.tries(self.stride);
     }
 
@@ -135,7 +147,7 @@ impl Pace {
     }
 
     pub fn note_sampling(&mut self, took_ns: u64) {
-        self.window.iter_mut().for_each(|window| window.sampling_ns += took_ns);
+        self.window.iter_mut().for_each(|window| window.lost_ns += took_ns);
     }
 
     fn close(&mut self, late_objects: u64) {
@@ -188,7 +200,7 @@ impl Pace {
 impl Window {
     /// A window lasts for CPU time. The monotonic clock is cheaper, and is enough to tell that it has not ended.
     fn has_lasted(&mut self, length: f64, cost: f64, runner: Runner) -> bool {
-        let overhead = self.objects as f64 * cost + self.sampling_ns as f64;
+        let overhead = self.objects as f64 * cost + self.lost_ns as f64;
         let is_over = |passed: u64| (passed as f64 - overhead).max(passed as f64 / 8.0) >= length;
         let (now, opening) = (clock::monotonic(), &mut self.opening);
         let passed = now.saturating_sub(opening.at);

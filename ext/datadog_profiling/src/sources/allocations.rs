@@ -34,6 +34,8 @@ pub struct Allocations {
     windowed: Word,
     /// The tick whose window the hook has yet to see: its time, weight, thread, and that thread's CPU time.
     opening: [Word; 4],
+    /// What postponed jobs have taken since that tick, and the hook has yet to leave out of the window.
+    jobs_ns: Word,
     ticked_ns: Word,
     muted: Word,
     /// Ruby's count of objects when it was last read. The recorder cannot read it itself.
@@ -76,6 +78,10 @@ impl Allocations {
         self.ticked_ns.add(time);
     }
 
+    pub fn note_job(&self, took_ns: u64) {
+        self.jobs_ns.add(took_ns);
+    }
+
     /// Opens a window. It runs in the signal handler or on the ticker thread.
     #[inline]
     pub fn on_tick(&self, engine: &Engine, alive: &impl Alive, slot: &Slot, weight: u64, now: u64) {
@@ -85,6 +91,7 @@ impl Allocations {
             stands_for.set(weight);
             thread.set(slot.key());
             thread_cpu.set(clock::cpu_of(slot.cpu.running_on.get() as u32));
+            self.jobs_ns.set(0);
             at.set(now);
             self.count_down_from(1);
             switch.turn_on(alive);
@@ -170,8 +177,9 @@ fn judge(engine: &Engine, hook: &InHook, allocation: Allocation) -> Option<()> {
         return Some(());
     }
     let mut pace = allocations.pace.try_lock()?;
-    if let Some(opening) = allocations.take_opening(engine) {
-        pace.open(opening);
+    match allocations.take_opening(engine) {
+        Some(opening) => pace.open(opening, allocations.jobs_ns.take()),
+        None => pace.note_sampling(allocations.jobs_ns.take()),
     }
     let objects = allocations.step.get();
     engine.counters.hooks_ns.bump(pace.cost_of(objects));

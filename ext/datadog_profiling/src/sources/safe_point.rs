@@ -22,7 +22,8 @@ pub fn job(gvl: &Gvl) {
         take_all_pending(engine, gvl, slot);
         guard(on::WALL, |engine| sweep::advance(engine, gvl, Some(slot)));
         naming::catch_up(engine, gvl);
-        Some(overhead::charge(&engine.counters.sampling_ns, started))
+        engine.allocations.note_job(overhead::charge(&engine.counters.sampling_ns, started) - started);
+        Some(())
     });
 }
 
