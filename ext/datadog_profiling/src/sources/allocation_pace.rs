@@ -172,7 +172,7 @@ impl Pace {
         self.objects_per_ns = follow(self.objects_per_ns, allocated / busy);
         self.sensitivity_per_ns = follow(self.sensitivity_per_ns, sensitivity / busy);
         if self.is_windowed() {
-            self.steer(allocated - estimate);
+            self.steer(allocated, estimate);
         }
 
         let interval = interval as f64;
@@ -187,8 +187,10 @@ impl Pace {
 
     /// Objects that the windows have missed make the next ones longer, most of all where objects are dense. Where
     /// they are sparse, the cost of the hook hardly matters, and the error says little about it.
-    fn steer(&mut self, missed: f64) {
-        let sensitivity = self.sensitivity_per_ns.max((2.0 * self.measured_cost).powi(-2));
+    fn steer(&mut self, allocated: f64, estimate: f64) {
+        // A cost that is too high, as when a shared core has become faster, inflates the sensitivity with the estimate.
+        let missed = (allocated - estimate) * (estimate / allocated.max(1.0)).clamp(1.0, 4.0);
+        let sensitivity = self.sensitivity_per_ns.max((4.0 * self.measured_cost).powi(-2));
         let range = self.measured_cost * 4.0;
         self.unapplied_cost = (self.unapplied_cost + missed / (sensitivity * STEERING_NS)).clamp(-range, range);
         let step = self.unapplied_cost.clamp(-self.cost / 4.0, self.cost / 4.0);
