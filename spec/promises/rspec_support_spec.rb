@@ -7,7 +7,7 @@ RSpec.describe "the released RSpec support" do
 
   let(:examples) { <<~RUBY }
     RSpec.describe "Cart" do
-      def burn = (finish = Process.clock_gettime(3) + 0.1; 1000.times { [] } while Process.clock_gettime(3) < finish)
+      def burn = (t = Process.clock_gettime(3) + 0.1; 100_000.times { [] } while Process.clock_gettime(3) < t)
       it("is tagged", :profile) { burn }
       it("has settings", profile: { service: "cart" }) { burn }
       it("is plain") { burn }

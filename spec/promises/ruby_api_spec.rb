@@ -9,7 +9,7 @@ RSpec.describe "the released Ruby API" do
     require "datadog-profiling"
     require "json"
     Collector = DatadogProfiling::Collector
-    def burn = (finish = Process.clock_gettime(3) + 0.1; 1000.times {} while Process.clock_gettime(3) < finish)
+    def burn = (finish = Process.clock_gettime(3) + 0.1; 200_000.times {} while Process.clock_gettime(3) < finish)
     def raised
       yield && nil
     rescue StandardError => e

@@ -23,7 +23,7 @@ RSpec.describe "a profile that is written today" do
     tracer = File.join(RubyProcess::ROOT, "spec/integrations/fixtures/fake_opentelemetry")
     run_profiled(<<~RUBY, env:, flags: ["-r#{tracer}"]).profiles.first
       require "socket"
-      def burn = (finish = Process.clock_gettime(3) + 0.25; 1000.times {} while Process.clock_gettime(3) < finish)
+      def burn = (finish = Process.clock_gettime(3) + 0.25; 200_000.times {} while Process.clock_gettime(3) < finish)
       lock = Mutex.new.lock
       ends = [IO.pipe, TCPServer.new("127.0.0.1", 0)]
       waits = [-> { sleep }, -> { Queue.new.pop }, -> { lock.lock }, -> { ends[0][0].read }, -> { ends[1].accept }]

@@ -5,7 +5,7 @@ require "pty"
 RSpec.describe "datadog-profiling exec" do
   include CommandLine
 
-  let(:burn) { "def burn = (t = Process.clock_gettime(2) + 0.2; 1000.times {} while Process.clock_gettime(2) < t)" }
+  let(:burn) { "def burn = (t = Process.clock_gettime(2) + 0.2; 200000.times {} while Process.clock_gettime(2) < t)" }
   let(:exec) { [*CommandLine::ARGV, "exec", "--output", "out", "--", RbConfig.ruby, "-e"] }
 
   it "profiles through bundle exec and forks, with a Gemfile that lacks the gem" do

@@ -22,7 +22,7 @@ RSpec.describe "the RSpec integration" do
   describe "profiling examples" do
     before do
       scratch_file("a_spec.rb", <<~RUBY)
-        def burn(seconds) = (t = Process.clock_gettime(2) + seconds; 1000.times {} while Process.clock_gettime(2) < t)
+        def burn(seconds) = (t = Process.clock_gettime(2) + seconds; 100000.times {} while Process.clock_gettime(2) < t)
         RSpec.describe "Worker \#{ENV["TEST_ENV_NUMBER"]}" do
           it("burns", :profile) { burn(0.2) }
           it("sleeps") { sleep 0.1 }

@@ -25,8 +25,10 @@ def status_of(pid, what = "child #{pid}")
   end
 end
 
-# Uses this much CPU time.
+# Uses this much CPU time. The clock is read seldom: on a shared core, each reading is a chance to be preempted before
+# the kernel's tick, and so to run unseen.
 def burn(seconds)
   finish = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID) + seconds
-  Array.new(500, &:to_s) while Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID) < finish
+  rounds = (seconds * 1000).ceil
+  rounds.times { Array.new(500, &:to_s) } while Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID) < finish
 end

@@ -8,7 +8,8 @@ module ExportHelpers
 
     def burn(seconds = 0.15)
       finish = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID) + seconds
-      (1..2000).each { |number| number * 2 } while Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID) < finish
+      rounds = 1..(seconds * 1e6).ceil
+      rounds.each { |number| number * 2 } while Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID) < finish
     end
 
     def stats(name) = Collector.stats.fetch(:destinations).fetch(name)
