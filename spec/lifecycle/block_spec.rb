@@ -5,7 +5,7 @@ RSpec.describe "A block of the application's" do
 
   it "may be a lambda, a Method or a proc, with or without a parameter" do
     child = run_program(<<~RUBY)
-      def work = burn(0.06)
+      def work = spin(0.06)
       blocks = [-> { work }, method(:work), ->(_) { work }, ->(*) { work }, proc { |_, _| work }]
       profiled = blocks.map { |block| DatadogProfiling.profile(&block).top.any? { _1[:name] == "Object#work" } }
       puts JSON.generate([profiled.uniq, DatadogProfiling.with_labels(a: 1, &-> { 7 })])
@@ -19,7 +19,7 @@ RSpec.describe "A block of the application's" do
     it "runs with its other labels when a label's to_s #{fault}" do
       child = run_program(<<~RUBY)
         Collector.start
-        def work = burn(0.1) || 7
+        def work = spin(0.1) || 7
         odd = #{value}
         puts DatadogProfiling.with_labels({ tenant: odd, plan: :gold }.compare_by_identity.tap { _1[odd] = 1 }) { work }
       RUBY
@@ -44,7 +44,7 @@ RSpec.describe "A block of the application's" do
     let(:path) { File.join(scratch, "new/folder/block.pprof") }
 
     def ending_in(ending) = start_program(<<~RUBY)
-      def work = burn(0.15)
+      def work = spin(0.15)
       def profiled = DatadogProfiling.profile(output: #{path.dump}) { work; #{ending} }
       #{ending == "Thread.exit" ? "Thread.new { profiled }.join" : "catch(:out) { profiled }"}
     RUBY

@@ -3,7 +3,7 @@
 RSpec.describe "The last profile" do
   include LifecycleHelpers
 
-  let(:work) { "def work = burn(0.15)\n" }
+  let(:work) { "def work = spin(0.15)\n" }
 
   # A period that takes a while to encode.
   let(:large) { <<~'RUBY' }

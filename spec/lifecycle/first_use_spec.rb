@@ -5,7 +5,7 @@ RSpec.describe "The first use of the API" do
 
   def in_trap(call, before: "") = run_program(<<~RUBY)
     #{before}
-    def work = burn(0.1)
+    def work = spin(0.1)
     answer = nil
     trap(:USR2) { answer = [#{call}] }
     Process.kill(:USR2, $$)

@@ -3,7 +3,7 @@
 RSpec.describe "The guards around the VM" do
   include LifecycleHelpers
 
-  let(:program) { "def work = burn(0.2)\nCollector.start\nwork\nputs JSON.generate(Collector.stats)" }
+  let(:program) { "def work = spin(0.2)\nCollector.start\nwork\nputs JSON.generate(Collector.stats)" }
 
   it "refuse every other word of the Ractor as the owner of the GVL" do
     child = run_program(<<~RUBY)
@@ -39,7 +39,7 @@ RSpec.describe "The guards around the VM" do
       Collector.start
       before = Collector.stats[:mode]
       RubyVM::ZJIT.enable
-      def work = burn(0.2)
+      def work = spin(0.2)
       work
       puts JSON.generate([before, Collector.stats[:mode], RubyVM::ZJIT.enabled?])
     RUBY

@@ -5,7 +5,7 @@ RSpec.describe "Profiling goes on, or says why not," do
   def run(source, env: {}, check: true)
     env = { **Stress::EVERYTHING, **env }
     run_ruby(Stress::PRELUDE + <<~RUBY + source, env:, check:, flags: ["-rdatadog-profiling"])
-      def later = burn(0.2)
+      def later = spin(0.2)
       def mode = Collector.stats[:mode]
       def native(name) = Fiddle::Function.new(($library ||= Fiddle.dlopen(LIBRARY))[name], [], Fiddle::TYPE_INT).call
       autoload :Fiddle, "fiddle"
@@ -34,7 +34,7 @@ RSpec.describe "Profiling goes on, or says why not," do
     "a daemon" => "IO.popen('-') { |io| io ? io.read : (Process.daemon(true, true); later) }" }
     .each do |event, source|
     it "after #{event}, with none of the parent's samples" do
-      child = run("def earlier = burn(0.1)\nCollector.start\nearlier\n#{source}")
+      child = run("def earlier = spin(0.1)\nCollector.start\nearlier\n#{source}")
       expect_later_work(child)
       parent, *descendants = by_process(child)
       expect(parent.under("Object#earlier")).not_to be_empty
@@ -114,7 +114,7 @@ RSpec.describe "Profiling goes on, or says why not," do
     child = run(<<~RUBY)
       def idle(ractor) = ractor.respond_to?(:value) ? ractor.value : ractor.take
       Collector.start
-      ractor = Ractor.new { Ractor.receive && DatadogProfiling.with_labels(in: "ractor") { burn(0.4) } }
+      ractor = Ractor.new { Ractor.receive && DatadogProfiling.with_labels(in: "ractor") { spin(0.4) } }
       idle(ractor.send(true))
       GC.start
       later

@@ -8,7 +8,7 @@ RSpec.describe "At a limit on its address space, the application runs on" do
     def size = File.read("/proc/self/status")[/VmSize:\\s*(\\d+)/, 1].to_i * 1024
     def leave(bytes) = Process.setrlimit(:AS, size + bytes, Process::RLIM_INFINITY)
     def lift = Process.setrlimit(:AS, Process::RLIM_INFINITY)
-    def work = burn(0.1)
+    def work = spin(0.1)
   RUBY
 
   # With much less than a megabyte, Ruby itself cannot run a method.

@@ -25,10 +25,8 @@ def status_of(pid, what = "child #{pid}")
   end
 end
 
-# Uses this much CPU time. The clock is read seldom: on a shared core, each reading is a chance to be preempted before
-# the kernel's tick, and so to run unseen.
+# Uses this much CPU time.
 def burn(seconds)
   finish = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID) + seconds
-  rounds = (seconds * 1000).ceil
-  rounds.times { Array.new(500, &:to_s) } while Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID) < finish
+  Array.new(500, &:to_s) while Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID) < finish
 end

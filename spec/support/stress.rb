@@ -15,13 +15,20 @@ module Stress
   # Ruby 3.2.0 to 3.2.2 crash in the allocation hook, so the profiler refuses it.
   ALLOCATIONS = !RUBY_VERSION.match?(/\A3\.2\.[012]\z/)
 
-  # For scripts: `burn`, `now` and the like, and short names for the gem's parts.
+  # For scripts: `burn`, `now` and the like, and short names for the gem's parts. `spin` is for specs that judge
+  # how much time was seen. It neither allocates nor reads the CPU clock often: on a shared core each reading, which a
+  # step of GC makes too, is a chance to be preempted before the kernel's tick, and so to run unseen.
   PRELUDE = <<~RUBY.freeze
     require "json"
     require "#{FOLDER}/program"
     Warning[:experimental] = false
     Collector = DatadogProfiling::Collector
     def lab = Collector.stats && DatadogProfiling.const_get(:Native)::Lab
+
+    def spin(seconds)
+      finish = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID) + seconds
+      150_000.times {} while Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID) < finish
+    end
   RUBY
 
   module_function
