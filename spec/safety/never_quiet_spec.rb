@@ -5,7 +5,7 @@ RSpec.describe "Profiling goes on, or says why not," do
   def run(source, env: {}, check: true)
     env = { **Stress::EVERYTHING, **env }
     run_ruby(Stress::PRELUDE + <<~RUBY + source, env:, check:, flags: ["-rdatadog-profiling"])
-      def later = spin(0.2)
+      def later = Array.new(20_000, &:to_s) && spin(0.2)
       def mode = Collector.stats[:mode]
       def native(name) = Fiddle::Function.new(($library ||= Fiddle.dlopen(LIBRARY))[name], [], Fiddle::TYPE_INT).call
       autoload :Fiddle, "fiddle"

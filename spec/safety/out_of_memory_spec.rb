@@ -57,14 +57,19 @@ RSpec.describe "At a limit on its address space, the application runs on" do
     it "when it has taken every byte itself, and then calls `#{call}`" do
       child = limited(<<~RUBY, **Stress::EVERYTHING).wait(check: false)
         require "fiddle"
+        # Not `Fiddle.malloc`, whose failure sets off a collection, in which Ruby itself can abort.
+        MALLOC = Fiddle::Function.new(Fiddle::Handle::DEFAULT["malloc"], [Fiddle::TYPE_SIZE_T], Fiddle::TYPE_INTPTR_T)
         Collector.start
         PROFILE = DatadogProfiling.profile { work }
         work
+        GC.start
+        GC.disable
         leave(0)
-        [1 << 20, 1 << 14].each { |bytes| 100_000.times { Fiddle.malloc(bytes) } rescue NoMemoryError }
+        [1 << 20, 1 << 14].each { |bytes| nil until MALLOC.call(bytes).zero? }
+        $stdout.syswrite("taken")
         #{call}
       RUBY
-      expect(child.status).to be_exited, child.inspect
+      expect([child.status, child.stdout]).to match([be_exited, "taken"]), child.inspect
     end
   end
 end
