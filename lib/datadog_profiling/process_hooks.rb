@@ -44,6 +44,13 @@ module DatadogProfiling
         datadog_profiling_new(...)
       end
 
+      # Before 3.3, a sample that is due as one of these falls asleep can lose the value, or hand it over twice.
+      def take = ProcessHooks.without_jobs { datadog_profiling_take }
+
+      def select(...) = ProcessHooks.without_jobs { datadog_profiling_select(...) }
+
+      def yield(...) = ProcessHooks.without_jobs { datadog_profiling_yield(...) }
+
       # The signal handler must stop walking stacks before ZJIT compiles. It does not start beside YJIT.
       def enable(...)
         Native.prepare_for_zjit unless defined?(RubyVM::YJIT) && RubyVM::YJIT.enabled?
@@ -61,6 +68,7 @@ module DatadogProfiling
                     Kernel => %i[trap exec exit!], Kernel.singleton_class => %i[trap exec exit!],
                     IO.singleton_class => %i[popen], Thread => %i[name=], Ractor.singleton_class => %i[new] }
         wrapped[RubyVM::ZJIT.singleton_class] = %i[enable] if defined?(RubyVM::ZJIT)
+        wrapped.merge!(Ractor => %i[take], Ractor.singleton_class => %i[new select yield]) if RUBY_VERSION < "3.3"
         wrapped.each { |owner, names| names.each { |name| wrap(owner, name) } }
         @installed = true
       end
@@ -68,6 +76,13 @@ module DatadogProfiling
       def name_thread(thread)
         name = Thread.instance_method(:name).bind_call(thread)
         Native.name_thread(thread, name || ("main" if thread.equal?(Thread.main)))
+      end
+
+      def without_jobs
+        Native.hold_jobs
+        yield
+      ensure
+        Native.release_jobs
       end
 
       private

@@ -6,6 +6,8 @@ use magnus::rb_sys::AsRawValue;
 use magnus::value::ReprValue;
 use magnus::{Error, Object, RModule, RString, Ruby, Thread, Value, function};
 use profile::metadata::{Library, Process};
+use vm::jobs;
+use vm::token::Gvl;
 
 use crate::calls::{gvl, in_session, ractor_safe};
 use crate::engine::{Engine, on};
@@ -25,6 +27,9 @@ pub fn define(native: RModule) -> Result<(), Error> {
             .define_singleton_method("recheck_signal", function!(|| guard(on::RUNNING, mode::recheck).is_some(), 0))?;
         native.define_singleton_method("prepare_for_callcc", function!(|| leave_handler(mode::CALLCC), 0))?;
         native.define_singleton_method("prepare_for_zjit", function!(|| leave_handler(mode::ZJIT), 0))?;
+        native.define_singleton_method("hold_jobs", function!(|ruby: &Ruby| in_main_ractor(ruby, jobs::hold), 0))?;
+        native
+            .define_singleton_method("release_jobs", function!(|ruby: &Ruby| in_main_ractor(ruby, jobs::release), 0))?;
         native.define_singleton_method("prepare_for_ractor", function!(prepare_for_ractor, 0))
     })
 }
@@ -73,6 +78,12 @@ fn name_thread(thread: Thread, name: Option<RString>) {
 fn leave_handler(why: &'static str) {
     mode::AGAINST_HANDLER.get_or_init(|| why);
     guard(on::RUNNING, mode::recheck);
+}
+
+/// Only threads of the main Ractor have a slot, and only they are asked for jobs.
+fn in_main_ractor(ruby: &Ruby, action: fn(&Gvl)) {
+    let gvl = gvl(ruby);
+    guard(on::RUNNING, |engine| engine.threads.current(&gvl).map(|_| action(&gvl)));
 }
 
 fn prepare_for_ractor(ruby: &Ruby) -> Result<(), Error> {

@@ -4,14 +4,21 @@
 
 use std::ffi::c_void;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
+use crate::os::clock;
 use crate::token::{Alive, Gvl};
 
 static JOB: OnceLock<fn(&Gvl)> = OnceLock::new();
 /// How many of our own threads are asking.
 static ASKING: AtomicU32 = AtomicU32::new(0);
+/// Until this time our own threads only note that they want a job.
+static HELD_UNTIL: AtomicU64 = AtomicU64::new(0);
+static WANTED: AtomicBool = AtomicBool::new(false);
+
+/// Time for a thread to fall asleep, even on a busy machine. Without a limit, other threads would go unsampled.
+const HOLD_NS: u64 = 50_000_000;
 
 /// Safe in a signal handler. From a thread of ours, Ruby sets the flag in the fiber that ran last.
 #[inline]
@@ -20,8 +27,26 @@ pub fn request<A: Alive>(_: &A) {
         return trigger();
     }
     ASKING.fetch_add(1, SeqCst);
-    trigger();
+    match HELD_UNTIL.load(SeqCst) {
+        until if until != 0 && clock::monotonic() < until => WANTED.store(true, SeqCst),
+        _ => trigger(),
+    }
     ASKING.fetch_sub(1, SeqCst);
+}
+
+/// For a thread of the main Ractor that is about to wait for another Ractor. Before 3.3, a job that is pending as it
+/// falls asleep makes Ruby forget a hand-over that has just happened. Earlier jobs run when the calling method returns.
+pub fn hold(_: &Gvl) {
+    HELD_UNTIL.store(clock::monotonic() + HOLD_NS, SeqCst);
+    wait_for_requests();
+}
+
+/// Ends the hold, and asks for the job that was wanted meanwhile.
+pub fn release(_: &Gvl) {
+    HELD_UNTIL.store(0, SeqCst);
+    if WANTED.swap(false, SeqCst) {
+        trigger();
+    }
 }
 
 /// Keeps a collection from freeing that fiber under a thread that was preempted as it asked.
