@@ -20,7 +20,9 @@ RSpec.describe "The wrapped methods in docs/safety.md" do
       puts JSON.generate(changed)
     RUBY
     manual = File.read(File.join(RubyProcess::ROOT, "docs/safety.md"), encoding: "UTF-8")
-    listed = manual[/^## Wrapped methods.*?^## /m].scan(/^\|.*?\|/).join.scan(/`(.+?)`/).flatten
+    rows = manual[/^## Wrapped methods.*?^## /m].scan(/^\| (?:Before ([\d.]+): )?(.*?) \|/)
+    rows.reject! { |before, _| before && Gem::Version.new(RUBY_VERSION) >= Gem::Version.new(before) }
+    listed = rows.flat_map { |_, methods| methods.scan(/`(.+?)`/).flatten }
 
     expect(child.json).to match_array(listed.select { Object.const_defined?(_1[/[\w:]+/]) })
   end
