@@ -68,7 +68,10 @@ module DatadogProfiling
                     Kernel => %i[trap exec exit!], Kernel.singleton_class => %i[trap exec exit!],
                     IO.singleton_class => %i[popen], Thread => %i[name=], Ractor.singleton_class => %i[new] }
         wrapped[RubyVM::ZJIT.singleton_class] = %i[enable] if defined?(RubyVM::ZJIT)
-        wrapped.merge!(Ractor => %i[take], Ractor.singleton_class => %i[new select yield]) if RUBY_VERSION < "3.3"
+        if RUBY_VERSION < "3.3"
+          wrapped[Ractor] = %i[take]
+          wrapped[Ractor.singleton_class] += %i[select yield]
+        end
         wrapped.each { |owner, names| names.each { |name| wrap(owner, name) } }
         @installed = true
       end
