@@ -3,7 +3,7 @@
 RSpec.describe "A panic" do
   # For each part: what its message calls it, and what shows that it works.
   parts = {
-    cpu: ["CPU profiling", ->(samples) { samples.under("Object#burn").labelled("event" => nil).total > 2e7 }],
+    cpu: ["CPU profiling", ->(samples) { samples.under("Object#spin").labelled("event" => nil).total > 2e7 }],
     wall: ["wall-time profiling", ->(samples) { samples.under("Object#nap").labelled("state" => "sleeping").any? }],
     gc: ["GC profiling", ->(samples) { samples.labelled("gc type" => "major").under("Object#collect").any? }],
     allocations: ["allocation profiling", lambda { |samples|
@@ -19,7 +19,7 @@ RSpec.describe "A panic" do
     def nap = sleep(0.1)
     def keep = $kept = Array.new(1_000_000) { Object.new }
     def collect = GC.start
-    def work(step) = DatadogProfiling.with_labels(step:) { [burn(0.1), nap, keep, collect].size }
+    def work(step) = DatadogProfiling.with_labels(step:) { [spin(0.1), nap, keep, collect].size }
 
     lab.panic_in(ARGV[0].to_sym)
     results = [work("before")]
