@@ -35,6 +35,16 @@ RSpec.describe "the parts of a sample" do
     record("dictionary emptied", Figure.ratio(times[:emptied], times[:kept]), "%.2fx")
   end
 
+  it "A label, set and unset" do
+    measure("labels", rounds: 100).each { |way, times| record(way.to_s, Figure.new(times), "%.0f ns") }
+  end
+
+  it "A recording that opens, gets one sample, and is encoded" do
+    measure("recordings", rounds: 300).each do |name, times|
+      record(name.to_s, Figure.new(times.map { |time| time / 1e3 }), "%.0f µs")
+    end
+  end
+
   it "A C method that allocates, at safe points", if: SamplingHelpers.allocation_hook? do
     shared, separate = measure("shared_walk", rounds: 30).values_at(:shared, :separate).map(&:transpose)
 

@@ -25,10 +25,11 @@ module DatadogProfiling
 
     # Puts labels on the samples of the block, and returns its value. A nil value hides an outer label.
     def with_labels(labels = nil, **keywords)
-      outer = Context.add_labels(labels, keywords)
+      mark = Context.label_mark
+      Context.add_labels(labels, keywords) if mark
       yield
     ensure
-      Context.restore_labels(outer) if outer
+      Context.restore_labels(mark) if mark
     end
   end
 

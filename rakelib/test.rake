@@ -33,7 +33,7 @@ namespace :cargo do
   task :loom do
     # Other flags would invalidate all that the main target folder holds.
     env = { "RUSTFLAGS" => "--cfg loom", "CARGO_PROFILE_RELEASE_OPT_LEVEL" => "0" }
-    Workspace.cargo("test", "--package", "profile", "--lib", "loom",
+    Workspace.cargo("test", "--package", "concurrency", "--lib", "loom",
                     target: File.join(Workspace::TARGET, "loom"), env:)
   end
 end

@@ -21,16 +21,18 @@ module DatadogProfiling
         Native.set_span(span_id, local_root_span_id, trace_id) if @native
       end
 
-      # Returns what `restore_labels` needs, or nil if nothing changed.
-      def add_labels(labels, keywords)
-        return unless @native
+      # What `restore_labels` needs to undo the labels that are set from now on, or nil when the profiler is off.
+      def label_mark = (Native.label_mark if @native)
 
-        pairs = []
-        (labels ? table(labels).merge(keywords) : keywords).each { |key, value| pairs.push(text(key), text(value)) }
-        Native.add_labels(pairs)
+      # It follows `label_mark`. Strings, Symbols and small Integers are set with no allocation, in Ruby or in Rust.
+      def set_label(key, value) = Native.set_label(text(key), text(value))
+
+      # It goes through a copy of the application's hash, so that another thread may add to that meanwhile.
+      def add_labels(labels, keywords)
+        (labels ? table(labels).merge(keywords) : keywords).each { |key, value| set_label(key, value) }
       end
 
-      def restore_labels(outer) = Native.restore_labels(outer)
+      def restore_labels(mark) = Native.restore_labels(mark)
 
       private
 
@@ -44,7 +46,8 @@ module DatadogProfiling
       def text(value)
         case value
         when nil, String then value
-        when Symbol, Integer then value.to_s
+        when Symbol then value.name
+        when Integer then value.bit_length < 30 ? value : value.to_s
         else converted("keys and values that become text") { value.to_s }
         end
       end

@@ -28,6 +28,24 @@ RSpec.describe "the context of samples" do
       .to eq(1 => { "tenant" => "7" }, 2 => { "tenant" => "a", "plan" => "free" }, 3 => {})
   end
 
+  it "sets and unsets a label with no allocation, in Ruby or in Rust" do
+    few, many = [100, 100_000].map do |count|
+      run = run_by_hand(<<~RUBY, env: { "LD_PRELOAD" => Stress.library("malloc_count") }, flags: [])
+        def labelled(value) = Context.label_mark.then { |mark| Context.set_label(:row, value) || Context.restore_labels(mark) }
+        values = ["SELECT 1", :shop, 12, nil]
+        objects = [4, #{count}].map do |times|
+          before = GC.stat(:total_allocated_objects)
+          times.times { |turn| labelled(values[turn % 4]) }
+          GC.stat(:total_allocated_objects) - before
+        end
+        report(objects: objects.last)
+      RUBY
+      run.stdout.lines.map { |line| JSON.parse(line, symbolize_names: true) }.reduce(:merge)
+    end
+
+    expect(many).to match(objects: 0, mallocs: be_within(1_000).of(few[:mallocs]).and(be_positive))
+  end
+
   it "follows fibers, which inherit from the one that starts them" do
     run = run_by_hand(<<~RUBY)
       own = Fiber.new { with_labels(job: "own") { Fiber.yield || Lab.sample(1) } }.tap(&:resume)

@@ -29,6 +29,12 @@ RSpec.describe "memory", if: SamplingHelpers.allocation_hook? do
         def dawdle = 1_000.times { Object.new && spin(20) }
         for_cpu(2) { count(:rush) && count(:dawdle) }
       RUBY
+      "a loop in step with the kernel's ticks" => <<~RUBY,
+        def in_half(half) = (10.times { Object.new } while (wall_now / 1_000_000) % 2 == half)
+        def even = in_half(0)
+        def odd = in_half(1)
+        for_cpu(2) { count(:even) && count(:odd) }
+      RUBY
       "long phases" => <<~RUBY,
         def rush = for_cpu(0.8) { 1_000.times { Object.new } }
         def dawdle = for_cpu(1.7) { 1_000.times { Object.new && spin(30) } }
@@ -120,6 +126,41 @@ RSpec.describe "memory", if: SamplingHelpers.allocation_hook? do
 
       expect(run.json).to eq(missed: 0)
       expect(run.samples.under("Object#afterwards").total("alloc-samples-unscaled")).to be > 20
+    end
+  end
+
+  # Before Ruby 3.2 it also polls waits.
+  describe "the ticker thread, which opens windows in a long run",
+           if: SamplingHelpers.allocation_hook? && SamplingHelpers.gvl_events? do
+    it "sleeps whenever the program does, and ends with the profiler" do
+      run = run_sampled(<<~RUBY, env: allocations)
+        def ticker = Dir["/proc/self/task/*"].find { |task| File.read("\#{task}/comm").start_with?("ddprof-ticker") }
+        def wakeups = File.read("\#{ticker}/status")[/^voluntary_ctxt_switches:\\s*(\\d+)/, 1].to_i
+        def wakeups_in = wakeups.then { |before| yield && (wakeups - before) }
+        def litter(seconds) = for_cpu(seconds) { 1_000.times { Object.new } } || true
+        litter(0.2)
+        busy = wakeups_in { litter(1) }
+        sleep(0.1)
+        idle = wakeups_in { sleep(0.3) }
+        pausing = wakeups_in { 20.times { litter(0.02) && sleep(0.001) } }
+        status = "\#{ticker}/status"
+        Collector.stop
+        sleep(0.01) while File.exist?(status)
+        report(busy:, idle:, pausing:)
+      RUBY
+
+      expect(run.json).to match(busy: be > 20, idle: 0, pausing: 0)
+    end
+
+    it "wakes to take over when the application takes the signal" do
+      run = run_sampled(<<~RUBY, env: allocations)
+        def afterwards = burn(0.5)
+        sleep(0.1)
+        trap("URG") {}
+        afterwards
+      RUBY
+
+      expect(run.samples.under("Object#afterwards").total("cpu-time")).to be_within(20).percent_of(5e8)
     end
   end
 

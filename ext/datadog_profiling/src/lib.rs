@@ -1,45 +1,42 @@
-//! The native extension: event sources, their lifecycle, and the methods of `DatadogProfiling::Native`.
+//! The native extension: the profiler's lifecycle, the dispatch of ticks and hooks to the sources, and the methods of
+//! `DatadogProfiling::Native`.
+//!
+//! Only the entry points look the profiler up, in `api`, `lab`, `listener` and `hooks`. Everything below them is given
+//! what it uses.
 
-mod calls;
-mod capture_api;
-mod collector_api;
-mod context;
-mod counters;
-mod engine;
-mod exit;
-mod export_api;
-mod failure;
-mod feed;
-#[cfg_attr(not(feature = "lab"), path = "no_lab.rs")]
+mod api;
+mod control;
+mod environment;
+mod faults;
+mod fibers;
+mod hooks;
+#[cfg(feature = "lab")]
 mod lab;
-mod ledger;
 mod lifecycle;
 mod listener;
 mod memory;
-mod mode;
-mod overhead;
+mod parts;
+mod periods;
 mod plain_data;
-mod process_api;
-mod report_api;
+mod plan;
+mod profiler;
+mod recorder_task;
+mod sampler;
 mod sampling;
-mod shared;
-mod sources;
-mod stats;
-mod threads;
+mod scan;
+mod thread_names;
+mod triggers;
 mod wrapped;
 
 use magnus::{Error, Module, Ruby};
 
 #[magnus::init]
 fn init(ruby: &Ruby) -> Result<(), Error> {
-    failure::silence_panics();
-    memory::on_shortage(failure::run_out_of_memory);
+    parts::silence_panics();
+    memory::on_shortage(listener::out_of_memory);
     let native = ruby.define_module("DatadogProfiling")?.define_module("Native")?;
-    collector_api::define(ruby, native)?;
-    capture_api::define(native)?;
-    process_api::define(native)?;
-    context::api::define(ruby, native)?;
+    fibers::define(ruby, native)?;
+    #[cfg(feature = "lab")]
     lab::define(native)?;
-    export_api::define(ruby, native)?;
-    report_api::define(ruby, native)
+    api::define(ruby, native)
 }

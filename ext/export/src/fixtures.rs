@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use profile::metadata::{Endpoint, Metadata, Process};
 use profile::names::{labels, placeholders, states, types};
-use profile::{Label, Profile, ProfileBuilder, Sample, StackId, ValueType};
+use profile::{Label, LabelValue, Profile, ProfileBuilder, Sample, StackId, ValueType};
 
 pub const START_NS: i64 = 1_767_323_045_123_456_789;
 pub const TRACE: &str = "0af7651916cd43dd8448eb211c80319c";
@@ -108,11 +108,11 @@ pub fn lines(profile: &Profile) -> Vec<String> {
         };
         let mut frames: Vec<_> = profile.frames(sample.stack).map(frame).collect();
         frames.reverse();
-        let label = |(key, value)| match value {
-            crate::reduce::Value::Text(text) => format!("{key}={text}"),
-            crate::reduce::Value::Number(number) => format!("{key}={number}"),
+        let label = |label: &Label| match label.value {
+            LabelValue::Text(text) => format!("{}={}", profile.string(label.key), profile.string(text)),
+            LabelValue::Number(number) => format!("{}={number}", profile.string(label.key)),
         };
-        let labels: Vec<_> = crate::reduce::spelled(profile, sample.labels).map(label).collect();
+        let labels: Vec<_> = profile.labels(sample.labels).iter().map(label).collect();
         format!("{} {} {:?}", frames.join(";"), labels.join(","), sample.values)
     };
     profile.samples.iter().map(line).collect()

@@ -1,7 +1,7 @@
 //! The recorder thread and the destinations of profiles.
 //!
-//! The recorder cuts a profile each period and encodes it for every destination. Each destination has a lane: a bounded
-//! backlog, and a thread that exists only while the backlog has something in it.
+//! The recorder cuts a profile each period and encodes it for every destination. Each destination has an outbox: a
+//! bounded backlog, and a thread that exists only while the backlog has something in it.
 //!
 //! Nothing here reads the environment, asks for the local time or loads a library, because a fork can come at any
 //! moment and would inherit the locks that those take. The resolver does all three, so [`fork_guard`] watches it.
@@ -11,26 +11,30 @@
 mod backlog;
 mod config;
 mod container;
+mod delivery;
 mod destinations;
+mod failure;
 #[cfg(test)]
 mod fixtures;
 pub mod fork_guard;
 mod http;
-mod lane;
 mod outage;
+mod outbox;
+mod parse;
+mod probe;
 mod recorder;
 mod reduce;
 mod stats;
 mod system;
-mod ticket;
 
 pub use config::Config;
-pub use destinations::{Answer, datadog_body, probe};
+pub use delivery::Delivery;
+pub use destinations::datadog_body;
 pub use outage::is_in_outage;
-pub use recorder::{Recorder, Source};
+pub use probe::{Answer, probe};
+pub use recorder::{Provider, Recorder};
 pub use stats::{DestinationStats, Stats};
 pub use system::hostname;
-pub use ticket::Ticket;
 
 /// Writes one line to the application's log. It is called from this crate's threads.
 pub type Warn = fn(&str);

@@ -1,25 +1,26 @@
 //! The thread that drains the sampler, ends each period, and encodes the profile for every destination.
 
 use std::io;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use concurrency::Lock;
 use profile::Profile;
 
+use crate::delivery::Reply;
 use crate::destinations::{Destination, DestinationConfig};
-use crate::lane::{Lane, Turn};
-use crate::system::{self, contain, lock};
-use crate::ticket::Reply;
-use crate::{Config, Stats, Ticket, Warn};
+use crate::outbox::{Outbox, Turn};
+use crate::system::{self, contain};
+use crate::{Config, Delivery, Stats, Warn};
 
 /// Flushes that may wait to be encoded. Further ones are dropped.
 const MAX_SUBMITTED: usize = 8;
 
 /// Where profiles come from. Both methods run on the recorder's thread.
-pub trait Source: Send + Sync + 'static {
+pub trait Provider: Send + Sync + 'static {
     /// Drains the sample queue, and says how long until it wants the next poll.
     fn poll(&self) -> Duration;
     /// Ends the period.
@@ -48,37 +49,37 @@ struct Order {
 
 #[derive(Default)]
 struct Shared {
-    lanes: Vec<Arc<Lane>>,
+    outboxes: Vec<Arc<Outbox>>,
     finished: AtomicBool,
     submitted: AtomicUsize,
-    cut_by: Mutex<Option<Instant>>,
+    cut_by: Lock<Option<Instant>>,
     profiles: AtomicU64,
     cpu_ns: AtomicU64,
-    failure: Mutex<Option<String>>,
+    failure: Lock<Option<String>>,
 }
 
 impl Recorder {
     /// Without a configuration it only polls, and never cuts. It opens nothing until there is a profile to deliver.
-    pub fn start(config: Option<Config>, source: Arc<dyn Source>, warn: Warn) -> io::Result<Self> {
+    pub fn start(config: Option<Config>, provider: Arc<dyn Provider>, warn: Warn) -> io::Result<Self> {
         let period = config.as_ref().map(|config| config.upload_period);
         let destinations = config.into_iter().flat_map(|config| config.destinations).map(DestinationConfig::open);
-        Self::start_with(period, destinations.collect(), source, warn)
+        Self::start_with(period, destinations.collect(), provider, warn)
     }
 
     fn start_with(
         period: Option<Duration>,
         destinations: Vec<Box<dyn Destination>>,
-        source: Arc<dyn Source>,
+        provider: Arc<dyn Provider>,
         warn: Warn,
     ) -> io::Result<Self> {
-        let lanes =
-            destinations.into_iter().map(|destination| Lane::new(destination, period.unwrap_or_default(), warn));
-        let shared = Arc::new(Shared { lanes: lanes.collect(), ..Default::default() });
+        let outboxes =
+            destinations.into_iter().map(|destination| Outbox::new(destination, period.unwrap_or_default(), warn));
+        let shared = Arc::new(Shared { outboxes: outboxes.collect(), ..Default::default() });
         let (orders, inbox) = channel();
         let now = Instant::now();
         let worker = Worker {
             shared: Arc::clone(&shared),
-            source: Some(source),
+            provider: Some(provider),
             warn,
             period,
             began: now,
@@ -90,52 +91,52 @@ impl Recorder {
     }
 
     /// Delivers a profile that the caller has cut, and restarts the period.
-    pub fn submit(&self, profile: impl Into<Profile> + Send + 'static) -> Ticket {
+    pub fn submit(&self, profile: impl Into<Profile> + Send + 'static) -> Delivery {
         if self.shared.finished.load(SeqCst) || self.shared.submitted.load(SeqCst) >= MAX_SUBMITTED {
             self.shared.profiles.fetch_add(1, Relaxed);
-            self.shared.lanes.iter().for_each(|lane| lane.count_dropped());
-            return Ticket::new(self.shared.lanes.len()).0;
+            self.shared.outboxes.iter().for_each(|outbox| outbox.count_dropped());
+            return Delivery::new(self.shared.outboxes.len()).0;
         }
         self.order(Some(unbuilt(profile)), None)
     }
 
     /// Ends the period at the first poll after that time, if it is still open.
     pub fn cut_within(&self, time: Duration) {
-        *lock(&self.shared.cut_by) = Some(Instant::now() + time);
+        *self.shared.cut_by.lock() = Some(Instant::now() + time);
     }
 
     /// Gives each backlog one more try, and lets the threads end. It never blocks, so a poll or cut that the
     /// recorder has already set out on can still be running.
-    pub fn finish(&self, last: Option<impl Into<Profile> + Send + 'static>, shortest_run: Duration) -> Ticket {
+    pub fn finish(&self, last: Option<impl Into<Profile> + Send + 'static>, shortest_run: Duration) -> Delivery {
         self.shared.finished.store(true, SeqCst);
         let shared = Arc::clone(&self.shared);
         self.order(last.map(unbuilt), Some(shortest_run))
-            .on_timeout(move || shared.lanes.iter().for_each(|lane| lane.note_deadline()))
+            .on_timeout(move || shared.outboxes.iter().for_each(|outbox| outbox.note_deadline()))
     }
 
     pub fn stats(&self) -> Stats {
-        let Shared { lanes, profiles, cpu_ns, failure, .. } = &*self.shared;
+        let Shared { outboxes, profiles, cpu_ns, failure, .. } = &*self.shared;
         Stats {
             profiles: profiles.load(Relaxed),
-            cpu_ns: cpu_ns.load(Relaxed) + lanes.iter().map(|lane| lane.cpu_ns.load(Relaxed)).sum::<u64>(),
-            failure: lock(failure).clone(),
-            destinations: lanes.iter().map(|lane| (lane.destination.name(), lane.stats())).collect(),
+            cpu_ns: cpu_ns.load(Relaxed) + outboxes.iter().map(|outbox| outbox.cpu_ns.load(Relaxed)).sum::<u64>(),
+            failure: failure.lock().clone(),
+            destinations: outboxes.iter().map(|outbox| (outbox.destination.name(), outbox.stats())).collect(),
         }
     }
 
-    fn order(&self, profile: Option<Unbuilt>, shortest_run: Option<Duration>) -> Ticket {
-        let (ticket, reply) = Ticket::new(self.shared.lanes.len());
+    fn order(&self, profile: Option<Unbuilt>, shortest_run: Option<Duration>) -> Delivery {
+        let (delivery, reply) = Delivery::new(self.shared.outboxes.len());
         self.shared.submitted.fetch_add(1, SeqCst);
-        // If the thread has ended, the reply is dropped and the ticket says so at once.
+        // If the thread has ended, the reply is dropped and the delivery says so at once.
         let _ = self.orders.send(Order { profile, reply: Some(reply), shortest_run });
-        ticket
+        delivery
     }
 }
 
 struct Worker {
     shared: Arc<Shared>,
     /// Gone once it has panicked.
-    source: Option<Arc<dyn Source>>,
+    provider: Option<Arc<dyn Provider>>,
     warn: Warn,
     period: Option<Duration>,
     began: Instant,
@@ -162,7 +163,7 @@ impl Worker {
             }
             Err(RecvTimeoutError::Timeout) => return true,
             Err(RecvTimeoutError::Disconnected) => {
-                self.source = None;
+                self.provider = None;
                 Order { profile: None, reply: None, shortest_run: Some(Duration::ZERO) }
             }
         };
@@ -172,7 +173,7 @@ impl Worker {
     }
 
     fn time_to_spare(&self) -> Duration {
-        if self.source.is_none() {
+        if self.provider.is_none() {
             return Duration::MAX;
         }
         let to_cut = self.period.map_or(Duration::MAX, |period| period.saturating_sub(self.began.elapsed()));
@@ -181,14 +182,14 @@ impl Worker {
 
     fn poll_if_due(&mut self) {
         if Instant::now() >= self.next_poll
-            && let Some(pause) = self.ask(|source| source.poll())
+            && let Some(pause) = self.ask(|provider| provider.poll())
         {
             self.next_poll = Instant::now() + pause;
         }
     }
 
     fn cut_if_due(&mut self) {
-        let is_hastened = lock(&self.shared.cut_by).take_if(|time| *time <= Instant::now()).is_some();
+        let is_hastened = self.shared.cut_by.lock().take_if(|time| *time <= Instant::now()).is_some();
         let Some(period) = self.period.filter(|period| is_hastened || self.began.elapsed() >= *period) else { return };
         // Periods do not drift, and those missed while the process was suspended are not made up for.
         self.began = if (period..period + period / 2).contains(&self.began.elapsed()) {
@@ -196,37 +197,37 @@ impl Worker {
         } else {
             Instant::now()
         };
-        if let Some(Some(profile)) = self.ask(|source| source.cut()) {
+        if let Some(Some(profile)) = self.ask(|provider| provider.cut()) {
             self.dispatch(Some(profile), None, None);
         }
     }
 
-    fn ask<T>(&mut self, question: impl FnOnce(&dyn Source) -> T) -> Option<T> {
+    fn ask<T>(&mut self, question: impl FnOnce(&dyn Provider) -> T) -> Option<T> {
         if self.shared.finished.load(SeqCst) {
-            self.source = None;
+            self.provider = None;
         }
-        let source = self.source.as_deref()?;
-        contain(|| question(source)).map_err(|panic| self.fail(panic)).ok()
+        let provider = self.provider.as_deref()?;
+        contain(|| question(provider)).map_err(|panic| self.fail(panic)).ok()
     }
 
     fn fail(&mut self, panic: String) {
-        self.source = None;
+        self.provider = None;
         (self.warn)(&format!("profiles are no longer recorded, after an {panic}"));
-        *lock(&self.shared.failure) = Some(panic);
+        *self.shared.failure.lock() = Some(panic);
     }
 
     fn dispatch(&mut self, profile: Option<Profile>, reply: Option<Reply>, shortest_run: Option<Duration>) {
         let shortest_ns = shortest_run.unwrap_or_default().as_nanos() as i64;
         let is_brief_run = self.seq == 0 && profile.as_ref().is_some_and(|profile| profile.duration_ns < shortest_ns);
         self.shared.profiles.fetch_add(profile.is_some().into(), Relaxed);
-        let lanes = &Arc::clone(&self.shared).lanes;
-        for (lane, lanes_left) in lanes.iter().zip((0..lanes.len()).rev()) {
-            let skip = is_brief_run && lane.destination.is_remote();
+        let outboxes = &Arc::clone(&self.shared).outboxes;
+        for (outbox, outboxes_left) in outboxes.iter().zip((0..outboxes.len()).rev()) {
+            let skip = is_brief_run && outbox.destination.is_remote();
             if skip {
-                lane.count_skipped();
+                outbox.count_skipped();
             }
-            let turn = shortest_run.map_or(Turn::More, |_| if lanes_left > 0 { Turn::Last } else { Turn::VeryLast });
-            lane.accept(profile.as_ref().filter(|_| !skip), self.seq, reply.clone(), turn);
+            let turn = shortest_run.map_or(Turn::More, |_| if outboxes_left > 0 { Turn::Last } else { Turn::VeryLast });
+            outbox.accept(profile.as_ref().filter(|_| !skip), self.seq, reply.clone(), turn);
             self.poll_if_due();
         }
         self.seq += 1;

@@ -63,7 +63,7 @@ impl ProfileBuilder {
     }
 
     /// Like [`Self::string`] without the look-up, for a name that nothing will look for.
-    pub(crate) fn new_string(&mut self, text: &str) -> StringId {
+    pub fn new_string(&mut self, text: &str) -> StringId {
         StringId(append(&mut self.profile.strings, text.into()))
     }
 
@@ -80,12 +80,12 @@ impl ProfileBuilder {
     }
 
     /// Like [`Self::function`] without the look-up, for a caller that never repeats one.
-    pub(crate) fn new_function(&mut self, function: Function) -> FunctionId {
+    pub fn new_function(&mut self, function: Function) -> FunctionId {
         FunctionId(append(&mut self.profile.functions, function))
     }
 
     /// Like [`Self::location`] without the look-up, for a caller that never repeats one.
-    pub(crate) fn new_location(&mut self, location: Location) -> LocationId {
+    pub fn new_location(&mut self, location: Location) -> LocationId {
         LocationId(append(&mut self.profile.locations, location))
     }
 
@@ -104,7 +104,7 @@ impl ProfileBuilder {
     }
 
     /// Like [`Self::stack`] without the look-up, for a caller that copies from a tree and so never repeats a node.
-    pub(crate) fn new_stack(&mut self, parent: StackId, location: LocationId) -> StackId {
+    pub fn new_stack(&mut self, parent: StackId, location: LocationId) -> StackId {
         StackId(append(&mut self.profile.stacks, StackNode { parent, location }))
     }
 

@@ -21,7 +21,7 @@ fn spread(Vacancy(hash): Vacancy) -> u64 {
 }
 
 impl HashIndex {
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.ids.len()
     }
 

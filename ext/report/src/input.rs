@@ -5,9 +5,9 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
 use std::thread;
 
+use concurrency::Lock;
 use foldhash::HashSet;
 use profile::{Profile, compression, pprof};
 
@@ -30,7 +30,7 @@ pub struct Progress {
     read: AtomicUsize,
     found: AtomicUsize,
     cancelled: AtomicBool,
-    warnings: Mutex<Vec<String>>,
+    warnings: Lock<Vec<String>>,
 }
 
 impl Progress {
@@ -45,11 +45,11 @@ impl Progress {
 
     /// The warnings since the last call.
     pub fn take_warnings(&self) -> Vec<String> {
-        std::mem::take(&mut self.warnings.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut self.warnings.lock())
     }
 
     fn skip(&self, error: &Error) {
-        self.warnings.lock().unwrap_or_else(PoisonError::into_inner).push(format!("{error}; skipped"));
+        self.warnings.lock().push(format!("{error}; skipped"));
     }
 
     fn check(&self) -> Result<()> {

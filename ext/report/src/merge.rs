@@ -11,30 +11,11 @@ use crate::filter::{Filter, Selection};
 use crate::input::{Input, Progress};
 use crate::run::{Run, period, process_key};
 use crate::source::Source;
-use crate::translate::{Tables, Translator};
+use crate::translate::{Keep, Tables, Translator};
 use crate::variance::Variance;
 use crate::{Error, Result};
 
 const MAX_SAMPLE_TYPES: usize = 256;
-
-/// The labels that a merge tells samples apart by.
-#[derive(Clone, Copy)]
-pub enum Keep<'a> {
-    Only(&'a [&'a str]),
-    /// All but those whose values never repeat from one profile to the next.
-    Lasting,
-}
-
-impl Keep<'_> {
-    pub fn has(self, key: &str) -> bool {
-        const FLEETING: [&str; 5] =
-            [labels::REQUEST_ID, labels::SPAN_ID, labels::LOCAL_ROOT_SPAN_ID, labels::TRACE_ID, labels::GC_GEN_AGE];
-        match self {
-            Self::Only(keys) => keys.contains(&key),
-            Self::Lasting => !FLEETING.contains(&key),
-        }
-    }
-}
 
 /// A selected sample of one file, for those who need what the merge leaves out.
 pub struct Selected<'a> {

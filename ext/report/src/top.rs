@@ -9,8 +9,9 @@ use crate::Result;
 use crate::filter::{Selection, label_text};
 use crate::grouping::{By, Group, Grouping};
 use crate::input::{Input, Progress};
-use crate::merge::{Keep, Merged};
+use crate::merge::Merged;
 use crate::text::{amount, counted, percent, printable, table};
+use crate::translate::Keep;
 
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(rename_all = "snake_case")]

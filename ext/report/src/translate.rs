@@ -1,10 +1,29 @@
 //! Copies the entries of one profile into the tables of a merge.
 
 use profile::metadata::Process;
+use profile::names::labels;
 use profile::{Copier, Label, LabelSetId, LabelValue, Profile, ProfileBuilder, StackId};
 
-use crate::merge::Keep;
 use crate::source::Source;
+
+/// The labels that a merge tells samples apart by.
+#[derive(Clone, Copy)]
+pub enum Keep<'a> {
+    Only(&'a [&'a str]),
+    /// All but those whose values never repeat from one profile to the next.
+    Lasting,
+}
+
+impl Keep<'_> {
+    pub fn has(self, key: &str) -> bool {
+        const FLEETING: [&str; 5] =
+            [labels::REQUEST_ID, labels::SPAN_ID, labels::LOCAL_ROOT_SPAN_ID, labels::TRACE_ID, labels::GC_GEN_AGE];
+        match self {
+            Self::Only(keys) => keys.contains(&key),
+            Self::Lasting => !FLEETING.contains(&key),
+        }
+    }
+}
 
 /// What all the profiles of a merge are copied into.
 pub struct Tables {

@@ -1,100 +1,118 @@
-//! Ruby's event hooks: threads, fibers, collections and allocations. They fire for the Ractor that added them.
+//! Ruby's event hooks. They fire for the Ractor that added them, and they outlive a fork.
 
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 
+use concurrency::Atomic;
 use rb_sys::rb_event_hook_flag_t::{RUBY_EVENT_HOOK_FLAG_RAW_ARG, RUBY_EVENT_HOOK_FLAG_SAFE};
-use rb_sys::{rb_event_hook_flag_t, rb_event_hook_func_t, rb_trace_arg_t};
+use rb_sys::{RUBY_INTERNAL_EVENT_NEWOBJ as NEWOBJ, rb_event_hook_flag_t, rb_event_hook_func_t, rb_trace_arg_t};
 
 use crate::Value;
 use crate::object::NewObject;
 use crate::token::{Gvl, InHook};
 
-/// What to do at each event. None of it may unwind.
+/// A set of Ruby's `RUBY_EVENT_` flags, or of its `RUBY_INTERNAL_EVENT_` flags. Ruby refuses a mix of the two.
+pub type Events = u32;
+
+/// What to do at an event of any kind. It must not unwind.
 pub trait Listener {
+    fn event(hook: &InHook, event: &Event);
+}
+
+/// What to do at the events of threads and fibers, in which objects may be allocated. None of it may unwind.
+pub trait ThreadListener {
     fn thread_began(gvl: &Gvl);
     fn thread_ending(gvl: &Gvl);
     fn fiber_switched(gvl: &Gvl);
-    /// The collector is about to do one step of marking or sweeping.
-    fn gc_entered(hook: &InHook);
-    fn gc_marked(hook: &InHook);
-    fn gc_exited(hook: &InHook);
-    fn allocating(hook: &InHook, allocation: Allocation);
 }
 
-/// The object is looked up only if it is sampled.
-pub struct Allocation(*mut rb_trace_arg_t);
+/// The event that a hook is running for. Nothing of it is looked up until it is asked for.
+pub struct Event(*mut rb_trace_arg_t);
 
-impl Allocation {
-    pub fn object(&self) -> NewObject {
-        // SAFETY: only the NEWOBJ hook makes an `Allocation`, from its own argument.
-        unsafe { NewObject::read(rb_sys::rb_tracearg_object(self.0)) }
+impl Event {
+    /// The argument of Ruby's `rb_tracearg_` functions, which is valid while the hook runs.
+    #[inline]
+    pub fn as_ptr(&self) -> *mut rb_trace_arg_t {
+        self.0
     }
-}
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Hook {
-    Threads,
-    Fibers,
-    GcSteps,
-    GcMarked,
-    Allocations,
+    #[inline]
+    pub fn flag(&self) -> Events {
+        // SAFETY: only a hook makes an `Event`, from its own argument.
+        unsafe { rb_sys::rb_tracearg_event_flag(self.as_ptr()) }
+    }
+
+    /// The object that is being allocated, if that is the event.
+    pub fn new_object(&self) -> Option<NewObject> {
+        // SAFETY: as above, and this event has an object.
+        (self.flag() == NEWOBJ).then(|| unsafe { NewObject::read(rb_sys::rb_tracearg_object(self.as_ptr())) })
+    }
 }
 
 pub(crate) type Callback = unsafe extern "C" fn(Value, *mut rb_trace_arg_t);
 
-/// Hooks outlive a fork, so this is kept for the process.
-static ADDED: [AtomicBool; 5] = [const { AtomicBool::new(false) }; 5];
 static ALLOCATION_CALLBACK: OnceLock<Callback> = OnceLock::new();
 
-macro_rules! callback {
-    ($name:ident, $token:ident) => {
-        unsafe extern "C" fn $name<L: Listener>(_: Value, _: *mut rb_trace_arg_t) {
-            // SAFETY: Ruby runs this hook on the thread that holds the GVL, in the state that the token names.
-            L::$name(&unsafe { $token::assume() });
-        }
-    };
+/// One hook, which remembers whether it has been added: one that was added twice would fire twice. Keep it in a
+/// `static`, since a forked child has its parent's hooks.
+pub struct Hook {
+    callback: OnceLock<Callback>,
+    events: Atomic<Events>,
 }
 
-callback!(thread_began, Gvl);
-callback!(thread_ending, Gvl);
-callback!(fiber_switched, Gvl);
-callback!(gc_entered, InHook);
-callback!(gc_marked, InHook);
-callback!(gc_exited, InHook);
+impl Hook {
+    pub const fn unused() -> Self {
+        Self { callback: OnceLock::new(), events: Atomic::new(0) }
+    }
 
-unsafe extern "C" fn allocating<L: Listener>(_: Value, argument: *mut rb_trace_arg_t) {
-    // SAFETY: Ruby runs this hook on the thread that holds the GVL.
-    L::allocating(&unsafe { InHook::assume() }, Allocation(argument));
+    /// Makes it fire for those events and no others. With none it is removed. It is always for the same listener.
+    pub fn set<L: Listener>(&self, gvl: &Gvl, events: Events) {
+        unsafe extern "C" fn callback<L: Listener>(_: Value, argument: *mut rb_trace_arg_t) {
+            // SAFETY: Ruby runs hooks on the thread that holds the GVL.
+            L::event(&unsafe { InHook::assume() }, &Event(argument));
+        }
+        self.set_callback(gvl, events, callback::<L>);
+    }
+
+    fn set_callback(&self, gvl: &Gvl, events: Events, callback: Callback) {
+        let (before, callback) = (self.events.get(), *self.callback.get_or_init(|| callback));
+        if before == events {
+            return;
+        }
+        self.events.set(events);
+        if before != 0 {
+            remove(gvl, callback);
+        }
+        if events & NEWOBJ != 0 {
+            ALLOCATION_CALLBACK.get_or_init(|| callback);
+        }
+        if events != 0 {
+            add(gvl, events, callback);
+        }
+    }
+}
+
+macro_rules! set_with_gvl {
+    ($gvl:ident, $on:ident, $event:ident, $method:ident) => {{
+        unsafe extern "C" fn callback<L: ThreadListener>(_: Value, _: *mut rb_trace_arg_t) {
+            // SAFETY: Ruby runs this hook on the thread that holds the GVL, where it could run any Ruby code.
+            L::$method(&unsafe { Gvl::assume() });
+        }
+        static HOOK: Hook = Hook::unused();
+        HOOK.set_callback($gvl, if $on { rb_sys::$event } else { 0 }, callback::<L>);
+    }};
+}
+
+pub fn watch_threads<L: ThreadListener>(gvl: &Gvl, on: bool) {
+    set_with_gvl!(gvl, on, RUBY_EVENT_THREAD_BEGIN, thread_began);
+    set_with_gvl!(gvl, on, RUBY_EVENT_THREAD_END, thread_ending);
+}
+
+pub fn watch_fibers<L: ThreadListener>(gvl: &Gvl, on: bool) {
+    set_with_gvl!(gvl, on, RUBY_EVENT_FIBER_SWITCH, fiber_switched);
 }
 
 pub(crate) fn allocation_callback() -> usize {
     ALLOCATION_CALLBACK.get().map_or(0, |&callback| callback as usize)
-}
-
-/// Adds or removes a hook, unless it is so already: a hook added twice would fire twice.
-pub fn set<L: Listener>(gvl: &Gvl, hook: Hook, on: bool) {
-    if ADDED[hook as usize].swap(on, Relaxed) == on {
-        return;
-    }
-    let callbacks: &[(u32, Callback)] = match hook {
-        Hook::Threads => {
-            &[(rb_sys::RUBY_EVENT_THREAD_BEGIN, thread_began::<L>), (rb_sys::RUBY_EVENT_THREAD_END, thread_ending::<L>)]
-        }
-        Hook::Fibers => &[(rb_sys::RUBY_EVENT_FIBER_SWITCH, fiber_switched::<L>)],
-        Hook::GcSteps => &[
-            (rb_sys::RUBY_INTERNAL_EVENT_GC_ENTER, gc_entered::<L>),
-            (rb_sys::RUBY_INTERNAL_EVENT_GC_EXIT, gc_exited::<L>),
-        ],
-        Hook::GcMarked => &[(rb_sys::RUBY_INTERNAL_EVENT_GC_END_MARK, gc_marked::<L>)],
-        Hook::Allocations => {
-            &[(rb_sys::RUBY_INTERNAL_EVENT_NEWOBJ, *ALLOCATION_CALLBACK.get_or_init(|| allocating::<L>))]
-        }
-    };
-    for &(event, callback) in callbacks {
-        if on { add(gvl, event, callback) } else { remove(gvl, callback) }
-    }
 }
 
 fn declared(callback: Callback) -> rb_event_hook_func_t {
@@ -102,7 +120,7 @@ fn declared(callback: Callback) -> rb_event_hook_func_t {
     unsafe { std::mem::transmute::<Callback, rb_event_hook_func_t>(callback) }
 }
 
-pub(crate) fn add(_: &Gvl, event: u32, callback: Callback) {
+pub(crate) fn add(_: &Gvl, events: Events, callback: Callback) {
     // The flags are a bit set, which the bindings declare as an enum that lacks their union.
     type Add = unsafe extern "C" fn(rb_event_hook_func_t, u32, Value, u32);
     type Declared = unsafe extern "C" fn(rb_event_hook_func_t, u32, Value, rb_event_hook_flag_t);
@@ -110,7 +128,7 @@ pub(crate) fn add(_: &Gvl, event: u32, callback: Callback) {
     // SAFETY: we hold the GVL, and the enum is passed as a `u32`.
     unsafe {
         let add = std::mem::transmute::<Declared, Add>(rb_sys::rb_add_event_hook2);
-        add(declared(callback), event, rb_sys::Qnil as Value, flags);
+        add(declared(callback), events, rb_sys::Qnil as Value, flags);
     }
 }
 

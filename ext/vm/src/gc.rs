@@ -3,11 +3,43 @@
 use std::ffi::{CStr, CString};
 use std::sync::OnceLock;
 
-use profile::record::{Collection, GC_CAUSES, GC_REASONS};
 use rb_sys::ID;
 
 use crate::token::{Alive, Gvl, OnThread};
 use crate::{Value, os};
+
+/// Indices into [`GC_CAUSES`] and [`GC_REASONS`].
+#[derive(Clone, Copy)]
+pub struct Collection {
+    pub cause: u8,
+    pub reason: u8,
+}
+
+/// In both tables, the index that stands for a value that the table lacks.
+const UNKNOWN: u8 = 0;
+/// The index in [`GC_REASONS`] of a minor collection. Ruby gives a reason only for major ones.
+pub const MINOR: u8 = 1;
+
+/// Values of `GC.latest_gc_info(:gc_by)` with their labels.
+pub const GC_CAUSES: [(&str, &str); 6] = [
+    ("", "unknown"),
+    ("newobj", "object allocation"),
+    ("malloc", "malloc()"),
+    ("method", "GC.start()"),
+    ("capi", "rb_gc()"),
+    ("stress", "stress"),
+];
+
+/// Values of `GC.latest_gc_info(:major_by)` with their labels.
+pub const GC_REASONS: [(&str, &str); 7] = [
+    ("", "unknown"),
+    ("", ""),
+    ("nofree", "not enough free slots (NOFREE)"),
+    ("oldgen", "old generation full (OLDGEN)"),
+    ("shady", "too many objects without write barriers (SHADY)"),
+    ("force", "requested (FORCE)"),
+    ("oldmalloc", "heap bytes allocated threshold (OLDMALLOC)"),
+];
 
 struct Symbols {
     major_by: Value,
@@ -65,17 +97,16 @@ pub fn allocated_objects(_: &impl OnThread) -> u64 {
 }
 
 pub fn is_major(thread: &impl OnThread) -> bool {
-    latest(thread).reason != 0
+    latest(thread).reason != MINOR
 }
 
 /// The collection that is under way, or the last one.
 pub fn latest(_: &impl OnThread) -> Collection {
-    const UNKNOWN: u8 = 1;
     let Some(symbols) = SYMBOLS.get() else { return Collection { cause: UNKNOWN, reason: UNKNOWN } };
     // SAFETY: `prepare` has asked for these keys before, so they exist and nothing is allocated.
     let [cause, reason] = [symbols.gc_by, symbols.major_by].map(|key| unsafe { rb_sys::rb_gc_latest_gc_info(key) });
     let index = |known: &[Value], value| known.iter().position(|&known| known == value).map_or(UNKNOWN, |at| at as u8);
-    let reason = if reason == rb_sys::Qnil as Value { 0 } else { index(&symbols.reasons, reason) };
+    let reason = if reason == rb_sys::Qnil as Value { MINOR } else { index(&symbols.reasons, reason) };
     Collection { cause: index(&symbols.causes, cause), reason }
 }
 

@@ -3,11 +3,11 @@
 //! `private` reads the VM's own structures and is used only once the self-check has passed. The other modules make
 //! public calls. A function that needs the VM in a certain state asks for one of the tokens in [`token`].
 
-pub mod anchor;
 pub mod blocking;
 mod compaction;
 pub mod events;
 pub mod gc;
+pub mod gc_root;
 pub mod gvl_events;
 pub mod jobs;
 pub mod names;
@@ -17,6 +17,7 @@ pub mod private;
 pub mod public_frames;
 pub mod thread_key;
 pub mod token;
+mod truncation;
 mod version;
 
 pub use version::Version;

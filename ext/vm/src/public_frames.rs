@@ -7,6 +7,7 @@ use std::ffi::c_int;
 
 use crate::names::{self, Name};
 use crate::token::{Gvl, OnThread, current_thread};
+use crate::truncation::kept_ends;
 use crate::{Value, object};
 
 /// Stands for the frames left out of a deep stack.
@@ -51,7 +52,7 @@ pub fn capture(on_thread: &impl OnThread, thread: Value, max_frames: usize) -> O
         }
         let mut frames: Vec<Frame> = codes.into_iter().zip(lines).take(depth).rev().collect();
         if depth > max_frames {
-            let (root, leaf) = crate::private::kept_ends(max_frames);
+            let (root, leaf) = kept_ends(max_frames);
             frames.splice(root..depth - leaf, [(GAP, 0)]);
         }
         return Some(frames);

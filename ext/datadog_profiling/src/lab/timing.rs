@@ -4,13 +4,12 @@ use std::hint::black_box;
 use std::sync::LazyLock;
 
 use magnus::{Error, Object, RModule, Ruby, Symbol, function};
+use sources::Source;
 use vm::os::clock;
 
 use super::position;
-use crate::calls::{gvl, in_session};
-use crate::engine::Engine;
-use crate::ledger;
-use crate::sources::cpu;
+use crate::api::calls::{gvl, in_session};
+use crate::profiler::Profiler;
 
 pub fn define(lab: RModule) -> Result<(), Error> {
     lab.define_singleton_method("time", function!(time, 2))?;
@@ -27,12 +26,10 @@ fn evict_caches() {
 fn time(ruby: &Ruby, operation: Symbol, cold: bool) -> Result<Option<u64>, Error> {
     let operation = position(ruby, operation, ["nothing", "sample", "rb_profile_frames"].into_iter())?;
     let gvl = gvl(ruby);
-    let Some((engine, slot)) = Engine::existing().and_then(|engine| Some((engine, engine.threads.current(&gvl)?)))
-    else {
-        return Ok(None);
-    };
+    let Some(profiler @ Profiler { sampler, .. }) = Profiler::existing() else { return Ok(None) };
+    let Some(thread) = sampler.ractor.threads.current(&gvl) else { return Ok(None) };
     let (mut codes, mut lines) = ([0; 512], [0; 512]);
-    ledger::relieve_queue(engine);
+    profiler.relieve_queue();
     if cold {
         evict_caches();
     }
@@ -41,10 +38,10 @@ fn time(ruby: &Ruby, operation: Symbol, cold: bool) -> Result<Option<u64>, Error
     match operation {
         0 => {}
         1 => {
-            slot.cpu.pending.add(1);
-            cpu::sample_pending(engine, &gvl, slot);
+            thread.clock.add_cpu(1);
+            sampler.sources.cpu.can_walk(&sampler.ractor, &gvl, thread);
         }
-        _ => drop(black_box(vm::public_frames::profile_frames(&gvl, slot.object(), &mut codes, &mut lines))),
+        _ => drop(black_box(vm::public_frames::profile_frames(&gvl, thread.object(), &mut codes, &mut lines))),
     }
     Ok(Some(clock::monotonic() - started))
 }
@@ -54,7 +51,8 @@ fn time(ruby: &Ruby, operation: Symbol, cold: bool) -> Result<Option<u64>, Error
 fn time_export(ruby: &Ruby, compressions: Vec<String>, rounds: usize) -> Result<Export, Error> {
     let refusal = |why: String| Error::new(ruby.exception_arg_error(), why);
     let started = clock::thread_cpu();
-    let ended = in_session(ruby, |session| session.cut_collector())?.ok_or_else(|| refusal("not running".into()))?;
+    let ended =
+        in_session(ruby, |session| session.end_collectors_period())?.ok_or_else(|| refusal("not running".into()))?;
     let cut = clock::thread_cpu();
     let profile = profile::Profile::from(ended);
     let built = (cut - started, clock::thread_cpu() - cut);

@@ -1,14 +1,14 @@
 //! Walks and ticks fired by hand.
 
+use capture::Walk;
 use magnus::{Error, Object, RModule, Ruby, function};
 use profile::StackId;
 use profile::dictionary::Dictionary;
 use vm::private::{FrameBuffer, Walker};
 
-use crate::calls::gvl;
-use crate::engine::Engine;
-use crate::sampling::Walk;
-use crate::sources::safe_point;
+use crate::api::calls::gvl;
+use crate::listener;
+use crate::profiler::Profiler;
 
 /// Name, file and line.
 type Row = (String, String, i32);
@@ -29,28 +29,29 @@ fn rows(dictionary: &Dictionary, stack: StackId) -> Vec<Row> {
 /// The stack, leaf first, as the running profiler walks it and as a walker with empty caches does. Then the first
 /// walk's `same_frame` flags.
 fn walk(ruby: &Ruby) -> Option<(Vec<Row>, Vec<Row>, Vec<bool>)> {
-    let (engine, gvl) = (Engine::existing()?, gvl(ruby));
-    let slot = engine.threads.current(&gvl)?;
-    let mut walk = Walk::of(engine, &gvl, slot)?;
+    let (ractor, gvl) = (&Profiler::existing()?.sampler.ractor, gvl(ruby));
+    let thread = ractor.threads.current(&gvl)?;
+    let mut walk = Walk::of(ractor, &gvl, thread)?;
     let stack = walk.origin.stack;
     let tables = walk.tables()?;
-    let flags = slot.data.lock().buffer.frames().iter().rev().map(|frame| frame.same_frame).collect();
+    let flags = thread.last_frames().iter().rev().map(|frame| frame.same_frame).collect();
 
     let (mut dictionary, mut buffer) = (Dictionary::default(), FrameBuffer::new(tables.options.max_frames));
     // SAFETY: it is the current thread, and `private_vm` has seen a single Ractor.
     let fresh = unsafe {
-        Walker::new(engine.private_vm()?, tables.options).walk(&gvl, slot.pointer(), &mut buffer, &mut dictionary)
+        Walker::new(ractor.private_vm()?, tables.options).walk(&gvl, thread.pointer(), &mut buffer, &mut dictionary)
     };
     Some((rows(&tables.dictionary, stack), rows(&dictionary, fresh.ok()?), flags))
 }
 
 /// Leaves CPU time pending, as a tick does in the safe-point mode, but asks for no job.
 fn add_pending(ruby: &Ruby, nanoseconds: u64) -> Option<u64> {
-    Some(Engine::existing()?.threads.current(&gvl(ruby))?.cpu.pending.add(nanoseconds))
+    Profiler::existing()?.sampler.ractor.threads.current(&gvl(ruby))?.clock.add_cpu(nanoseconds);
+    Some(nanoseconds)
 }
 
 /// One CPU sample of this weight, in any mode.
 fn sample(ruby: &Ruby, nanoseconds: u64) {
     add_pending(ruby, nanoseconds);
-    safe_point::job(&gvl(ruby));
+    listener::job(&gvl(ruby));
 }

@@ -27,7 +27,7 @@ pub struct Config {
     path: Vec<u8>,
     /// Zero for no cap.
     max_bytes: u64,
-    #[serde(deserialize_with = "crate::config::compression")]
+    #[serde(deserialize_with = "crate::parse::compression")]
     compression: Compression,
 }
 

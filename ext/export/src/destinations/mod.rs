@@ -11,10 +11,9 @@ use std::time::Duration;
 use bytes::Bytes;
 use profile::Profile;
 use profile::compression::{self, Compression};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-use crate::Config;
-use crate::system::contain;
+use crate::failure::Failure;
 
 pub use datadog::datadog_body;
 
@@ -28,7 +27,7 @@ pub trait Destination: Send + Sync {
     }
     /// Runs on the recorder's thread, and must not wait for anything.
     fn encode(&self, profile: &Profile, seq: u64) -> Result<Vec<Part>, String>;
-    /// Runs on the lane's thread.
+    /// Runs on the outbox's thread.
     fn send(&self, part: &Part) -> Result<(), Failure>;
     /// Finds out whether it would take a profile, without leaving one there.
     fn probe(&self) -> Result<String, String>;
@@ -48,27 +47,6 @@ impl Part {
         // The backlog counts lengths, and a compressor reserves for the worst case.
         body.shrink_to_fit();
         Self { label: label.into(), body: body.into(), pause: Duration::ZERO }
-    }
-}
-
-#[derive(Debug, PartialEq)]
-pub enum Failure {
-    /// The same bytes may be taken later.
-    Passing {
-        cause: String,
-        retry_after: Option<Duration>,
-    },
-    Final(String),
-}
-
-impl Failure {
-    pub fn passing(cause: impl ToString) -> Self {
-        Self::Passing { cause: cause.to_string(), retry_after: None }
-    }
-
-    pub fn into_cause(self) -> String {
-        let (Self::Passing { cause, .. } | Self::Final(cause)) = self;
-        cause
     }
 }
 
@@ -92,27 +70,6 @@ impl DestinationConfig {
             Self::Otlp(config) => Box::new(otlp::Otlp::new(config)),
         }
     }
-}
-
-/// What one destination said to [`probe`].
-#[derive(Debug, Serialize)]
-pub struct Answer {
-    pub destination: String,
-    pub ok: bool,
-    pub detail: String,
-}
-
-/// Asks every destination at once whether it would take a profile. It blocks for up to their timeouts.
-pub fn probe(config: Config) -> Vec<Answer> {
-    let ask = |config: DestinationConfig| {
-        let destination = config.open();
-        let outcome = contain(|| destination.probe()).and_then(|outcome| outcome);
-        Answer { destination: destination.describe(), ok: outcome.is_ok(), detail: outcome.unwrap_or_else(|why| why) }
-    };
-    std::thread::scope(|scope| {
-        let asking: Vec<_> = config.destinations.into_iter().map(|config| scope.spawn(move || ask(config))).collect();
-        asking.into_iter().filter_map(|thread| thread.join().ok()).collect()
-    })
 }
 
 fn stream(compression: Compression, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<Vec<u8>, String> {

@@ -11,18 +11,14 @@ use hyper::{Request, Uri};
 use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::TokioIo;
 use serde::Deserialize;
-use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, UnixStream};
 use tokio::time::timeout;
 
 use super::resolver::Resolver;
+use super::stream::Stream;
 use super::tls::Tls;
 use super::{Endpoint, explain};
 
-pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
-
-pub type Stream = Box<dyn Duplex>;
 type Sender = SendRequest<Full<Bytes>>;
 
 #[derive(Clone, Deserialize)]

@@ -3,15 +3,16 @@
 mod connect;
 mod resolver;
 mod response;
+mod stream;
 mod tls;
 
 use std::collections::BTreeMap;
 use std::error::Error;
 use std::path::PathBuf;
-use std::sync::Mutex;
 use std::time::Duration;
 
 use bytes::Bytes;
+use concurrency::Lock;
 use http_body_util::Full;
 use hyper::header::{CONNECTION, HOST, HeaderName, HeaderValue, PROXY_AUTHORIZATION, USER_AGENT};
 use hyper::{Method, Request, Uri};
@@ -19,8 +20,7 @@ use serde::Deserialize;
 use tokio::runtime::Builder;
 use tokio::time::timeout;
 
-use crate::destinations::Failure;
-use crate::system::lock;
+use crate::failure::Failure;
 use connect::{Connector, Proxy};
 pub use response::Response;
 
@@ -34,7 +34,7 @@ pub struct Endpoint {
     socket: Option<PathBuf>,
     headers: BTreeMap<String, String>,
     /// For the whole of one attempt, from the lookup to the response.
-    #[serde(deserialize_with = "crate::config::seconds")]
+    #[serde(deserialize_with = "crate::parse::seconds")]
     timeout: Duration,
     proxy: Option<Proxy>,
     tls: tls::Files,
@@ -45,13 +45,13 @@ pub struct Endpoint {
 pub struct Client {
     endpoint: Endpoint,
     connector: Connector,
-    runtimes: Mutex<Builder>,
+    runtimes: Lock<Builder>,
 }
 
 impl Client {
     /// Call it on a Ruby thread, with the GVL: tokio's builder reads the environment when it is made.
     pub fn new(endpoint: Endpoint) -> Self {
-        Self { endpoint, connector: Connector::default(), runtimes: Mutex::new(Builder::new_current_thread()) }
+        Self { endpoint, connector: Connector::default(), runtimes: Lock::new(Builder::new_current_thread()) }
     }
 
     /// Leaves out the query, which can hold a token.
@@ -85,7 +85,7 @@ impl Client {
             self.head(&url, path, proxy, headers).map_err(|error| unusable(&error))?.map(|()| Full::new(body));
         *request.method_mut() = method;
 
-        let runtime = lock(&self.runtimes).enable_all().build().map_err(Failure::passing)?;
+        let runtime = self.runtimes.lock().enable_all().build().map_err(Failure::passing)?;
         runtime.block_on(async {
             let exchange = async {
                 let mut sender = self.connector.open(&self.endpoint, &url, proxy).await?;

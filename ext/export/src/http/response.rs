@@ -8,7 +8,7 @@ use hyper::body::Incoming;
 use hyper::header::RETRY_AFTER;
 use tokio::time::timeout;
 
-use crate::destinations::Failure;
+use crate::failure::Failure;
 
 /// The status has decided the outcome, so the body gets little room and little time.
 const MAX_BODY_BYTES: usize = 16 << 10;

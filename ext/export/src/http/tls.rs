@@ -2,16 +2,16 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use concurrency::Lock;
 use serde::Deserialize;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto};
 
-use super::connect::Stream;
-use crate::system::lock;
+use super::stream::Stream;
 
 /// Where Debian, Red Hat, SUSE, and Alpine or macOS keep their roots. The crates that know this read the environment.
 const SYSTEM_BUNDLES: [&str; 5] = [
@@ -33,17 +33,17 @@ pub struct Files {
 }
 
 #[derive(Default)]
-pub struct Tls(Mutex<Option<Arc<ClientConfig>>>);
+pub struct Tls(Lock<Option<Arc<ClientConfig>>>);
 
 impl Tls {
     pub async fn connect(&self, files: &Files, host: &str, stream: Stream) -> Result<Stream, String> {
-        let kept = lock(&self.0).take();
+        let kept = self.0.lock().take();
         let config = kept.map_or_else(|| configure(files).map(Arc::new), Ok)?;
         let name = ServerName::try_from(host.to_owned()).map_err(|error| format!("{host}: {error}"))?;
         let handshake = TlsConnector::from(Arc::clone(&config)).connect(name, stream);
         let stream = handshake.await.map_err(|error| format!("TLS failed: {error}"))?;
         // A client certificate is short-lived and replaced in place, so it is read for each connection.
-        *lock(&self.0) = files.client_certificate.is_none().then_some(config);
+        *self.0.lock() = files.client_certificate.is_none().then_some(config);
         Ok(Box::new(stream))
     }
 }

@@ -2,7 +2,8 @@ use std::collections::VecDeque;
 
 use super::*;
 use crate::backlog::MAX_PROFILES;
-use crate::destinations::{Failure, Part};
+use crate::destinations::Part;
+use crate::failure::Failure;
 use crate::fixtures;
 
 const LONG: Duration = Duration::from_secs(30);
@@ -10,10 +11,10 @@ const SECOND: Duration = Duration::from_secs(1);
 /// Keeps backoff to a few milliseconds.
 const BRISK: Duration = Duration::from_millis(2);
 
-static WARNINGS: Mutex<Vec<String>> = Mutex::new(Vec::new());
+static WARNINGS: Lock<Vec<String>> = Lock::new(Vec::new());
 
 fn warnings(word: &str) -> Vec<String> {
-    lock(&WARNINGS).iter().filter(|warning| warning.contains(word)).cloned().collect()
+    WARNINGS.lock().iter().filter(|warning| warning.contains(word)).cloned().collect()
 }
 
 type Step = Box<dyn FnOnce() -> Result<(), Failure> + Send>;
@@ -22,14 +23,14 @@ type Step = Box<dyn FnOnce() -> Result<(), Failure> + Send>;
 #[derive(Default)]
 struct Fake {
     name: &'static str,
-    script: Mutex<VecDeque<Step>>,
+    script: Lock<VecDeque<Step>>,
     down: AtomicBool,
-    taken: Mutex<Vec<String>>,
+    taken: Lock<Vec<String>>,
 }
 
 impl Fake {
     fn new(name: &'static str, script: Vec<Step>) -> Arc<Self> {
-        Arc::new(Self { name, script: Mutex::new(script.into()), ..Default::default() })
+        Arc::new(Self { name, script: Lock::new(script.into()), ..Default::default() })
     }
 }
 
@@ -48,12 +49,12 @@ impl Destination for Arc<Fake> {
     }
 
     fn send(&self, part: &Part) -> Result<(), Failure> {
-        let step = lock(&self.script).pop_front();
+        let step = self.script.lock().pop_front();
         step.map_or(Ok(()), |step| step())?;
         if self.down.load(SeqCst) {
             return Err(Failure::passing("down"));
         }
-        lock(&self.taken).push(part.label.clone());
+        self.taken.lock().push(part.label.clone());
         Ok(())
     }
 
@@ -69,7 +70,7 @@ struct Sampler {
     broken: bool,
 }
 
-impl Source for Sampler {
+impl Provider for Sampler {
     fn poll(&self) -> Duration {
         self.polls.fetch_add(1, SeqCst);
         assert!(!self.broken, "broken sampler");
@@ -83,7 +84,7 @@ impl Source for Sampler {
 
 fn start(period: Option<Duration>, fakes: &[&Arc<Fake>], sampler: &Arc<Sampler>) -> Recorder {
     let destinations = fakes.iter().map(|fake| Box::new(Arc::clone(fake)) as Box<dyn Destination>).collect();
-    Recorder::start_with(period, destinations, sampler.clone(), |line| lock(&WARNINGS).push(line.into())).unwrap()
+    Recorder::start_with(period, destinations, sampler.clone(), |line| WARNINGS.lock().push(line.into())).unwrap()
 }
 
 fn cutting(cuts: usize) -> Arc<Sampler> {
@@ -120,7 +121,7 @@ fn a_dead_destination_keeps_a_bounded_backlog_and_counts_the_rest() {
     fake.down.store(false, SeqCst);
     eventually(|| stats().waiting == 0 && warnings("dead").len() == 2);
     assert_eq!((stats().delivered, stats().error), (MAX_PROFILES as u64, None));
-    assert!(lock(&fake.taken).contains(&"99b".into()));
+    assert!(fake.taken.lock().contains(&"99b".into()));
     assert_eq!(warnings("dead")[1], "dead is taking profiles again. Profiles dropped meanwhile: 68.");
 }
 
@@ -129,7 +130,7 @@ fn a_retry_repeats_no_part() {
     let fake = Fake::new("parts", vec![Box::new(|| Ok(())), Box::new(|| Err(Failure::passing("busy")))]);
     let recorder = start(Some(BRISK), &[&fake], &cutting(2));
     eventually(|| recorder.stats().destinations["parts"].delivered == 2);
-    assert_eq!(*lock(&fake.taken), ["0a", "0b", "1a", "1b"]);
+    assert_eq!(*fake.taken.lock(), ["0a", "0b", "1a", "1b"]);
     assert_eq!(recorder.stats().destinations["parts"].retried, 1);
 }
 
@@ -155,7 +156,7 @@ fn retry_after_holds_even_against_a_flush_and_the_finish() {
     assert!(!recorder.submit(fixtures::small()).wait(LONG));
     assert!(!recorder.submit(fixtures::small()).wait(LONG));
     assert!(!recorder.finish(None::<Profile>, SECOND).wait(LONG));
-    assert!(lock(&fake.taken).is_empty());
+    assert!(fake.taken.lock().is_empty());
     assert_eq!(recorder.stats().destinations["limited"].dropped, 2);
 }
 
@@ -186,11 +187,11 @@ fn only_a_run_that_is_brief_as_a_whole_is_skipped() {
     let fake = Fake::new("brief", vec![]);
     let recorder = start(Some(LONG), &[&fake], &cutting(0));
     assert!(recorder.finish(Some(brief()), SECOND).wait(LONG));
-    assert_eq!((recorder.stats().destinations["brief"].skipped, lock(&fake.taken).len()), (1, 0));
+    assert_eq!((recorder.stats().destinations["brief"].skipped, fake.taken.lock().len()), (1, 0));
 
     let recorder = start(Some(LONG), &[&fake], &cutting(0));
     assert!(recorder.submit(brief()).wait(LONG) && recorder.finish(Some(brief()), SECOND).wait(LONG));
-    assert_eq!(lock(&fake.taken).len(), 4);
+    assert_eq!(fake.taken.lock().len(), 4);
 }
 
 #[test]
@@ -206,5 +207,5 @@ fn a_flushed_profile_is_built_on_the_recorders_thread() {
 
     let (fake, (builder, built_by)) = (Fake::new("unfinished", vec![]), channel());
     assert!(start(Some(LONG), &[&fake], &cutting(0)).submit(Unfinished(builder)).wait(LONG));
-    assert_eq!((built_by.recv().unwrap().as_deref(), lock(&fake.taken).len()), (Some("ddprof-recorder"), 2));
+    assert_eq!((built_by.recv().unwrap().as_deref(), fake.taken.lock().len()), (Some("ddprof-recorder"), 2));
 }

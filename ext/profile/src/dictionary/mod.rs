@@ -8,9 +8,10 @@ mod table;
 
 use std::borrow::Cow;
 
+use concurrency::View;
 use serde::Serialize;
 
-use self::strings::{Arena, Strings};
+use self::strings::{Strings, StringsView};
 use self::table::{Entry, Table};
 use crate::names::placeholders;
 use crate::{Function, FunctionId, LabelSetId, Location, LocationId, StackId, StackNode, StringId};
@@ -91,13 +92,14 @@ pub struct Size {
     pub labels: usize,
 }
 
-/// A copy of the entries, from which a profile is built while sampling goes on.
+/// The entries as they were at one moment, from which a profile is built while sampling goes on. Taking one copies
+/// nothing, however large the dictionary is.
 pub struct Snapshot {
-    strings: Arena,
-    pub functions: Vec<Function>,
-    pub locations: Vec<Location>,
-    pub stacks: Vec<StackNode>,
-    pub labels: Vec<LabelNode>,
+    strings: StringsView,
+    pub functions: View<Function>,
+    pub locations: View<Location>,
+    pub stacks: View<StackNode>,
+    pub labels: View<LabelNode>,
 }
 
 impl Snapshot {
@@ -108,10 +110,6 @@ impl Snapshot {
     /// Bytes that are not UTF-8 are replaced. The strict check comes first, as it is several times quicker.
     pub fn text(&self, id: StringId) -> Cow<'_, str> {
         str::from_utf8(self.bytes(id)).map_or_else(|_| String::from_utf8_lossy(self.bytes(id)), Cow::Borrowed)
-    }
-
-    pub fn string_ids(&self) -> usize {
-        self.strings.ids()
     }
 }
 
@@ -168,7 +166,7 @@ impl Dictionary {
     }
 
     pub fn bytes(&self, id: StringId) -> &[u8] {
-        self.strings.arena.get(id.0)
+        self.strings.get(id.0)
     }
 
     /// The function that a location is in, and its line.
@@ -211,11 +209,11 @@ impl Dictionary {
 
     pub fn snapshot(&self) -> Snapshot {
         Snapshot {
-            strings: self.strings.arena.clone(),
-            functions: self.functions.entries.clone(),
-            locations: self.locations.entries.clone(),
-            stacks: self.stacks.entries.clone(),
-            labels: self.labels.entries.clone(),
+            strings: self.strings.view(),
+            functions: self.functions.entries.view(),
+            locations: self.locations.entries.view(),
+            stacks: self.stacks.entries.view(),
+            labels: self.labels.entries.view(),
         }
     }
 
@@ -240,7 +238,7 @@ impl Dictionary {
     /// Frees every entry that `mark` does not reach. The others keep their IDs.
     pub fn reclaim(&mut self, mark: impl FnOnce(&mut Marks)) {
         let mut marks = Marks {
-            strings: vec![false; self.strings.arena.ids()],
+            strings: vec![false; self.strings.ids()],
             functions: vec![false; self.functions.entries.len()],
             locations: vec![false; self.locations.entries.len()],
             stacks: vec![false; self.stacks.entries.len()],

@@ -2,6 +2,7 @@
 
 use std::hash::Hash;
 
+use concurrency::SharedVec;
 use foldhash::HashMap;
 
 /// An entry that is built on another, and is often the only one that is: a name's function, or a stack's callee.
@@ -10,7 +11,7 @@ pub trait Entry: Copy + Default + Eq + Hash {
 }
 
 pub struct Table<T> {
-    pub entries: Vec<T>,
+    pub entries: SharedVec<T>,
     /// For each base, its first entry or 0. Entries that are made together lie together here, where a hash table
     /// would miss the cache for each.
     first: Vec<u32>,
@@ -20,7 +21,7 @@ pub struct Table<T> {
 
 impl<T: Entry> Table<T> {
     pub fn new() -> Self {
-        Self { entries: vec![T::default()], first: Vec::new(), others: HashMap::default(), free: Vec::new() }
+        Self { entries: vec![T::default()].into(), first: Vec::new(), others: HashMap::default(), free: Vec::new() }
     }
 
     pub fn len(&self) -> usize {
@@ -30,10 +31,6 @@ impl<T: Entry> Table<T> {
     /// No ID will reach this before the next `make_room`.
     pub fn id_limit(&self) -> usize {
         self.entries.capacity()
-    }
-
-    fn room(&self) -> usize {
-        (self.others.capacity() - self.others.len()).min(self.entries.capacity() - self.entries.len() + self.free.len())
     }
 
     #[inline]
@@ -46,10 +43,10 @@ impl<T: Entry> Table<T> {
     }
 
     fn insert(&mut self, entry: T) -> Option<u32> {
-        if self.room() == 0 || entry.base() >= self.first.capacity() {
+        if self.others.len() == self.others.capacity() || entry.base() >= self.first.capacity() {
             return None;
         }
-        let id = place(&mut self.entries, &mut self.free, entry);
+        let id = place(&mut self.entries, &mut self.free, entry)?;
         self.link(id);
         Some(id)
     }
@@ -64,9 +61,9 @@ impl<T: Entry> Table<T> {
     }
 
     pub fn make_room(&mut self, wanted: usize, limit: usize) {
-        if self.room() < wanted && self.len() + wanted <= limit {
+        if self.len() + wanted <= limit {
             self.others.reserve(wanted);
-            self.entries.reserve(wanted.saturating_sub(self.free.len()));
+            self.entries.reserve(wanted);
         }
     }
 
@@ -76,21 +73,24 @@ impl<T: Entry> Table<T> {
     }
 
     pub fn sweep(&mut self, used: &[bool]) {
-        release(&mut self.entries, &mut self.free, used);
+        self.entries.make_mut(|entries| release(entries, &mut self.free, used));
         self.first.clear();
         self.others.clear();
         (1..self.entries.len() as u32).filter(|&id| used[id as usize]).for_each(|id| self.link(id));
     }
 }
 
-/// Puts an entry under the lowest free ID. The caller has checked that there is room.
-pub fn place<T>(entries: &mut Vec<T>, free: &mut Vec<u32>, entry: T) -> u32 {
-    if let Some(id) = free.pop() {
+/// Puts an entry under the lowest free ID, or gives `None` if there is no room. While a snapshot exists, free IDs are
+/// left alone, since it may still read them.
+pub fn place<T: Copy>(entries: &mut SharedVec<T>, free: &mut Vec<u32>, entry: T) -> Option<u32> {
+    if let Some(&id) = free.last()
+        && let Some(entries) = entries.get_mut()
+    {
         entries[id as usize] = entry;
-        return id;
+        return free.pop();
     }
-    entries.push(entry);
-    entries.len() as u32 - 1
+    (entries.room() > 0).then(|| entries.append(&[entry]))?;
+    Some(entries.len() as u32 - 1)
 }
 
 /// Frees the IDs that are not used. Entry 0 always stays.

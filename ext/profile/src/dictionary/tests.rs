@@ -30,7 +30,7 @@ fn placeholders_have_their_fixed_ids_even_after_a_reclaim() {
 
 #[test]
 fn marked_ids_keep_their_meaning_while_others_are_reused() {
-    let mut random = crate::Random::seeded(7);
+    let mut random = accounting::Random::seeded(7);
     let mut dictionary = Dictionary::default();
     let mut kept: Vec<(StackId, Vec<String>)> = Vec::new();
     for round in 0..200 {
@@ -60,4 +60,16 @@ fn stops_growing_at_its_limit_and_recovers_after_a_reclaim() {
     dictionary.reclaim(|_| ());
     assert!(dictionary.string(b"new").is_some());
     assert_eq!(dictionary.size().strings, placeholders::ALL.len() + 1);
+}
+
+#[test]
+fn a_snapshot_shares_the_entries_and_outlasts_their_reuse() {
+    let mut dictionary = Dictionary::default();
+    let [gone, kept] = ["gone", "kept"].map(|name| dictionary.string(name.as_bytes()).unwrap());
+    let snapshot = dictionary.snapshot();
+    assert_eq!(snapshot.bytes(gone).as_ptr(), dictionary.bytes(gone).as_ptr());
+
+    dictionary.reclaim(|marks| marks.string(kept));
+    assert_eq!(dictionary.string(b"new"), Some(gone));
+    assert_eq!(snapshot.text(gone), "gone");
 }

@@ -7,8 +7,8 @@ use std::fmt;
 
 use foldhash::{HashMap, HashSet};
 use prost::Message;
-use prost::encoding::{WireType, decode_key, decode_varint};
 
+use super::fields::{Unreadable, next_field};
 use super::wire;
 use crate::child_index::ChildIndex;
 use crate::metadata::{Audit, Metadata};
@@ -43,6 +43,15 @@ impl fmt::Display for DecodeError {
 
 impl std::error::Error for DecodeError {}
 
+impl From<Unreadable> for DecodeError {
+    fn from(unreadable: Unreadable) -> Self {
+        match unreadable {
+            Unreadable::Cut => Self::Cut,
+            Unreadable::Foreign => Self::Foreign,
+        }
+    }
+}
+
 fn invalid(cause: impl fmt::Display) -> DecodeError {
     DecodeError::Invalid(cause.to_string())
 }
@@ -64,24 +73,6 @@ pub fn decode(bytes: &[u8]) -> Result<Profile, DecodeError> {
     reader.finish()
 }
 
-/// Steps over one field of the outermost message. The body is empty for a number.
-fn next_field<'a>(rest: &mut &'a [u8]) -> Result<(u32, &'a [u8]), DecodeError> {
-    let varint = |rest: &mut &[u8]| {
-        let cut = rest.iter().all(|byte| byte & 0x80 != 0);
-        decode_varint(rest).map_err(|_| if cut { DecodeError::Cut } else { DecodeError::Foreign })
-    };
-    let (tag, wire_type) = decode_key(rest).map_err(|_| DecodeError::Foreign)?;
-    let length = match (tag, wire_type) {
-        (7.., WireType::Varint) => varint(rest).map(|_| 0)?,
-        (1..=6 | 11 | 13 | 16.., WireType::LengthDelimited) => varint(rest)?,
-        _ => return Err(DecodeError::Foreign),
-    };
-    let (body, after) =
-        usize::try_from(length).ok().and_then(|at| rest.split_at_checked(at)).ok_or(DecodeError::Cut)?;
-    *rest = after;
-    Ok((tag, body))
-}
-
 fn read_tables(bytes: &[u8]) -> Result<wire::Profile, DecodeError> {
     if bytes.is_empty() {
         return Err(DecodeError::Empty);
@@ -90,7 +81,7 @@ fn read_tables(bytes: &[u8]) -> Result<wire::Profile, DecodeError> {
     let mut rest = bytes;
     while !rest.is_empty() {
         let field = rest;
-        let read = next_field(&mut rest).and_then(|(tag, _)| match tag {
+        let read = next_field(&mut rest).map_err(DecodeError::from).and_then(|(tag, _)| match tag {
             PROFILE_SAMPLE => Ok(()),
             _ => tables.merge(&field[..field.len() - rest.len()]).map_err(|_| DecodeError::Foreign),
         });

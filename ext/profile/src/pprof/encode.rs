@@ -10,8 +10,8 @@ use std::borrow::Borrow;
 use std::io::{self, Write};
 
 use prost::Message;
-use prost::encoding::encoded_len_varint;
 
+use super::fields::{field, varint, varint_len};
 use super::{CHUNK_BYTES, tables, wire};
 use crate::{Label, LabelValue, Profile, Sample, StackId, StackNode};
 
@@ -54,11 +54,7 @@ pub fn write_derived(
         rest.clear();
         encode_values_and_labels(sample, &label_sets[sample.labels.index()], timestamp_key, &mut rest);
         let stack_bytes = stacks.len(sample.stack);
-        field(
-            PROFILE_SAMPLE,
-            (1 + encoded_len_varint(stack_bytes as u64) + stack_bytes + rest.len()) as u64,
-            &mut chunk,
-        );
+        field(PROFILE_SAMPLE, (1 + varint_len(stack_bytes as u64) + stack_bytes + rest.len()) as u64, &mut chunk);
         field(SAMPLE_LOCATION_ID, stack_bytes as u64, &mut chunk);
         stacks.copy(sample.stack, &mut chunk);
         chunk.extend_from_slice(&rest);
@@ -80,31 +76,15 @@ fn encode_labels(labels: &[Label]) -> Vec<u8> {
 
 fn encode_values_and_labels(sample: &Sample, labels: &[u8], timestamp_key: u64, out: &mut Vec<u8>) {
     let values = sample.values.iter().map(|value| *value as u64);
-    field(SAMPLE_VALUE, values.clone().map(encoded_len_varint).sum::<usize>() as u64, out);
+    field(SAMPLE_VALUE, values.clone().map(varint_len).sum::<usize>() as u64, out);
     values.for_each(|value| varint(value, out));
     out.extend_from_slice(labels);
     if sample.end_timestamp_ns != 0 {
         let timestamp = sample.end_timestamp_ns as u64;
-        field(SAMPLE_LABEL, (2 + encoded_len_varint(timestamp_key) + encoded_len_varint(timestamp)) as u64, out);
+        field(SAMPLE_LABEL, (2 + varint_len(timestamp_key) + varint_len(timestamp)) as u64, out);
         field(LABEL_KEY, timestamp_key, out);
         field(LABEL_NUM, timestamp, out);
     }
-}
-
-/// A field that is a number, or the start of one that has that length.
-#[inline]
-fn field(first_byte: u8, number: u64, out: &mut Vec<u8>) {
-    out.push(first_byte);
-    varint(number, out);
-}
-
-#[inline]
-fn varint(mut number: u64, out: &mut Vec<u8>) {
-    while number >= 0x80 {
-        out.push(number as u8 | 0x80);
-        number >>= 7;
-    }
-    out.push(number as u8);
 }
 
 /// The packed location IDs of stacks, leaf first, with each node's ID encoded once.

@@ -3,40 +3,60 @@
 use std::io::{self, Write};
 
 use prost::Message;
-use prost::encoding::{message, string};
 
 use super::{CHUNK_BYTES, wire};
 use crate::names::labels::END_TIMESTAMP_NS;
 use crate::{Profile, ValueType};
 
-// The numbers of the fields of `wire::Profile` that are written an entry at a time.
-const LOCATION: u32 = 4;
-const FUNCTION: u32 = 5;
-const STRING_TABLE: u32 = 6;
+// Each of these is a `wire::Profile` with one entry of a table. Protobuf joins such messages when they follow one
+// another, so a table can be written without being held in memory.
+
+#[derive(Message)]
+struct OneLocation {
+    #[prost(message, required, tag = "4")]
+    location: wire::Location,
+}
+
+#[derive(Message)]
+struct OneFunction {
+    #[prost(message, required, tag = "5")]
+    function: wire::Function,
+}
+
+#[derive(Message)]
+struct OneString {
+    #[prost(string, required, tag = "6")]
+    text: String,
+}
 
 /// Returns where the key of the timestamp label is in the string table.
 pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<u64> {
     let mut chunk = Vec::new();
-    let mut put = |encode: &dyn Fn(&mut Vec<u8>)| {
-        encode(&mut chunk);
-        if chunk.len() < CHUNK_BYTES { Ok(()) } else { out.write_all(&chunk).map(|()| chunk.clear()) }
-    };
-    let mut entry = wire::Location { line: vec![wire::Line::default()], ..Default::default() };
+    let mut entry =
+        OneLocation { location: wire::Location { line: vec![wire::Line::default()], ..Default::default() } };
     for (location, id) in profile.locations.iter().zip(0..).skip(1) {
-        entry.id = id;
-        entry.line[0] = wire::Line { function_id: location.function.0.into(), line: location.line.into() };
-        put(&|chunk| message::encode(LOCATION, &entry, chunk))?;
+        entry.location.id = id;
+        entry.location.line[0] = wire::Line { function_id: location.function.0.into(), line: location.line.into() };
+        put(&entry, &mut chunk, out)?;
     }
     for (function, id) in profile.functions.iter().zip(0..).skip(1) {
         let (name, filename) = (function.name.0.into(), function.file.0.into());
-        let entry = wire::Function { id, name, filename, start_line: function.start_line.into() };
-        put(&|chunk| message::encode(FUNCTION, &entry, chunk))?;
+        let function = wire::Function { id, name, filename, start_line: function.start_line.into() };
+        put(&OneFunction { function }, &mut chunk, out)?;
     }
+    let mut entry = OneString::default();
     for text in &profile.strings {
-        put(&|chunk| string::encode(STRING_TABLE, text, chunk))?;
+        entry.text.clone_from(text);
+        put(&entry, &mut chunk, out)?;
     }
-    chunk.extend(header(profile).encode_to_vec());
+    header(profile).encode(&mut chunk)?;
     out.write_all(&chunk).map(|()| profile.strings.len() as u64)
+}
+
+/// Adds a message to the chunk, and writes the chunk out once it is full.
+fn put(message: &impl Message, chunk: &mut Vec<u8>, out: &mut dyn Write) -> io::Result<()> {
+    message.encode(chunk)?;
+    if chunk.len() < CHUNK_BYTES { Ok(()) } else { out.write_all(chunk).map(|()| chunk.clear()) }
 }
 
 /// Its strings follow the profile's own, and begin with the key of the timestamp label.

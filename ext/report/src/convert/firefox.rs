@@ -12,8 +12,9 @@ use profile::names::{labels, types};
 use super::{Query, failed};
 use crate::filter::label_text;
 use crate::input::{Input, Progress};
-use crate::merge::{Keep, Merged, full_type_name};
+use crate::merge::{Merged, full_type_name};
 use crate::source::Owner;
+use crate::translate::Keep;
 use crate::{Error, Result};
 
 const MAX_SAMPLES: usize = 5_000_000;

@@ -11,8 +11,9 @@ use serde::Deserialize;
 
 use crate::filter::Selection;
 use crate::input::{Input, Progress, SIZE_LIMIT};
-use crate::merge::{Keep, Merged};
+use crate::merge::Merged;
 use crate::text::printable;
+use crate::translate::Keep;
 use crate::{Error, Result};
 
 /// Folded stacks and speedscope spell out every stack, so a small profile can make a huge file.

@@ -15,8 +15,9 @@ pub use self::sides::{Per, Side, Sides};
 use crate::filter::Selection;
 use crate::grouping::{By, Group};
 use crate::input::{Input, Progress};
-use crate::merge::{Keep, Merged};
+use crate::merge::Merged;
 use crate::text::share;
+use crate::translate::Keep;
 use crate::{Error, Result};
 
 #[derive(Clone, Debug, Deserialize)]

@@ -21,8 +21,9 @@ use crate::Result;
 use crate::diff::{Diff, Sides};
 use crate::filter::Selection;
 use crate::input::{Input, Progress};
-use crate::merge::{Keep, Merged};
+use crate::merge::Merged;
 use crate::text::escape;
+use crate::translate::Keep;
 
 const PAGE: &str = include_str!("../../assets/page.html");
 const STYLE: &str = include_str!("../../assets/style.css");

@@ -43,7 +43,7 @@ impl AllocationSwitch {
     pub const GC_HOOKS_SLOW_ALLOCATION: bool = cfg!(ruby_lt_3_3);
 
     /// Our own allocation hook must be off. It finds nothing while somebody else has one.
-    pub fn find(gvl: &Gvl, vm: &Vm) -> Option<Self> {
+    pub(super) fn find(gvl: &Gvl, vm: &Vm) -> Option<Self> {
         let memory = Checked::open()?;
         // SAFETY: the current thread is alive.
         let vm_struct = memory.read(unsafe { vm.thread(gvl, current_thread(gvl)) }.0 + THREAD_VM)?;
@@ -120,7 +120,7 @@ impl AllocationSwitch {
 
     /// It does nothing while the allocation event is on. Ruby undoes it whenever any hook changes.
     #[inline]
-    pub fn restore_fast_path(&self, _: &impl OnThread) {
+    pub(super) fn restore_fast_path(&self, _: &impl OnThread) {
         let is_needless =
             |word: &&AtomicU32| word.load(Relaxed) & SLOW_PATH != 0 && self.flags.load(Relaxed) & NEWOBJ == 0;
         self.slow_path.filter(is_needless).inspect(|word| _ = word.fetch_and(!SLOW_PATH, Relaxed));

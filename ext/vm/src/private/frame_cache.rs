@@ -1,7 +1,7 @@
 //! Remembers the ID that a frame resolved to, for as long as its addresses can only mean that frame.
 
 use super::frames::RawFrame;
-use crate::anchor::Epoch;
+use crate::gc_root::Epoch;
 
 const SETS: usize = 1 << 13;
 

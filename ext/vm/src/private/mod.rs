@@ -7,33 +7,30 @@ mod frames;
 mod functions;
 pub mod layout;
 mod memory;
+mod miss;
 mod resolver;
 mod self_check;
 mod walker;
 
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 pub use allocation_switch::AllocationSwitch;
-use profile::gate::Gate;
-pub use walker::{FrameBuffer, FrameInfo, Miss, Options, Walker};
+use concurrency::gate::Gate;
+pub use miss::Miss;
+pub use walker::{FrameBuffer, FrameInfo, Options, Walker};
 
 use self::class_names::ClassNames;
 use self::frames::VmStack;
 use self::functions::Functions;
 use self::layout::{Layout, THREAD_OBJECT_DATA};
 use self::memory::Direct;
-use crate::token::{Alive, Gvl, InHandler, InHook, InSignal, Outside, Paused, Resumed, Still};
+use crate::token::{Alive, Gvl, InHandler, InHook, InSignal, OnThread, Outside, Paused, Resumed, Still};
 use crate::{Value, compaction, gc, gvl_events};
 
-/// How many frames a truncated stack keeps at its root and at its leaf, around the one that marks the gap.
-pub(crate) fn kept_ends(max_frames: usize) -> (usize, usize) {
-    let root = (max_frames - 1) / 2;
-    (root, max_frames - 1 - root)
-}
-
 /// The VM's structure for a thread. It is valid for as long as the Thread object is kept alive.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct ThreadPointer(pub usize);
 
 /// A VM whose layout has passed the self-check.
@@ -44,6 +41,7 @@ pub struct Vm {
     main_ractor: usize,
     /// Ruby's globals that pointed at the main Ractor. It clears one of them when a second Ractor starts.
     single_ractor_marks: Vec<&'static AtomicUsize>,
+    allocation_switch: OnceLock<AllocationSwitch>,
 }
 
 impl Vm {
@@ -104,6 +102,21 @@ impl Vm {
         // SAFETY: the self-check has found a mutex here.
         (self.gvl_owner(outside).is_none() && unsafe { libc::pthread_mutex_trylock(self.gvl_mutex()) } == 0)
             .then(|| MutexGuard(self.gvl_mutex()))
+    }
+
+    /// The means to turn the allocation hook on and off. It is looked for until it is found, which it can be only
+    /// while no allocation hook is on.
+    pub fn allocation_switch(&self, gvl: &Gvl) -> Option<&AllocationSwitch> {
+        let known = &self.allocation_switch;
+        known.get().or_else(|| AllocationSwitch::find(gvl, self).map(|found| known.get_or_init(|| found)))
+    }
+
+    /// Keeps the collector's hooks from slowing allocation, on the Rubies where they would, if the switch is known.
+    #[inline]
+    pub fn keep_allocation_fast(&self, on_thread: &impl OnThread) {
+        if AllocationSwitch::GC_HOOKS_SLOW_ALLOCATION {
+            self.allocation_switch.get().inspect(|switch| switch.restore_fast_path(on_thread));
+        }
     }
 
     /// False for a thread that has not begun or has ended.

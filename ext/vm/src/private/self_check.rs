@@ -63,7 +63,14 @@ impl Vm {
         let vm = memory.read(thread + THREAD_VM);
         vm.and_then(|vm| globals_holding(vm).next()).ok_or_else(|| failed("the global variables"))?;
         let single_ractor_marks = globals_holding(main_ractor).collect();
-        Ok(Self { layout, functions, class_names, main_ractor, single_ractor_marks })
+        Ok(Self {
+            layout,
+            functions,
+            class_names,
+            main_ractor,
+            single_ractor_marks,
+            allocation_switch: Default::default(),
+        })
     }
 }
 

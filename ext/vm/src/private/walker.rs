@@ -11,23 +11,12 @@ use profile::{LocationId, StackId};
 use super::frames::{RawFrame, VmStack};
 use super::layout::Layout;
 use super::memory::Direct;
+use super::miss::Miss;
 use super::resolver::{Resolver, Subject};
-use super::{ThreadPointer, Vm, kept_ends};
-use crate::anchor::{self, Epoch};
+use super::{ThreadPointer, Vm};
+use crate::gc_root::{self, Epoch};
 use crate::token::Still;
-
-/// Why a walk gave no stack.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Miss {
-    /// The thread has not begun or has ended.
-    NoStack,
-    /// A frame was half built.
-    Torn,
-    /// The dictionary has no room.
-    Full,
-    /// It will work a moment later.
-    Busy,
-}
+use crate::truncation::kept_ends;
 
 #[derive(Clone, Copy, Default)]
 pub struct FrameInfo {
@@ -127,7 +116,7 @@ impl Walker {
     /// For when the dictionary has reclaimed entries.
     pub fn forget_ids(&mut self) {
         self.forget_buffers();
-        anchor::forget_addresses();
+        gc_root::forget_addresses();
     }
 
     /// # Safety
@@ -142,7 +131,7 @@ impl Walker {
     ) -> Result<StackId, Miss> {
         // SAFETY: the caller vouches for the thread, and the token keeps it still.
         let stack = unsafe { VmStack::of(&Direct, &self.layout, thread.0) }.ok_or(Miss::NoStack)?;
-        let epoch = anchor::epoch();
+        let epoch = gc_root::epoch();
         buffer.refresh(epoch, self.generation);
         let max_frames = self.max_frames.min(buffer.frames.capacity());
         let frames = &mut buffer.frames;

@@ -22,7 +22,7 @@ const MAX_PROFILE_BYTES: usize = 10 << 20;
 #[derive(Clone, Deserialize)]
 pub struct Config {
     endpoint: Endpoint,
-    #[serde(deserialize_with = "crate::config::compression")]
+    #[serde(deserialize_with = "crate::parse::compression")]
     compression: Compression,
     #[serde(flatten)]
     facts: Facts,

@@ -23,7 +23,7 @@ const MAX_REQUEST_BYTES: usize = 16 << 20;
 pub struct Config {
     endpoint: Endpoint,
     /// Never zstd.
-    #[serde(deserialize_with = "crate::config::compression")]
+    #[serde(deserialize_with = "crate::parse::compression")]
     compression: Compression,
     attributes: BTreeMap<String, String>,
 }

@@ -24,7 +24,7 @@ const BYTES_PER_SECOND: f64 = 4_000_000.0;
 pub struct Config {
     endpoint: Endpoint,
     /// Never zstd.
-    #[serde(deserialize_with = "crate::config::compression")]
+    #[serde(deserialize_with = "crate::parse::compression")]
     compression: Compression,
     tags: BTreeMap<String, String>,
 }

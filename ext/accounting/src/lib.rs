@@ -1,0 +1,15 @@
+//! The arithmetic of time and weights. It reads no clock of its own and knows nothing of Ruby, so its tests can play
+//! any history of a thread and compare the samples with what really happened.
+
+#![forbid(unsafe_code)]
+
+pub mod allocation_pace;
+mod clocks;
+pub mod governor;
+mod random;
+mod resampler;
+pub mod thread_clock;
+
+pub use clocks::Clocks;
+pub use random::Random;
+pub use resampler::Resampler;

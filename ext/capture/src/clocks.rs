@@ -1,0 +1,32 @@
+//! The system's clocks, in the form that the arithmetic takes them in.
+
+use vm::os::{self, clock};
+
+pub struct SystemClocks;
+
+impl accounting::Clocks for SystemClocks {
+    #[inline]
+    fn monotonic(&self) -> u64 {
+        clock::monotonic()
+    }
+
+    #[inline]
+    fn coarse(&self) -> u64 {
+        clock::coarse()
+    }
+
+    #[inline]
+    fn own_cpu(&self) -> u64 {
+        clock::thread_cpu()
+    }
+
+    #[inline]
+    fn cpu_of(&self, native_thread: u32) -> u64 {
+        clock::cpu_of(native_thread)
+    }
+
+    #[inline]
+    fn own_native_thread(&self) -> u32 {
+        os::native_thread_id()
+    }
+}

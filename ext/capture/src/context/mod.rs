@@ -1,0 +1,93 @@
+//! What a fiber is working on: its labels, its span and its request.
+//!
+//! A fiber's context is one value, which its Fiber object holds and its thread points at while the fiber runs. So a
+//! change is made in place, and a sample can read the context without Ruby.
+
+mod in_flight;
+mod labels;
+mod request;
+
+use std::sync::Arc;
+
+use concurrency::Lock;
+use profile::LabelSetId;
+use profile::dictionary::Dictionary;
+use recording::record::{RequestId, SPAN_KEY, Span};
+
+pub use self::in_flight::{InFlight, NewRequests};
+use self::labels::LabelStack;
+pub use self::labels::{MAX_LABELS, MAX_TEXT, Mark, TooManyLabels};
+pub use self::request::Request;
+
+pub type SharedContext = Arc<Lock<Context>>;
+
+#[derive(Default)]
+pub struct Context {
+    labels: LabelStack,
+    span: Option<Span>,
+    request: Option<Arc<Request>>,
+    /// It rises with each change of the labels or the span.
+    version: u64,
+}
+
+impl Context {
+    /// The context that a fiber begins with if this one starts it. `None` if there is nothing to inherit.
+    pub fn for_child(&self) -> Option<Self> {
+        let is_empty = self.labels.iter().next().is_none() && self.span.is_none() && self.request().is_none();
+        let (span, request) = (self.span, self.request.clone());
+        (!is_empty).then(|| Self { labels: self.labels.flattened(), span, request, version: 0 })
+    }
+
+    /// What [`Self::restore_labels`] needs to undo all the labels that are set from now on.
+    #[inline]
+    pub fn label_mark(&self) -> Mark {
+        self.labels.mark()
+    }
+
+    /// An empty value hides the key's outer one.
+    #[inline]
+    pub fn set_label(&mut self, key: &[u8], value: &[u8]) -> Result<(), TooManyLabels> {
+        self.version += 1;
+        self.labels.set(key, value)
+    }
+
+    #[inline]
+    pub fn restore_labels(&mut self, mark: Mark) {
+        self.version += 1;
+        self.labels.restore(mark);
+    }
+
+    pub fn set_span(&mut self, span: Option<Span>) {
+        (self.span, self.version) = (span, self.version + 1);
+    }
+
+    /// The innermost request that has not finished.
+    #[inline]
+    pub fn request(&self) -> Option<&Arc<Request>> {
+        self.requests().next()
+    }
+
+    /// The requests that have not finished, innermost first.
+    #[inline]
+    pub fn requests(&self) -> impl Iterator<Item = &Arc<Request>> {
+        std::iter::successors(self.request.as_ref(), |request| request.outer.as_ref())
+            .filter(|request| !request.is_finished())
+    }
+
+    /// Returns the number of the innermost request after that.
+    pub(crate) fn set_request(&mut self, request: Option<Arc<Request>>) -> RequestId {
+        self.request = request;
+        self.request().map_or(0, |request| request.id)
+    }
+
+    #[inline]
+    pub(crate) fn version(&self) -> u64 {
+        self.version
+    }
+
+    pub(crate) fn intern(&self, dictionary: &mut Dictionary) -> Option<LabelSetId> {
+        let set =
+            self.labels.iter().try_fold(LabelSetId::EMPTY, |set, (key, value)| dictionary.label(set, key, value))?;
+        self.span.map_or(Some(set), |span| dictionary.label(set, SPAN_KEY, &span.to_bytes()))
+    }
+}

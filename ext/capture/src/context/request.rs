@@ -1,0 +1,102 @@
+//! A request or a job. Its samples carry its number, and get its name only when their period ends, so that those
+//! from before routing get it too.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use accounting::thread_clock::Totals;
+use concurrency::{Atomic, Counter, Lock, Reading};
+use profile::metadata::TimeSplit;
+use recording::record::{RequestId, ThreadId};
+use recording::{FinishedRequest, UnfinishedRequest};
+use vm::os::clock;
+
+/// Requests that are never finished must not chain up for ever.
+const MAX_NESTING: u8 = 8;
+
+/// It goes on through forks, so that a request inherited from the parent keeps a number of its own.
+static LAST_ID: AtomicU32 = AtomicU32::new(0);
+
+pub struct Request {
+    pub id: RequestId,
+    /// The request that was under way in the fiber when this one began.
+    pub outer: Option<Arc<Request>>,
+    nesting: u8,
+    thread: ThreadId,
+    started_at: u64,
+    finished_at: Reading,
+    is_sampled: Atomic<bool>,
+    /// What its threads have spent on it. The CPU time includes that of GC.
+    cpu_ns: Counter,
+    gc_ns: Counter,
+    gvl_wait_ns: Counter,
+    name: Lock<Option<Arc<str>>>,
+}
+
+impl Request {
+    pub fn new(thread: ThreadId, outer: Option<&Arc<Request>>) -> Self {
+        let outer = outer.filter(|outer| outer.nesting < MAX_NESTING).cloned();
+        Self {
+            id: LAST_ID.fetch_add(1, Relaxed).wrapping_add(1).max(1),
+            nesting: outer.as_ref().map_or(0, |outer| outer.nesting + 1),
+            outer,
+            thread,
+            started_at: clock::monotonic(),
+            finished_at: Reading::default(),
+            is_sampled: Atomic::default(),
+            cpu_ns: Counter::default(),
+            gc_ns: Counter::default(),
+            gvl_wait_ns: Counter::default(),
+            name: Lock::default(),
+        }
+    }
+
+    pub fn name(&self) -> Option<Arc<str>> {
+        self.name.lock_briefly()?.clone()
+    }
+
+    pub fn rename(&self, name: Option<Arc<str>>) {
+        if let Some(mut current) = self.name.lock_briefly() {
+            *current = name;
+        }
+    }
+
+    #[inline]
+    pub fn is_finished(&self) -> bool {
+        self.finished_at.is_set()
+    }
+
+    pub fn finish(&self) {
+        self.finished_at.set_if_absent(clock::monotonic());
+    }
+
+    /// Notes that a sample has its number, and returns that.
+    #[inline]
+    pub(crate) fn note_sampled(&self) -> RequestId {
+        self.is_sampled.set(true);
+        self.id
+    }
+
+    pub(crate) fn is_sampled(&self) -> bool {
+        self.is_sampled.get()
+    }
+
+    pub(crate) fn charge(&self, spent: Totals) {
+        self.cpu_ns.add(spent.cpu);
+        self.gc_ns.add(spent.gc);
+        self.gvl_wait_ns.add(spent.gvl_wait);
+    }
+
+    pub(crate) fn as_unfinished(&self) -> UnfinishedRequest {
+        UnfinishedRequest { id: self.id, name: self.name(), start_ns: self.started_at }
+    }
+
+    /// `None` if it has not finished, or has no name.
+    pub(crate) fn as_finished(&self) -> Option<FinishedRequest> {
+        let (cpu, gc_ns, gvl_wait_ns) = (self.cpu_ns.get(), self.gc_ns.get(), self.gvl_wait_ns.get());
+        let other_wait_ns = (self.finished_at.get()? - self.started_at).saturating_sub(cpu + gvl_wait_ns);
+        let time = TimeSplit { cpu_ns: cpu.saturating_sub(gc_ns), gc_ns, gvl_wait_ns, other_wait_ns };
+        Some(FinishedRequest { id: self.id, name: self.name()?, thread: self.thread, start_ns: self.started_at, time })
+    }
+}

@@ -1,0 +1,25 @@
+//! What every source of samples builds on: the threads of a Ractor, what each is working on, and the walk that turns
+//! a thread's stack into records in the queue. It knows no source, and reads no global state of the profiler's.
+
+mod clocks;
+pub mod context;
+pub mod counters;
+pub mod lab;
+pub mod naming;
+pub mod notes;
+mod per_thread;
+mod ractor;
+mod registry;
+mod tables;
+mod thread;
+mod unnamed;
+mod walk;
+
+pub use clocks::SystemClocks;
+pub use per_thread::PerThread;
+pub use ractor::{ProcessState, Ractor, StackReader};
+pub use registry::{NewThread, Registry};
+pub use tables::Tables;
+pub use thread::{Thread, ThreadHandle};
+pub use unnamed::PendingStack;
+pub use walk::{CanWalk, Walk};

@@ -1,0 +1,191 @@
+//! The state that walks need: one value for each Ractor, and one for the process.
+
+use accounting::Random;
+use accounting::thread_clock::{CpuMeter, Rules, WaitDetection};
+use concurrency::gate::Gate;
+use concurrency::{Atomic, Counter, Lock, Queue};
+use recording::record::Record;
+use vm::gvl_events;
+use vm::os::clock;
+use vm::private::{FrameBuffer, Vm};
+use vm::token::{Gvl, current_thread};
+
+use crate::clocks::SystemClocks;
+use crate::context::NewRequests;
+use crate::counters::{Counters, Loss};
+use crate::lab;
+use crate::notes::Sentences;
+use crate::registry::{NewThread, Registry};
+use crate::tables::Tables;
+use crate::thread::{Thread, ThreadHandle};
+use crate::unnamed::Backlog;
+
+const QUEUE_CAPACITY: usize = 8192;
+
+/// What all Ractors share. None of it makes one wait for another while it samples.
+#[derive(Default)]
+pub struct ProcessState {
+    /// The nanoseconds between samples, after any stretching to meet the overhead target.
+    pub interval: Atomic<u64>,
+    /// Some of the process's Ruby threads burn CPU time that no tick or clock of ours can see.
+    pub has_unseen_threads: Atomic<bool>,
+    pub counters: Counters,
+    pub notes: Sentences,
+    pub new_requests: NewRequests,
+}
+
+/// How stacks are read. Only this file tells the choices apart.
+#[derive(Clone, Copy)]
+pub enum StackReader {
+    /// Our own walker reads the structures of a VM that has passed the self-check.
+    Private(&'static Vm),
+    /// `rb_profile_frames` gives the frames, and they are named at the next safe point.
+    Public,
+}
+
+/// Locks are taken in this order: `tables`, a thread's data, a context, `unnamed`. No Ruby object is allocated while
+/// one of them is held.
+pub struct Ractor {
+    pub process: &'static ProcessState,
+    pub reader: Atomic<StackReader>,
+    pub cpu_meter: Atomic<CpuMeter>,
+    /// Whether waiting for the GVL is told apart from other waiting.
+    pub splits_gvl_waits: Atomic<bool>,
+    /// The thread that has this Ractor's GVL. While timers tick, it stays the one that had it last.
+    pub gvl_holder: Atomic<Option<ThreadHandle>>,
+    pub gate: Gate,
+    pub threads: Registry,
+    /// They are absent while the profiler is off.
+    pub tables: Lock<Option<Tables>>,
+    pub unnamed: Lock<Backlog>,
+    pub queue: Queue<Record>,
+    /// How many frames the buffer of a new thread holds.
+    pub max_frames: Atomic<usize>,
+    own_allocations: Counter,
+}
+
+/// While it lives, the objects that Ruby allocates are the profiler's own.
+pub struct OwnAllocations<'a>(&'a Counter);
+
+impl Drop for OwnAllocations<'_> {
+    fn drop(&mut self) {
+        self.0.subtract(1);
+    }
+}
+
+impl Ractor {
+    pub fn new(process: &'static ProcessState) -> Self {
+        Self {
+            process,
+            reader: Atomic::new(StackReader::Public),
+            cpu_meter: Atomic::new(CpuMeter::Clock),
+            splits_gvl_waits: Atomic::default(),
+            gvl_holder: Atomic::default(),
+            gate: Gate::default(),
+            threads: Registry::default(),
+            tables: Lock::default(),
+            unnamed: Lock::default(),
+            queue: Queue::new(QUEUE_CAPACITY),
+            max_frames: Atomic::default(),
+            own_allocations: Counter::default(),
+        }
+    }
+
+    #[inline]
+    pub fn interval(&self) -> u64 {
+        self.process.interval.get()
+    }
+
+    #[inline]
+    pub fn counters(&self) -> &Counters {
+        &self.process.counters
+    }
+
+    /// The VM that the private walker was chosen for, even if a second Ractor has since made it unsafe.
+    #[inline]
+    pub fn chosen_vm(&self) -> Option<&'static Vm> {
+        match self.reader.get() {
+            StackReader::Private(vm) => Some(vm),
+            StackReader::Public => None,
+        }
+    }
+
+    /// The VM, while its private structures may be read.
+    #[inline]
+    pub fn private_vm(&self) -> Option<&'static Vm> {
+        self.chosen_vm().filter(|vm| vm.has_single_ractor())
+    }
+
+    /// How the clocks of its threads measure time at present.
+    #[inline]
+    pub fn rules(&self) -> Rules {
+        let waits = match (gvl_events::SUPPORTED, self.reader.get()) {
+            (true, StackReader::Private(_)) => WaitDetection::Events,
+            (true, StackReader::Public) => WaitDetection::UnguardedEvents,
+            (false, StackReader::Private(_)) => WaitDetection::Polls,
+            (false, StackReader::Public) => WaitDetection::Inferred,
+        };
+        Rules {
+            interval: self.interval(),
+            cpu: self.cpu_meter.get(),
+            waits,
+            splits_gvl_waits: self.splits_gvl_waits.get(),
+        }
+    }
+
+    #[inline]
+    pub fn gvl_holder(&self) -> Option<&Thread> {
+        self.threads.get(self.gvl_holder.get()?)
+    }
+
+    /// Begins to keep a thread's frames and its clock. `prepare` runs before anybody else can find the thread.
+    ///
+    /// # Safety
+    ///
+    /// The new thread's object must be a live Thread, which the caller keeps marked while it is in the registry.
+    pub unsafe fn add_thread(&self, gvl: &Gvl, new: NewThread, prepare: impl FnOnce(&Thread)) -> Option<&Thread> {
+        let is_caller = new.object == current_thread(gvl);
+        // SAFETY: the caller vouches for the Thread.
+        let private = |vm: &Vm| (unsafe { vm.thread(gvl, new.object) }, FrameBuffer::new(self.max_frames.get()));
+        let frames = self.private_vm().map(private).unwrap_or_default();
+        let added = self.threads.add(gvl, new, frames, |thread| {
+            let mut random = Random::seeded(clock::monotonic() ^ u64::from(thread.index()) << 48);
+            thread.clock.start(thread.first_native_thread(), is_caller, self.rules(), &mut random, &SystemClocks);
+            prepare(thread);
+        });
+        match added {
+            Some(thread) if is_caller => self.gvl_holder.set(thread.handle()),
+            Some(_) => {}
+            None => {
+                self.counters().lose(Loss::UntrackedThread, 1);
+                let limit = Registry::CAPACITY;
+                self.process
+                    .notes
+                    .warn(&format!("threads beyond the first {limit} that are alive at once are not profiled"));
+            }
+        }
+        added
+    }
+
+    /// Whoever calls it for a record with IDs must hold the lock of the tables, so that they are not reclaimed first.
+    #[inline]
+    pub(crate) fn enqueue(&self, record: Record) {
+        if self.queue.push(record) {
+            self.counters().samples.add(1);
+            lab::after_enqueue();
+        } else {
+            self.counters().lose(Loss::QueueFull, 1);
+        }
+    }
+
+    /// Keeps the objects that the profiler is about to allocate out of profiles.
+    pub fn begin_own_allocations(&self) -> OwnAllocations<'_> {
+        self.own_allocations.add(1);
+        OwnAllocations(&self.own_allocations)
+    }
+
+    #[inline]
+    pub fn is_allocating_its_own(&self) -> bool {
+        self.own_allocations.get() != 0
+    }
+}

@@ -1,0 +1,144 @@
+//! The threads of one Ractor. Entries are reused and never freed, so looking one up and going through them all need
+//! no lock.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use concurrency::chains::{Chains, Link};
+use concurrency::{Atomic, Counter, Lock};
+use vm::private::{FrameBuffer, ThreadPointer};
+use vm::thread_key::ThreadKey;
+use vm::token::OnThread;
+use vm::{Value, os};
+
+use crate::per_thread::PerThread;
+use crate::thread::{Thread, ThreadData, ThreadHandle};
+
+/// It goes on through forks, so that no two threads of a family share a number.
+static LAST_SERIAL: AtomicU32 = AtomicU32::new(0);
+
+/// A live thread that is not yet in the registry.
+pub struct NewThread {
+    pub object: Value,
+    pub native_thread: u32,
+    pub name: Option<Arc<[u8]>>,
+}
+
+#[derive(Default)]
+pub struct Registry {
+    entries: PerThread<Thread>,
+    /// One more than the highest index that has been used.
+    used: Atomic<u16>,
+    by_key: Chains<1024>,
+    /// How many threads are missing from `by_key`. They are older than the profiler, and only they can tell their key.
+    without_key: Counter,
+    /// The indices that can be reused. Whoever changes `by_key` holds this lock too.
+    free: Lock<Vec<u16>>,
+}
+
+impl Registry {
+    /// How many threads it holds at once.
+    pub const CAPACITY: u16 = 16_384;
+
+    #[inline]
+    pub fn at(&self, index: u16) -> Option<&Thread> {
+        self.entries.get(index).filter(|thread| thread.handle().is_some())
+    }
+
+    /// `None` if that thread has gone.
+    #[inline]
+    pub fn get(&self, handle: ThreadHandle) -> Option<&Thread> {
+        self.entries.get(handle.index()).filter(|thread| thread.handle() == Some(handle))
+    }
+
+    /// It reads no Ruby object. On the Rubies where a thread can lack its key, the key is always the caller's own.
+    #[inline]
+    pub fn find(&self, key: ThreadKey) -> Option<&Thread> {
+        match self.by_key.find(key.number(), |index| self.link_at(index)) {
+            Some(index) => self.at(index as u16),
+            None if self.without_key.get() == 0 => None,
+            None => self.give_key_to_caller(key),
+        }
+    }
+
+    /// The calling thread, unless it belongs to another Ractor.
+    #[inline]
+    pub fn current(&self, on_thread: &impl OnThread) -> Option<&Thread> {
+        self.find(ThreadKey::current(on_thread))
+    }
+
+    pub fn of_object(&self, object: Value) -> Option<&Thread> {
+        self.live().find(|thread| thread.object() == object)
+    }
+
+    pub fn live(&self) -> impl Iterator<Item = &Thread> {
+        self.live_from(0)
+    }
+
+    /// The threads whose index is at least `first`, in the order of their indices.
+    pub fn live_from(&self, first: u16) -> impl Iterator<Item = &Thread> {
+        (first..self.used.get()).filter_map(|index| self.at(index))
+    }
+
+    /// `None` if the registry is full. `prepare` runs before anybody else can find the thread.
+    pub(crate) fn add(
+        &self,
+        on_thread: &impl OnThread,
+        new: NewThread,
+        (pointer, buffer): (ThreadPointer, FrameBuffer),
+        prepare: impl FnOnce(&Thread),
+    ) -> Option<&Thread> {
+        let index = Some(self.free.lock().pop().unwrap_or(self.used.get())).filter(|&index| index < Self::CAPACITY)?;
+        let thread = self.entries.get_or_create(index);
+        self.used.set(self.used.get().max(index + 1));
+        *thread.data.lock() = ThreadData { buffer, name: new.name, ..ThreadData::default() };
+        thread.index.set(index);
+        thread.object.set(new.object);
+        thread.pointer.set(pointer);
+        thread.first_native_thread.set(new.native_thread);
+        thread.request.set(0);
+        prepare(thread);
+
+        thread.handle.set(ThreadHandle::new(LAST_SERIAL.fetch_add(1, Relaxed).wrapping_add(1).max(1), index));
+        match ThreadKey::of(on_thread, new.object) {
+            Some(key) => {
+                let _changing = self.free.lock();
+                self.by_key.insert(key.number(), index.into(), &thread.link);
+            }
+            None => _ = self.without_key.add(1),
+        }
+        Some(thread)
+    }
+
+    /// Frees a thread's entry, unless somebody else has. `release` runs before the entry can be reused. It takes
+    /// locks, so it is not for the signal handler.
+    pub fn remove(&self, handle: ThreadHandle, release: impl FnOnce(&Thread)) {
+        let mut free = self.free.lock();
+        let Some(thread) = self.get(handle).filter(|thread| thread.handle.replace_if(Some(handle), None)) else {
+            return;
+        };
+        if !self.by_key.remove(handle.index().into(), |index| self.link_at(index)) {
+            self.without_key.subtract(1);
+        }
+        release(thread);
+        thread.object.set(0);
+        *thread.data.lock() = ThreadData::default();
+        free.push(handle.index());
+    }
+
+    #[inline]
+    fn link_at(&self, index: u32) -> &Link {
+        &self.entries.get(index as u16).expect("a thread that was linked has its entry").link
+    }
+
+    #[cold]
+    fn give_key_to_caller(&self, key: ThreadKey) -> Option<&Thread> {
+        let native = Some(os::native_thread_id()).filter(|&native| native != 0)?;
+        let _changing = self.free.lock_briefly()?;
+        let thread = self.live().find(|thread| thread.first_native_thread() == native && !thread.link.is_in_chain())?;
+        self.by_key.insert(key.number(), thread.index().into(), &thread.link);
+        self.without_key.subtract(1);
+        Some(thread)
+    }
+}

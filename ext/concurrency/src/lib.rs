@@ -1,0 +1,19 @@
+//! Containers that application threads, Ruby's hooks, the signal handler and the profiler's own threads can share.
+//! Nothing here knows Ruby or profiles.
+
+mod atomic;
+pub mod chains;
+mod counter;
+pub mod gate;
+mod lock;
+mod model_checked;
+mod queue;
+mod reading;
+mod shared_vec;
+
+pub use atomic::Atomic;
+pub use counter::Counter;
+pub use lock::Lock;
+pub use queue::Queue;
+pub use reading::Reading;
+pub use shared_vec::{SharedVec, View};

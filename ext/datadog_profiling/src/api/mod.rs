@@ -1,0 +1,21 @@
+//! The methods of `DatadogProfiling::Native`, in one file for each part of the Ruby code that calls them.
+
+pub mod block;
+pub mod calls;
+mod collector;
+mod context;
+mod export;
+mod process;
+mod report;
+mod stats;
+
+use magnus::{Error, RModule, Ruby};
+
+pub fn define(ruby: &Ruby, native: RModule) -> Result<(), Error> {
+    collector::define(ruby, native)?;
+    block::define(native)?;
+    process::define(native)?;
+    context::define(ruby, native)?;
+    export::define(ruby, native)?;
+    report::define(ruby, native)
+}

@@ -1,0 +1,76 @@
+//! All the state of the profiler in one process, and the one global that leads to it.
+//!
+//! It is never freed, so a late signal or hook finds it valid. A forked child abandons its parent's, whose locks may
+//! be held by threads that the child lacks, and makes its own.
+
+use concurrency::{Atomic, Lock};
+use vm::os::clock;
+
+use crate::control::{Control, Ending};
+use crate::parts::Part;
+use crate::periods::{Next, Periods};
+use crate::sampler::Sampler;
+use crate::triggers::Callbacks;
+
+static PROFILER: Atomic<Option<&'static Profiler>> = Atomic::new(None);
+
+/// Locks are taken in the order of these fields. No Ruby object is allocated under any of them but `control`.
+pub struct Profiler {
+    pub control: Lock<Control>,
+    pub periods: Lock<Periods>,
+    /// That of the main Ractor, which is the only one that is sampled.
+    pub sampler: Sampler,
+}
+
+impl Profiler {
+    #[inline]
+    pub fn existing() -> Option<&'static Self> {
+        PROFILER.get()
+    }
+
+    pub fn get_or_create(callbacks: &'static Callbacks) -> &'static Self {
+        Self::existing().unwrap_or_else(|| {
+            let sampler = Sampler::new(Box::leak(Box::default()), callbacks);
+            let profiler = Box::leak(Box::new(Self { control: Lock::default(), periods: Lock::default(), sampler }));
+            PROFILER.set(Some(profiler));
+            profiler
+        })
+    }
+
+    /// For a child that has just been forked.
+    pub fn abandon() {
+        PROFILER.set(None);
+    }
+
+    /// Runs one entry into a part of the profiler, if profiling and that part are on. A panic switches the part off.
+    #[inline(always)]
+    pub fn enter<T>(part: Part, work: impl FnOnce(&'static Self) -> T) -> Option<T> {
+        let profiler = Self::existing()?;
+        let on = profiler.sampler.parts.on();
+        (on.has(Part::PROFILING) && on.has(part)).then(|| profiler.sampler.parts.contain(part, || work(profiler)))?
+    }
+
+    /// For producers that can outrun the recorder. It must be called with none of the sampler's locks held.
+    #[inline]
+    pub fn relieve_queue(&self) {
+        let ractor = &self.sampler.ractor;
+        if ractor.queue.backlog() > ractor.queue.capacity() / 2 {
+            let started = clock::thread_cpu();
+            self.periods.lock().drain(ractor);
+            ractor.counters().recorder_ns.add(clock::thread_cpu() - started);
+        }
+    }
+
+    /// Ends profiling where Ruby cannot be used: the VM is ending with the Collector still on, or another Ractor calls
+    /// `exit!`. The last profile has the samples that were already in the queue.
+    pub fn finish_without_ruby(&self) {
+        self.sampler.parts.leave_vm();
+        if let Some(mut control) = self.control.lock_briefly() {
+            if let Some(id) = control.collector.take() {
+                let last = self.periods.lock().end(&self.sampler, id, Next::Nothing);
+                drop(control.deliver_last(last, Ending::Orderly));
+            }
+            control.wait_for_deliveries();
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! What the recorder thread does for the sampler: it drains the queue, keeps the dictionary roomy, watches for
+//! changes in the application, and ends the Collector's periods.
+
+use std::time::Duration;
+
+use concurrency::{Atomic, Lock};
+use profile::Profile;
+use recording::RecordingId;
+use sources::Source;
+use vm::os::clock;
+
+use crate::memory;
+use crate::periods::{Next, Periods};
+use crate::sampler::{Sampler, dispatch};
+
+/// It looks for threads that get no ticks whenever the process has burned this much CPU time.
+const WATCH_EVERY_CPU_NS: u64 = 400_000_000;
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
+
+pub struct RecorderTask {
+    sampler: &'static Sampler,
+    periods: &'static Lock<Periods>,
+    /// The recording whose periods it ends, if the Collector is running.
+    collector: Option<RecordingId>,
+    pause_ns: Atomic<u64>,
+    /// The recorder's own CPU clock, and the process's, when it last counted its cost and last watched the ticks.
+    counted_at_cpu: Atomic<u64>,
+    watched_at_cpu: Atomic<u64>,
+}
+
+fn share_of_overhead<S: Source>(_: &S) -> f64 {
+    S::SHARE_OF_OVERHEAD
+}
+
+impl RecorderTask {
+    pub fn new(sampler: &'static Sampler, periods: &'static Lock<Periods>, collector: Option<RecordingId>) -> Self {
+        let (pause_ns, (counted_at_cpu, watched_at_cpu)) = (LONGEST_PAUSE.as_nanos() as u64 / 16, Default::default());
+        Self { sampler, periods, collector, pause_ns: Atomic::new(pause_ns), counted_at_cpu, watched_at_cpu }
+    }
+
+    fn watch_application(&self) {
+        let (sampler, process_cpu) = (self.sampler, clock::process_cpu());
+        sampler.parts.while_running(|_| sampler.recheck());
+        sampler.parts.while_running(|_| sampler.remove_vanished_threads());
+        if process_cpu - self.watched_at_cpu.get() > WATCH_EVERY_CPU_NS {
+            self.watched_at_cpu.set(process_cpu);
+            sampler.parts.while_running(|_| sampler.triggers.watch_for_silence(&sampler.ractor));
+        }
+    }
+
+    /// It aims to find the queue an eighth full, and lengthens its pause by steps.
+    fn next_pause(&self, drained: usize) -> Duration {
+        let factor = (self.sampler.ractor.queue.capacity() as f64 / 8.0 / drained.max(1) as f64).min(2.0);
+        let pause = Duration::from_nanos(self.pause_ns.get()).mul_f64(factor).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        self.pause_ns.set(pause.as_nanos() as u64);
+        pause
+    }
+}
+
+impl export::Provider for RecorderTask {
+    fn poll(&self) -> Duration {
+        let Sampler { parts, ractor, .. } = self.sampler;
+        if !memory::fit_reserve(0) {
+            parts.run_out_of_memory();
+        }
+        parts.report_failures(&ractor.process.notes);
+        self.watch_application();
+
+        let mut periods = self.periods.lock();
+        periods.give_up_if_out_of_memory(self.sampler);
+        let drained = periods.drain(ractor);
+        if parts.is_running() {
+            let mut share = 1.0;
+            dispatch!(self.sampler, |source| share -= share_of_overhead(source));
+            periods.govern(ractor, share);
+        }
+        ractor.tables.lock().iter_mut().for_each(|tables| tables.dictionary.make_room());
+
+        let cpu = clock::thread_cpu();
+        ractor.counters().recorder_ns.add(cpu - self.counted_at_cpu.replace(cpu));
+        self.next_pause(drained)
+    }
+
+    fn cut(&self) -> Option<Profile> {
+        self.sampler.scan_from_outside();
+        let ended = self.periods.lock().end(self.sampler, self.collector?, Next::AnotherPeriod);
+        ended.map(Profile::from)
+    }
+}

@@ -1,0 +1,60 @@
+//! Threads that begin and end.
+
+use capture::{NewThread, Thread, ThreadHandle};
+use sources::Source;
+use vm::Version;
+use vm::os::clock;
+use vm::token::{Gvl, current_thread};
+
+use super::{Sampler, dispatch};
+use crate::parts::Part;
+
+impl Sampler {
+    /// Begins to profile a thread.
+    ///
+    /// # Safety
+    ///
+    /// The new thread's object must be a live Thread.
+    pub unsafe fn add_thread(&self, gvl: &Gvl, new: NewThread) -> Option<&Thread> {
+        let is_caller = new.object == current_thread(gvl);
+        let prepare = |thread: &Thread| {
+            sources::each!(self.sources, |PLACE, source| if !self.parts.has_failed(Part(PLACE)) {
+                self.parts.contain(Part(PLACE), || source.thread_added(thread));
+            });
+        };
+        // SAFETY: the caller vouches for the Thread, and the GC root marks every thread in the registry.
+        let thread = unsafe { self.ractor.add_thread(gvl, new, prepare) }?;
+        self.triggers.thread_added(&self.ractor, thread, is_caller);
+        Some(thread)
+    }
+
+    /// Takes the last samples of the calling thread, which is about to end.
+    pub fn end_thread(&self, gvl: &Gvl, thread: &Thread) {
+        dispatch!(self, |source| source.thread_ending(&self.ractor, gvl, thread));
+        self.name_stacks(gvl);
+        self.ractor.gvl_holder.set(None);
+        self.remove_thread(thread);
+    }
+
+    /// It takes locks, so it is not for the signal handler.
+    pub fn remove_thread(&self, thread: &Thread) {
+        thread.handle().inspect(|&handle| self.remove(handle));
+    }
+
+    /// Before 3.3 no event says that a thread has raised or was killed. Where no private walk can see that either,
+    /// this finds it out once Ruby has let the native thread go, three seconds later.
+    pub fn remove_vanished_threads(&self) {
+        if !Version::running().loses_track_of_threads() || self.ractor.private_vm().is_some() {
+            return;
+        }
+        for thread in self.ractor.threads.live() {
+            // The entry may be given to a new thread at any moment, so its handle is read first.
+            let (handle, native) = (thread.handle(), thread.first_native_thread());
+            handle.filter(|_| native != 0 && clock::cpu_of(native) == 0).inspect(|&handle| self.remove(handle));
+        }
+    }
+
+    fn remove(&self, handle: ThreadHandle) {
+        self.ractor.threads.remove(handle, |thread| self.triggers.timers.delete(thread));
+    }
+}

@@ -1,0 +1,144 @@
+//! A native thread that ticks by the wall clock. It asks for CPU samples in the fallback and for scans on Ruby 3.1, and
+//! stands in for the timer of a thread that runs long.
+
+use std::time::Duration;
+
+use accounting::Random;
+use capture::notes::Sentences;
+use capture::{PerThread, Ractor, SystemClocks, Thread};
+use concurrency::{Atomic, Lock, Reading};
+use vm::os::{self, clock};
+use vm::token::Outside;
+use vm::{gvl_events, jobs};
+
+/// While no thread seems to run, a job is asked for once in this many ticks, in case one does.
+const IDLE_TICKS: u64 = 10;
+/// The ticker counts its own cost once in this many wake-ups.
+const COST_EVERY: u64 = 16;
+
+/// What the ticker thread has to do at one wake-up.
+pub struct Wakeup {
+    /// The nanoseconds since the last one, if it is to tick.
+    pub tick: Option<u64>,
+    pub wants_scan: bool,
+    count: u64,
+}
+
+/// What one ticker thread keeps for itself.
+pub struct TickerThread {
+    run: u64,
+    random: Random,
+    count: u64,
+    woke_at: u64,
+    scanned_at: u64,
+    cpu_counted: u64,
+}
+
+impl TickerThread {
+    pub(super) fn wake(&mut self, ractor: &Ractor, ticks: bool) -> Wakeup {
+        let now = clock::monotonic();
+        let elapsed = now - std::mem::replace(&mut self.woke_at, now);
+        let wants_scan = !gvl_events::SUPPORTED && now - self.scanned_at >= ractor.interval();
+        if wants_scan {
+            self.scanned_at = now;
+        }
+        self.count += 1;
+        if self.count.is_multiple_of(COST_EVERY) {
+            let before = std::mem::replace(&mut self.cpu_counted, clock::thread_cpu());
+            ractor.counters().sampling_ns.add(self.cpu_counted - before);
+        }
+        Wakeup { tick: ticks.then_some(elapsed), wants_scan, count: self.count }
+    }
+
+    /// An uneven pace cannot fall into step with the application.
+    pub(super) fn pause(&mut self, mean: u64) -> Duration {
+        Duration::from_nanos(mean / 2 + self.random.below(mean))
+    }
+}
+
+#[derive(Default)]
+pub struct Ticker {
+    /// Each thread ends when it changes.
+    run: Atomic<u64>,
+    thread: Lock<Option<std::thread::Thread>>,
+    /// Where nothing says who runs: the time, and the process's CPU time, when a job was first asked for.
+    asked_at: Reading,
+    cpu_when_asked: Atomic<u64>,
+    /// How often each thread had blocked when it last ran such a job.
+    times_blocked: PerThread<Atomic<u64>>,
+}
+
+impl Ticker {
+    /// A thread that is running already is only woken, to see what it has to do.
+    pub(super) fn start(&self, body: fn(TickerThread), notes: &Sentences) {
+        let mut running = self.thread.lock();
+        if let Some(running) = running.as_ref() {
+            return running.unpark();
+        }
+        let run = self.run.get() + 1;
+        self.run.set(run);
+        let (woke_at, random) = (clock::monotonic(), Random::seeded(clock::monotonic()));
+        let thread = TickerThread { run, random, count: 0, woke_at, scanned_at: 0, cpu_counted: 0 };
+        let builder = std::thread::Builder::new().name("ddprof-ticker".into()).stack_size(256 << 10);
+        match os::with_signals_blocked(|| builder.spawn(move || body(thread))) {
+            Ok(spawned) => *running = Some(spawned.thread().clone()),
+            Err(error) => {
+                notes.warn(&format!("some time is not sampled, because the ticker thread did not start: {error}"));
+            }
+        }
+    }
+
+    pub(super) fn stop(&self) {
+        let mut running = self.thread.lock();
+        self.run.set(self.run.get() + 1);
+        running.take().inspect(std::thread::Thread::unpark);
+    }
+
+    /// False if there is no thread to wake. On Linux it is one system call, so a signal handler can make it.
+    pub fn wake(&self) -> bool {
+        self.thread.try_lock().is_some_and(|running| running.as_ref().inspect(|running| running.unpark()).is_some())
+    }
+
+    pub(super) fn is_current(&self, thread: &TickerThread) -> bool {
+        self.run.get() == thread.run
+    }
+
+    /// Asks the thread that is running for a CPU sample. Before that it calls `on_busy` if Ruby may be running, with
+    /// the thread if it is known.
+    pub fn tick(&self, ractor: &Ractor, outside: &Outside, wakeup: &Wakeup, on_busy: impl FnOnce(Option<&Thread>)) {
+        let running = if gvl_events::SUPPORTED {
+            ractor.gvl_holder()
+        } else if let Some(vm) = ractor.private_vm() {
+            vm.gvl_owner(outside).and_then(|owner| ractor.threads.live().find(|thread| thread.pointer() == owner))
+        } else {
+            if !self.asked_at.is_set() {
+                self.cpu_when_asked.set(clock::process_cpu());
+                self.asked_at.set(clock::monotonic());
+            }
+            on_busy(None);
+            return jobs::request(outside);
+        };
+        if let Some(thread) = running {
+            thread.clock.request_cpu_sample();
+            on_busy(Some(thread));
+        }
+        if running.is_some() || (gvl_events::SUPPORTED && wakeup.count.is_multiple_of(IDLE_TICKS)) {
+            jobs::request(outside);
+        }
+    }
+
+    /// A job that comes long after it was asked for, with little CPU burned meanwhile, finds its thread waking, and
+    /// then this returns when the wait ended. If the thread has not blocked since its last job, it was only preempted,
+    /// and its CPU time is due too.
+    pub(super) fn job_began(&self, ractor: &Ractor, thread: &Thread, now: u64) -> Option<u64> {
+        ractor.gvl_holder.set(thread.handle());
+        let late = now.saturating_sub(self.asked_at.take()?);
+        let has_waited = 2 * clock::process_cpu().saturating_sub(self.cpu_when_asked.get()) < late;
+        let blocked_before = self.times_blocked.get_or_create(thread.index());
+        let kept_running = os::times_blocked().is_some_and(|times| blocked_before.replace(times) == times);
+        if kept_running || !has_waited {
+            thread.clock.request_cpu_sample();
+        }
+        has_waited.then(|| now.saturating_sub(thread.clock.unsampled_cpu(&SystemClocks)))
+    }
+}

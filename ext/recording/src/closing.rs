@@ -1,0 +1,47 @@
+//! What a source may ask of a period that is ending, and add to it.
+
+use crate::ended::{Calibration, Estimate};
+use crate::filter::{Filter, Scope};
+use crate::kind::SampleType;
+use crate::period::Period;
+use crate::record::{Record, RequestId, ThreadId};
+
+pub struct Closing<'a> {
+    /// The recording goes on period after period, so what is learned from this one can be kept for the next.
+    pub is_continuous: bool,
+    /// By the monotonic clock.
+    pub now: u64,
+    /// The CPU time that the process has burned in this period beyond that of all records and of the profiler.
+    pub unexplained_cpu_ns: u64,
+    pub(crate) filter: &'a Filter,
+    pub(crate) calibrations: &'a [Calibration],
+    pub(crate) period: &'a mut Period,
+    pub(crate) estimates: Vec<Estimate>,
+}
+
+impl Closing<'_> {
+    pub fn has(&self, sample_type: SampleType) -> bool {
+        self.filter.position(sample_type).is_some()
+    }
+
+    /// Whether the recording is about what that thread did for that request.
+    pub fn covers(&self, thread: ThreadId, request: RequestId) -> bool {
+        self.filter.scope.has(thread, request)
+    }
+
+    /// What this period's estimated counts of that type are multiplied by.
+    pub fn scale_of(&self, sample_type: SampleType) -> f64 {
+        self.filter.position(sample_type).map_or(1.0, |position| self.calibrations[position].scale)
+    }
+
+    pub fn add_estimate(&mut self, estimate: Estimate) {
+        self.estimates.push(estimate);
+    }
+
+    /// Adds time that belongs to no thread. The audit has been made by now, so it does not count this as sampled.
+    pub fn add_unsampled_time(&mut self, record: Record) {
+        if self.filter.scope == Scope::Process {
+            self.period.add(record);
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Counts the requests that ended in a period, and keeps the slowest.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use profile::metadata::{Endpoint, Request, TimeSplit};
+use profile::names::labels::OVERFLOW;
+
+use crate::record::{RequestId, ThreadId};
+
+/// The distinct values that a profile keeps of each label, and of endpoints.
+pub const MAX_LABEL_VALUES: usize = 1_000;
+const SLOWEST: usize = 20;
+
+/// A request that is under way when a period ends.
+pub struct UnfinishedRequest {
+    pub id: RequestId,
+    pub name: Option<Arc<str>>,
+    /// By the monotonic clock.
+    pub start_ns: u64,
+}
+
+#[derive(Clone)]
+pub struct FinishedRequest {
+    pub id: RequestId,
+    pub name: Arc<str>,
+    pub thread: ThreadId,
+    /// By the monotonic clock.
+    pub start_ns: u64,
+    pub time: TimeSplit,
+}
+
+#[derive(Clone, Default)]
+pub struct Endpoints {
+    by_name: HashMap<Arc<str>, Endpoint>,
+    slowest: Vec<FinishedRequest>,
+}
+
+impl Endpoints {
+    pub fn add(&mut self, request: &FinishedRequest) {
+        let name = if self.keeps(&request.name) { request.name.clone() } else { OVERFLOW.into() };
+        let endpoint = self.by_name.entry(name).or_default();
+        endpoint.count += 1;
+        endpoint.time += request.time;
+        endpoint.cpu_ms_squared += ((request.time.cpu_ns + request.time.gc_ns) as f64 / 1e6).powi(2);
+
+        let rank = self.slowest.partition_point(|slower| slower.time.wall_ns() >= request.time.wall_ns());
+        if rank < SLOWEST {
+            self.slowest.insert(rank, request.clone());
+            self.slowest.truncate(SLOWEST);
+        }
+    }
+
+    /// False for a name that comes after the limit is reached.
+    fn keeps(&self, name: &str) -> bool {
+        self.by_name.len() < MAX_LABEL_VALUES || self.by_name.contains_key(name)
+    }
+
+    pub fn totals(&self) -> Vec<Endpoint> {
+        let named = self.by_name.iter().map(|(name, endpoint)| Endpoint { name: name.to_string(), ..endpoint.clone() });
+        let mut totals: Vec<_> = named.collect();
+        totals.sort_by(|a, b| a.name.cmp(&b.name));
+        totals
+    }
+
+    pub fn slowest(&self, epoch_offset_ns: i64) -> Vec<Request> {
+        let describe = |request: &FinishedRequest| Request {
+            id: request.id.into(),
+            endpoint: request.name.to_string(),
+            thread_id: request.thread.to_string(),
+            start_ns: request.start_ns as i64 + epoch_offset_ns,
+            time: request.time,
+        };
+        self.slowest.iter().map(describe).collect()
+    }
+}

@@ -1,0 +1,111 @@
+//! How a source describes its records, so that recordings can sum and label them without knowing the source.
+
+use std::hash::{Hash, Hasher};
+
+use profile::StringId;
+use profile::dictionary::Marks;
+
+/// The name and the unit of a column of a profile.
+pub type SampleType = (&'static str, &'static str);
+
+/// Two numbers in each record, which mean what its kind's labels say.
+pub type Details = [u32; 2];
+
+/// A kind of sample. Kinds are told apart by their address, so each must be a `static`.
+#[derive(Debug)]
+pub struct Kind {
+    pub measure: Measure,
+    /// The labels that it has beside those of its thread, its request and the application, by their keys.
+    pub labels: &'static [(&'static str, Value)],
+    /// The name of a placeholder frame to put on top of its stack.
+    pub leaf: Option<&'static str>,
+}
+
+/// What the two values of a record are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Measure {
+    /// CPU and wall nanoseconds, sampled about once an interval. A recording with a longer interval keeps fewer.
+    SampledTime,
+    /// CPU and wall nanoseconds of an event that was timed. Every recording keeps each one.
+    MeasuredTime,
+    /// CPU and wall nanoseconds of a state that is seen again and again. A record joins its thread's last one if
+    /// nothing has changed.
+    PolledTime,
+    /// Amounts of one or two sample types, made by [`amount`]. They have no timestamp, and are summed by their stack
+    /// and labels.
+    Count(&'static [SampleType]),
+    /// The same, but where the true total of the first type is known, the first values are scaled to add up to it.
+    EstimatedCount(&'static [SampleType]),
+}
+
+/// Where the value of a label comes from. A number is an index into the record's [`Details`], and a label whose text
+/// is empty is left out.
+#[derive(Clone, Copy, Debug)]
+pub enum Value {
+    Fixed(&'static str),
+    /// The detail is the ID of a string in the dictionary.
+    Text(usize),
+    Number(usize),
+    Derived(fn(Details) -> &'static str),
+    /// It follows from the name of the stack's last frame. A kind has at most one such label.
+    OfLeaf(fn(&str) -> &'static str),
+    /// The name of the request with that number or, if it has none, a string in the dictionary.
+    Endpoint {
+        request: usize,
+        otherwise: usize,
+    },
+}
+
+/// Amounts can be fractions, so a record counts them in these parts of a whole.
+pub(crate) const PARTS: u64 = 256;
+
+/// The value of a record that stands for that many of what its kind counts.
+#[inline]
+pub fn amount(count: f64) -> u64 {
+    (count * PARTS as f64) as u64
+}
+
+impl Kind {
+    /// The columns that it is summed into, or `None` if it measures time.
+    #[inline]
+    pub fn counted_types(&self) -> Option<&'static [SampleType]> {
+        match self.measure {
+            Measure::Count(types) | Measure::EstimatedCount(types) => Some(types),
+            Measure::SampledTime | Measure::MeasuredTime | Measure::PolledTime => None,
+        }
+    }
+
+    /// Keeps the strings that the details refer to in the dictionary.
+    pub fn mark(&self, details: Details, marks: &mut Marks) {
+        for (_, value) in self.labels {
+            if let Value::Text(detail) | Value::Endpoint { otherwise: detail, .. } = *value {
+                marks.string(StringId(details[detail]));
+            }
+        }
+    }
+
+    /// Leaves out the details that can differ for every request.
+    pub(crate) fn without_requests(&self, mut details: Details) -> Details {
+        for (_, value) in self.labels {
+            if let Value::Endpoint { request, otherwise } = *value {
+                (details[request], details[otherwise]) = (0, 0);
+            }
+        }
+        details
+    }
+}
+
+impl PartialEq for Kind {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for Kind {}
+
+impl Hash for Kind {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        std::ptr::hash(self, state);
+    }
+}

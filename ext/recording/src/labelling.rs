@@ -1,0 +1,129 @@
+//! Gives each sample the labels of its origin and its kind, and keeps the distinct values of each within the limit.
+
+use foldhash::{HashMap, HashSet};
+use profile::names::labels;
+use profile::{Label, LabelSetId, LabelValue, LocationId, ProfileBuilder, StackId, StringId};
+use smallvec::SmallVec;
+
+use crate::ended::{Ended, Estimate};
+use crate::endpoints::MAX_LABEL_VALUES;
+use crate::kind::{Kind, Value};
+use crate::record::{Event, Origin, SPAN_KEY, Span, ThreadId};
+
+/// How many keys of the application's own a profile keeps.
+const MAX_KEYS: usize = 100;
+
+type Labels = SmallVec<[Label; 12]>;
+
+pub struct Labelling<'a> {
+    ended: &'a Ended,
+    /// The sets made so far. The last part of a key is the address of the text that the stack's leaf has given.
+    sets: HashMap<(Origin, Event, *const u8), LabelSetId>,
+    of_leaves: HashMap<(&'static Kind, LocationId), &'static str>,
+    threads: HashMap<(ThreadId, StringId), Labels>,
+    values: HashMap<StringId, HashSet<StringId>>,
+}
+
+impl<'a> Labelling<'a> {
+    pub fn new(ended: &'a Ended) -> Self {
+        let (sets, of_leaves, threads, values) = Default::default();
+        Self { ended, sets, of_leaves, threads, values }
+    }
+
+    /// `stack` is the record's stack in the profile.
+    pub fn of_record(&mut self, out: &mut ProfileBuilder, origin: Origin, event: Event, stack: StackId) -> LabelSetId {
+        let of_leaf = self.of_leaf(out, event.kind, stack);
+        let key = (Origin { stack: StackId::EMPTY, ..origin }, event, of_leaf.as_ptr());
+        if let Some(&known) = self.sets.get(&key) {
+            return known;
+        }
+        let mut set = self.thread(out, origin.thread, origin.thread_name);
+        self.context(out, origin.labels, &mut set);
+        if let Some(endpoint) = self.ended.endpoint_of(origin.request) {
+            set.extend(self.bounded(out, labels::ENDPOINT, endpoint));
+        }
+        if origin.request != 0 && event.kind.counted_types().is_none() {
+            set.push(out.number_label(labels::REQUEST_ID, origin.request.into()));
+        }
+        self.event(out, event, of_leaf, &mut set);
+        *self.sets.entry(key).or_insert(out.label_set(&set))
+    }
+
+    pub fn of_estimate(&mut self, out: &mut ProfileBuilder, estimate: &Estimate, stack: StackId) -> LabelSetId {
+        let (mut set, of_leaf) = (Labels::new(), self.of_leaf(out, estimate.event.kind, stack));
+        self.event(out, estimate.event, of_leaf, &mut set);
+        set.extend(estimate.endpoint.as_ref().and_then(|endpoint| self.bounded(out, labels::ENDPOINT, endpoint)));
+        out.label_set(&set)
+    }
+
+    /// The text of the kind's label that follows from the leaf of the stack, if it has one.
+    fn of_leaf(&mut self, out: &ProfileBuilder, kind: &'static Kind, stack: StackId) -> &'static str {
+        let Some(&(_, Value::OfLeaf(rule))) = kind.labels.iter().find(|(_, value)| matches!(value, Value::OfLeaf(_)))
+        else {
+            return "";
+        };
+        let profile = out.profile();
+        let leaf = profile.stacks[stack.index()].location;
+        self.of_leaves.entry((kind, leaf)).or_insert_with(|| rule(profile.string(profile.function_at(leaf).name)))
+    }
+
+    fn event(&mut self, out: &mut ProfileBuilder, Event { kind, details }: Event, of_leaf: &str, set: &mut Labels) {
+        for &(key, value) in kind.labels {
+            let mut plain = |text: &str| (!text.is_empty()).then(|| out.text_label(key, text));
+            set.extend(match value {
+                Value::Fixed(text) => plain(text),
+                Value::Derived(rule) => plain(rule(details)),
+                Value::OfLeaf(_) => plain(of_leaf),
+                Value::Text(detail) => self.text(out, key, StringId(details[detail])),
+                Value::Number(detail) => Some(out.number_label(key, details[detail].into())),
+                Value::Endpoint { request, otherwise } => match self.ended.endpoint_of(details[request]) {
+                    Some(endpoint) => self.bounded(out, key, endpoint),
+                    None => self.text(out, key, StringId(details[otherwise])),
+                },
+            });
+        }
+    }
+
+    fn text(&self, out: &mut ProfileBuilder, key: &str, value: StringId) -> Option<Label> {
+        let value = self.ended.dictionary.text(value);
+        (!value.is_empty()).then(|| out.text_label(key, &value))
+    }
+
+    fn bounded(&mut self, out: &mut ProfileBuilder, key: &str, value: &str) -> Option<Label> {
+        let key = out.string(key);
+        if value.is_empty() || (self.values.len() >= MAX_KEYS && !self.values.contains_key(&key)) {
+            return None;
+        }
+        let seen = self.values.entry(key).or_default();
+        let known = out.find_string(value).is_some_and(|id| seen.contains(&id));
+        let value = out.string(if known || seen.len() < MAX_LABEL_VALUES { value } else { labels::OVERFLOW });
+        seen.insert(value);
+        Some(Label { key, value: LabelValue::Text(value) })
+    }
+
+    fn thread(&mut self, out: &mut ProfileBuilder, thread: ThreadId, name: StringId) -> Labels {
+        if let Some(known) = self.threads.get(&(thread, name)) {
+            return known.clone();
+        }
+        let id = (thread.serial != 0).then(|| out.text_label(labels::THREAD_ID, &thread.to_string()));
+        let set: Labels = id.into_iter().chain(self.text(out, labels::THREAD_NAME, name)).collect();
+        self.threads.entry((thread, name)).or_insert(set).clone()
+    }
+
+    fn context(&mut self, out: &mut ProfileBuilder, mut id: LabelSetId, set: &mut Labels) {
+        let dictionary = &self.ended.dictionary;
+        while id != LabelSetId::EMPTY {
+            let node = dictionary.labels[id.index()];
+            if dictionary.bytes(node.key) != SPAN_KEY {
+                set.extend(self.bounded(out, &dictionary.text(node.key), &dictionary.text(node.value)));
+            } else if let Some(span) = Span::from_bytes(dictionary.bytes(node.value)) {
+                set.push(out.number_label(labels::SPAN_ID, span.id as i64));
+                set.push(out.number_label(labels::LOCAL_ROOT_SPAN_ID, span.local_root_id as i64));
+                if span.trace_id != 0 {
+                    set.push(out.text_label(labels::TRACE_ID, &format!("{:032x}", span.trace_id)));
+                }
+            }
+            id = node.parent;
+        }
+    }
+}

@@ -1,0 +1,255 @@
+//! Allocations, from Ruby's hook for new objects. In a busy program each tick turns the hook on for a short window,
+//! and [`Pace`] decides which of the objects in it are sampled.
+
+use accounting::allocation_pace::{Opening, Pace, Progress, RunningThread, Verdict};
+use capture::counters::charge;
+use capture::{Ractor, SystemClocks, Thread, ThreadHandle, Walk};
+use concurrency::{Atomic, Counter, Lock, Reading};
+use profile::names::{labels, types};
+use rb_sys::RUBY_INTERNAL_EVENT_NEWOBJ as NEW_OBJECT;
+use recording::Options;
+use recording::kind::{Kind, Measure, SampleType, Value, amount};
+use recording::record::Event;
+use vm::object::NewObject;
+use vm::os::clock;
+use vm::private::AllocationSwitch;
+use vm::token::{Alive, Gvl, InHook, OnThread};
+use vm::{events, gc};
+
+use crate::settings::Settings;
+use crate::source::{Figure, Host, SampledObject, Setup, Source};
+
+/// While somebody else keeps the hook on between our windows, it looks again after this many objects.
+const RECHECK_EVERY: u64 = 4096;
+
+const ALWAYS_ON: &str =
+    "the allocation hook is always on, which slows each allocation: it can be switched only with private VM access";
+
+const TYPES: &[SampleType] = &[types::ALLOC_SAMPLES, types::ALLOC_SAMPLES_UNSCALED];
+const LABELS: &[(&str, Value)] = &[(labels::ALLOCATION_CLASS, Value::Text(0)), (labels::VM_TYPE, Value::Text(1))];
+
+static SAMPLED: Kind = Kind { measure: Measure::EstimatedCount(TYPES), labels: LABELS, leaf: None };
+static COUNTED: Kind = Kind { measure: Measure::Count(TYPES), labels: LABELS, leaf: None };
+
+/// Which objects become samples.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Selection {
+    #[default]
+    None,
+    Some,
+    All,
+}
+
+/// The tick whose window the hook has yet to see. The signal handler writes it, so it has no lock.
+#[derive(Default)]
+struct LastTick {
+    at: Reading,
+    weight: Atomic<u64>,
+    thread: Atomic<Option<ThreadHandle>>,
+    thread_cpu: Atomic<u64>,
+}
+
+#[derive(Default)]
+pub struct Allocations {
+    /// The objects until the hook next does more than count, and what that number was last set to.
+    countdown: Counter,
+    step: Atomic<u64>,
+    selection: Atomic<Selection>,
+    /// The means to turn the hook on and off, where the VM has it.
+    switch: Atomic<Option<&'static AllocationSwitch>>,
+    is_windowed: Atomic<bool>,
+    last_tick: LastTick,
+    /// What safe points have taken since that tick, and the hook has yet to leave out of the window.
+    safe_points_ns: Counter,
+    /// The sum of the weights of all ticks. The pace is set by the objects for each such nanosecond.
+    busy_ns: Counter,
+    /// Ruby's count of objects when it was last read. The recorder cannot read that itself.
+    allocated: Atomic<u64>,
+    samples: Counter,
+    pace: Lock<Pace>,
+}
+
+fn running_thread(thread: &Thread) -> RunningThread {
+    RunningThread { key: thread.handle().map_or(0, ThreadHandle::number), native: thread.clock.native_thread() }
+}
+
+/// The nanoseconds for each object in the quickest of a few batches.
+fn time_allocation(gvl: &Gvl) -> f64 {
+    const OBJECTS: usize = 100;
+    let time = |_| {
+        let started = clock::monotonic();
+        events::allocate_objects(gvl, OBJECTS);
+        clock::monotonic() - started
+    };
+    (0..8).map(time).min().unwrap_or(0) as f64 / OBJECTS as f64
+}
+
+impl Allocations {
+    fn progress(&self, on_thread: &impl OnThread) -> Progress {
+        self.allocated.set(gc::allocated_objects(on_thread));
+        Progress { now: clock::monotonic(), ticked_ns: self.busy_ns.get(), allocated: self.allocated.get() }
+    }
+
+    #[inline]
+    fn count_down_from(&self, step: u64) {
+        self.step.set(step);
+        self.countdown.set(step);
+    }
+
+    /// Adds the hook afresh, and measures what it costs if it is to be paced.
+    fn start(&self, setup: &Setup, selection: Selection) {
+        let &Setup { ractor, gvl, overhead_target, listen, prepare_uneven_ticks, .. } = setup;
+        self.stop();
+        listen(0);
+        let (vm, is_paced) = (ractor.private_vm(), selection == Selection::Some);
+        self.switch.set(vm.filter(|_| is_paced).and_then(|vm| vm.allocation_switch(gvl)));
+        if is_paced && self.switch.get().is_none() {
+            ractor.process.notes.add(ALWAYS_ON);
+        }
+        vm.inspect(|vm| vm.keep_allocation_fast(gvl));
+        let without_hook = is_paced.then(|| time_allocation(gvl));
+        listen(NEW_OBJECT);
+        let cost = without_hook.map_or(0.0, |without_hook| (time_allocation(gvl) - without_hook).clamp(10.0, 300.0));
+        let budget = self.switch.get().map(|_| Self::SHARE_OF_OVERHEAD * overhead_target);
+        *self.pace.lock() = Pace::new(budget, cost, self.progress(gvl));
+        self.last_tick.at.clear();
+        self.count_down_from(1);
+        self.selection.set(selection);
+        self.switch.get().inspect(|_| prepare_uneven_ticks());
+    }
+
+    fn take_opening(&self, ractor: &Ractor) -> Option<Opening> {
+        let LastTick { at, weight, thread, thread_cpu } = &self.last_tick;
+        let (at, thread) = (at.take()?, running_thread(ractor.threads.get(thread.get()?)?));
+        Some(Opening { at, weight: weight.get(), thread, thread_cpu: thread_cpu.get() })
+    }
+
+    /// Lets the pace judge an object, and turns the hook off if its window has closed. `sample` takes a sample of that
+    /// weight, and returns how long that took.
+    fn judge(&self, ractor: &Ractor, hook: &InHook, thread: &Thread, sample: impl FnOnce(f64) -> u64) -> Option<()> {
+        let mut pace = self.pace.try_lock()?;
+        match self.take_opening(ractor) {
+            Some(opening) => pace.open(opening, self.safe_points_ns.take(), &SystemClocks),
+            None => pace.note_sampling(self.safe_points_ns.take()),
+        }
+        let objects = self.step.get();
+        ractor.counters().hooks_ns.bump(pace.cost_of(objects));
+        let verdict = pace.judge(objects, running_thread(thread), &SystemClocks);
+        if let Verdict::Sample(weight) = verdict {
+            pace.note_sampling(sample(weight));
+        }
+        if !matches!(verdict, Verdict::Pass) {
+            pace.adapt(self.progress(hook), ractor.interval());
+            self.is_windowed.set(pace.is_windowed());
+        }
+        let is_idle = matches!(verdict, Verdict::Closed) && pace.is_windowed();
+        let kept_on_by_others = is_idle && !self.switch.get()?.turn_off(hook);
+        self.count_down_from(if kept_on_by_others { RECHECK_EVERY } else { pace.next_step() });
+        Some(())
+    }
+
+    /// `weight` is `None` when every object is counted.
+    fn emit(&self, walk: &mut Walk, hook: &InHook, object: NewObject, weight: Option<f64>, now: u64) -> SampledObject {
+        let names = walk.tables().and_then(|tables| {
+            tables.dictionary.make_room();
+            let class = tables.intern_name(|name| object.class_name(hook, name))?;
+            Some((class, tables.dictionary.string(object.vm_type().as_bytes())?))
+        });
+        let ((class, vm_type), is_exact, weight) = (names.unwrap_or_default(), weight.is_none(), weight.unwrap_or(1.0));
+        let event = Event { kind: if is_exact { &COUNTED } else { &SAMPLED }, details: [class.0, vm_type.0] };
+        walk.emit(event, now, [amount(weight), amount(1.0)]);
+        self.samples.bump(1);
+        SampledObject { object, class, weight, is_exact }
+    }
+}
+
+impl Source for Allocations {
+    const NAME: &'static str = "allocation profiling";
+    const KINDS: &'static [&'static Kind] = &[&SAMPLED, &COUNTED];
+    const SHARE_OF_OVERHEAD: f64 = 0.3;
+
+    fn configure(&self, setup: &Setup) -> bool {
+        let is_on =
+            setup.wanting("allocation_enabled").is_some() && setup.allows::<Self>(setup.against_allocation_hook);
+        let selection = if setup.wanting("allocation_exact").is_some() { Selection::All } else { Selection::Some };
+        if is_on && selection != self.selection.get() {
+            self.start(setup, selection);
+        }
+        is_on
+    }
+
+    fn stop(&self) {
+        self.selection.set(Selection::None);
+        self.is_windowed.set(false);
+    }
+
+    fn plan_recording(&self, settings: &Settings, options: &mut Options) {
+        if settings.flag("allocation_enabled") {
+            options.filter.types.extend(TYPES);
+            options.calibrated_types.extend((!settings.flag("allocation_exact")).then_some(types::ALLOC_SAMPLES));
+        }
+    }
+
+    /// Opens a window.
+    #[inline]
+    fn tick_ended(&self, alive: &impl Alive, thread: Option<&Thread>, weight: u64, now: u64) {
+        self.busy_ns.add(weight);
+        if let (true, Some(switch), Some(thread)) = (self.is_windowed.get(), self.switch.get(), thread) {
+            self.last_tick.weight.set(weight);
+            self.last_tick.thread.set(thread.handle());
+            self.last_tick.thread_cpu.set(clock::cpu_of(thread.clock.native_thread()));
+            self.safe_points_ns.set(0);
+            self.last_tick.at.set(now);
+            self.count_down_from(1);
+            switch.turn_on(alive);
+        }
+    }
+
+    #[inline]
+    fn needs_uneven_ticks(&self) -> bool {
+        self.is_windowed.get()
+    }
+
+    fn safe_point_ended(&self, took: u64) {
+        self.safe_points_ns.add(took);
+    }
+
+    #[inline]
+    fn skips_event(&self) -> bool {
+        let left = self.countdown.get();
+        (left > 1).then(|| self.countdown.set(left - 1)).is_some()
+    }
+
+    fn on_event(&self, ractor: &Ractor, hook: &InHook, event: &events::Event, host: &impl Host) {
+        let own_thread = || ractor.threads.current(hook).filter(|_| !ractor.is_allocating_its_own());
+        let sample = |thread, weight, cost: &Counter| {
+            let started = clock::monotonic();
+            if let (Some(object), Some(mut walk)) = (event.new_object(), Walk::of(ractor, hook, thread)) {
+                let sampled = self.emit(&mut walk, hook, object, weight, started);
+                host.share(hook, thread, &mut walk, &sampled);
+            }
+            charge(cost, started) - started
+        };
+        match self.selection.get() {
+            Selection::None => {}
+            Selection::Some => {
+                let Some(thread) = own_thread() else { return };
+                self.judge(ractor, hook, thread, |weight| sample(thread, Some(weight), &ractor.counters().sampling_ns));
+            }
+            Selection::All => {
+                let Some(thread) = own_thread() else { return };
+                sample(thread, None, &ractor.counters().hooks_ns);
+                host.relieve_queue();
+            }
+        }
+    }
+
+    fn flush(&self, _: &Ractor, gvl: &Gvl) {
+        self.allocated.set(gc::allocated_objects(gvl));
+    }
+
+    fn report(&self, add: &mut dyn FnMut(Figure)) {
+        add(Figure::Stat("allocation_samples", self.samples.get()));
+        add(Figure::TrueTotal(types::ALLOC_SAMPLES, self.allocated.get()));
+    }
+}

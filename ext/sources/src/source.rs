@@ -1,0 +1,195 @@
+//! What a source of samples is: the events that it may act on, and what it is given with each.
+
+use accounting::thread_clock::Wait;
+use capture::{CanWalk, PendingStack, Ractor, Thread, Walk};
+use profile::dictionary::Marks;
+use profile::{StackId, StringId};
+use recording::kind::SampleType;
+use recording::record::RequestId;
+use recording::{Closing, Kind, Options};
+use vm::Value;
+use vm::events::{Event, Events};
+use vm::object::NewObject;
+use vm::token::{Alive, Gvl, InHandler, InHook, Resumed};
+
+use crate::settings::Settings;
+
+/// Every method has a default that does nothing, so a source writes only those that it needs. Unless a method says
+/// otherwise, it is called only while the source is on. A panic in any of them switches that source off.
+///
+/// The tokens say where a method runs. One that takes an [`InHandler`] can run in the signal handler, as can one that
+/// takes any [`CanWalk`] or [`Alive`], and must then neither allocate nor wait.
+#[allow(unused_variables)]
+pub trait Source: Default + Sync {
+    /// What a message calls it, as in "heap profiling is off".
+    const NAME: &'static str;
+    /// Every kind of record that it makes. The application cannot use the keys of their labels.
+    const KINDS: &'static [&'static Kind];
+    /// The part of the overhead target that it keeps within by itself, and that the governor leaves to it.
+    const SHARE_OF_OVERHEAD: f64 = 0.0;
+
+    /// Follows the settings, and says whether the source is to be on. It is called whenever a recording comes or goes,
+    /// whether the source is on or not.
+    fn configure(&self, setup: &Setup) -> bool {
+        true
+    }
+
+    /// Frees what it holds, as it is off. Any thread may call it, and more than once. Its hook is removed for it.
+    fn stop(&self) {}
+
+    /// Adds its sample types to a recording that is about to open with these settings.
+    fn plan_recording(&self, settings: &Settings, options: &mut Options) {}
+
+    /// Resets what it keeps for that index of a [`PerThread`](capture::PerThread) table. It is called while the source
+    /// is off too.
+    fn thread_added(&self, thread: &Thread) {}
+
+    /// The calling thread is about to end, so this is the last chance to sample it.
+    fn thread_ending(&self, ractor: &Ractor, gvl: &Gvl, thread: &Thread) {}
+
+    /// True if the source is itself timing what the calling thread's tick has interrupted. That tick is left out.
+    #[inline]
+    fn is_timing(&self, handler: &InHandler, thread: &Thread) -> bool {
+        false
+    }
+
+    /// The calling thread's CPU timer has fired.
+    #[inline]
+    fn timer_fired(&self, ractor: &Ractor, handler: &InHandler, thread: &Thread, tick: Tick) {}
+
+    /// The calling thread can walk its own stack, in the handler of its tick or at the safe point that follows.
+    #[inline]
+    fn can_walk(&self, ractor: &Ractor, token: &impl CanWalk, thread: &Thread) {}
+
+    /// The work of a tick is done, and `weight` nanoseconds of running Ruby have passed since the last one. The thread
+    /// is absent where nothing says which one is running.
+    #[inline]
+    fn tick_ended(&self, alive: &impl Alive, thread: Option<&Thread>, weight: u64, now: u64) {}
+
+    /// True while [`Self::tick_ended`] must not keep step with a loop of the application's, as the kernel's ticks can.
+    /// It is asked in the signal handler, and takes effect only after [`Setup::prepare_uneven_ticks`].
+    #[inline]
+    fn needs_uneven_ticks(&self) -> bool {
+        false
+    }
+
+    /// The calling thread is at a safe point, where it may allocate objects and walk other threads.
+    fn safe_point(&self, ractor: &Ractor, gvl: &Gvl, thread: &Thread) {}
+
+    /// The profiler has taken that many nanoseconds from the application at a safe point.
+    fn safe_point_ended(&self, took: u64) {}
+
+    /// The thread no longer holds the GVL for that request: it has given the GVL up, or gone on to another request.
+    /// It can run without the GVL, and must not wait.
+    #[inline]
+    fn gvl_released(&self, thread: &Thread, request: RequestId, now: u64) {}
+
+    /// The calling thread has the GVL again, after a wait that its clock has chosen for a sample.
+    fn wait_ended(&self, ractor: &Ractor, resumed: &Resumed, thread: &Thread, wait: Wait) {}
+
+    /// A scan has come to a thread that is not running Ruby at `now`. If `walk` fails, the scan comes back later. It
+    /// can run in the signal handler.
+    #[inline]
+    fn thread_scanned<'a>(&self, ractor: &Ractor, thread: &Thread, now: u64, walk: impl Fn() -> Option<Walk<'a>>) {}
+
+    /// True if its hook has nothing to do for this event. It is asked first, even while the source is off, so that a
+    /// frequent event can be cheap. It must not panic.
+    #[inline]
+    fn skips_event(&self) -> bool {
+        false
+    }
+
+    /// One of the events that it asked for with [`Setup::listen`] has happened.
+    fn on_event(&self, ractor: &Ractor, hook: &InHook, event: &Event, host: &impl Host) {}
+
+    /// Some source has sampled a new object, with a walk of the calling thread that others may use too.
+    fn object_sampled(&self, ractor: &Ractor, hook: &InHook, thread: &Thread, walk: &mut Walk, object: &SampledObject) {
+    }
+
+    /// A stack that it got from [`Walk::pending_stack`] now has an ID.
+    fn stack_named(&self, pending: PendingStack, stack: StackId) {}
+
+    /// The collector has compacted the heap. The function gives the new address of a live object.
+    fn objects_moved(&self, hook: &InHook, new_address: &dyn Fn(Value) -> Value) {}
+
+    /// Ruby is about to begin or end a period, so whatever has been gathered should be queued or measured now.
+    fn flush(&self, ractor: &Ractor, gvl: &Gvl) {}
+
+    /// A period of some recording is ending. It can run on the recorder's thread, so it must not touch the VM.
+    fn period_ending(&self, ractor: &Ractor, closing: &mut Closing) {}
+
+    /// Marks the IDs that it keeps, as the dictionary is about to free all others.
+    fn mark_ids(&self, marks: &mut Marks) {}
+
+    /// Gives its running totals. Any thread may ask, while the source is off too. It must not panic.
+    fn report(&self, add: &mut dyn FnMut(Figure)) {}
+}
+
+/// What a source is configured with.
+pub struct Setup<'a> {
+    pub ractor: &'a Ractor,
+    pub gvl: &'a Gvl,
+    /// The source is on already, so what it does once as it starts need not be done again.
+    pub is_on: bool,
+    /// The settings that the sampler was started with.
+    pub first: &'a Settings,
+    /// The settings of each recording that there is now, oldest first.
+    pub all: &'a [&'a Settings],
+    /// The share of CPU time that the whole profiler may take.
+    pub overhead_target: f64,
+    /// Why no hook may watch the collector, and why none may watch allocations, if so.
+    pub against_gc_hooks: Option<&'a str>,
+    pub against_allocation_hook: Option<&'a str>,
+    /// Makes the source's own hook fire for those events and no others.
+    pub listen: &'a dyn Fn(Events),
+    /// Starts the thread that [`Source::needs_uneven_ticks`] depends on.
+    pub prepare_uneven_ticks: &'a dyn Fn(),
+}
+
+impl Setup<'_> {
+    /// The settings of the oldest recording that has that flag on.
+    pub fn wanting(&self, flag: &str) -> Option<&Settings> {
+        self.all.iter().copied().find(|settings| settings.flag(flag))
+    }
+
+    /// True if there is no obstacle. Otherwise the user is told that the source is off, and why.
+    pub fn allows<S: Source>(&self, obstacle: Option<&str>) -> bool {
+        obstacle.inspect(|why| self.ractor.process.notes.warn(&format!("{} is off, because {why}", S::NAME))).is_none()
+    }
+}
+
+/// What the profiler does for a source in its hook.
+pub trait Host {
+    /// Offers the object and its walk to every source.
+    fn share(&self, hook: &InHook, thread: &Thread, walk: &mut Walk, object: &SampledObject);
+    /// Drains the queue if it is filling up. It is for a source that can outrun the recorder, and holds no lock.
+    fn relieve_queue(&self);
+}
+
+#[derive(Clone, Copy)]
+pub struct Tick {
+    /// The CPU time that it stands for.
+    pub weight: u64,
+    pub has_gvl: bool,
+    /// By the monotonic clock.
+    pub now: u64,
+}
+
+pub struct SampledObject {
+    pub object: NewObject,
+    pub class: StringId,
+    /// How many objects it stands for.
+    pub weight: f64,
+    /// Every object is being counted, so the weight needs no scaling.
+    pub is_exact: bool,
+}
+
+/// A running total since the process began, or a size at present.
+pub enum Figure {
+    /// A key of `Collector.stats`. What several sources give for one key is added up.
+    Stat(&'static str, u64),
+    /// How many samples were lost for that reason.
+    Dropped(&'static str, u64),
+    /// How much of a sample type there has truly been, to which estimates are scaled.
+    TrueTotal(SampleType, u64),
+}

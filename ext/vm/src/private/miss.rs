@@ -1,0 +1,14 @@
+//! The ways in which a walk of a stack can fail.
+
+/// Why a walk gave no stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Miss {
+    /// The thread has not begun or has ended.
+    NoStack,
+    /// A frame was half built.
+    Torn,
+    /// The dictionary has no room.
+    Full,
+    /// It will work a moment later.
+    Busy,
+}
