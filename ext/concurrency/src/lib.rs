@@ -1,5 +1,5 @@
-//! Containers that application threads, Ruby's hooks, the signal handler and the profiler's own threads can share.
-//! Nothing here knows Ruby or profiles.
+//! Containers that application threads, Ruby's hooks, the signal handler and the profiler's own threads can share,
+//! and the means to contain a panic on any of them. Nothing here knows Ruby or profiles.
 
 mod atomic;
 pub mod chains;
@@ -7,6 +7,7 @@ mod counter;
 pub mod gate;
 mod lock;
 mod model_checked;
+pub mod panics;
 mod queue;
 mod reading;
 mod shared_vec;

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 use capture::notes::{PREFIX, Sentences};
-use concurrency::{Atomic, Lock};
+use concurrency::{Atomic, Lock, panics};
 use vm::token::Outside;
 
 use crate::faults;
@@ -144,7 +144,7 @@ impl Parts {
         }
         for ((_, name), unreported) in Part::names().zip(&self.panics) {
             if let Some(panic) = unreported.lock().take() {
-                let note = format!("{name} is off after an internal error: {}", cause(panic.as_ref()));
+                let note = format!("{name} is off after an {}", panics::message(panic.as_ref()));
                 self.failures.add(&note);
                 notes.warn(&note);
             }
@@ -156,8 +156,4 @@ impl Parts {
 /// changes nothing for other Rust code in the process.
 pub fn silence_panics() {
     std::panic::set_hook(Box::new(|_| ()));
-}
-
-pub fn cause(panic: &(dyn Any + Send)) -> &str {
-    panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied()).unwrap_or("unknown")
 }

@@ -6,6 +6,7 @@ use std::sync::{Arc, Condvar, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use concurrency::Lock;
+use concurrency::panics::contain;
 use profile::Profile;
 
 use crate::backlog::{Backlog, Parcel};
@@ -13,8 +14,7 @@ use crate::delivery::Reply;
 use crate::destinations::Destination;
 use crate::failure::Failure;
 use crate::outage::Outage;
-use crate::system::{self, contain};
-use crate::{DestinationStats, Warn};
+use crate::{DestinationStats, Warn, system};
 
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);

@@ -1,10 +1,10 @@
 //! Asks the destinations whether they would take a profile.
 
+use concurrency::panics::contain;
 use serde::Serialize;
 
 use crate::config::Config;
 use crate::destinations::DestinationConfig;
-use crate::system::contain;
 
 /// What one destination said to [`probe`].
 #[derive(Debug, Serialize)]

@@ -8,13 +8,13 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::{Duration, Instant};
 
 use concurrency::Lock;
+use concurrency::panics::contain;
 use profile::Profile;
 
 use crate::delivery::Reply;
 use crate::destinations::{Destination, DestinationConfig};
 use crate::outbox::{Outbox, Turn};
-use crate::system::{self, contain};
-use crate::{Config, Delivery, Stats, Warn};
+use crate::{Config, Delivery, Stats, Warn, system};
 
 /// Flushes that may wait to be encoded. Further ones are dropped.
 const MAX_SUBMITTED: usize = 8;

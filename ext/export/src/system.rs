@@ -1,6 +1,5 @@
 //! The few things that this crate asks of the operating system.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use std::{io, thread};
 
@@ -34,12 +33,4 @@ pub fn random() -> fastrand::Rng {
 
 pub fn time(epoch_ns: i64) -> SystemTime {
     UNIX_EPOCH + Duration::from_nanos(epoch_ns.max(0) as u64)
-}
-
-/// Turns a panic into its message.
-pub fn contain<T>(work: impl FnOnce() -> T) -> Result<T, String> {
-    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        format!("internal error: {}", text.unwrap_or("panic"))
-    })
 }

@@ -1,7 +1,6 @@
 //! What the methods of `Native` have in common.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
+use concurrency::panics;
 use magnus::{Error, Ruby, Value};
 use vm::token::Gvl;
 
@@ -9,7 +8,7 @@ use crate::lifecycle::Session;
 use crate::plain_data::from_ruby;
 use crate::profiler::Profiler;
 use crate::sampling::Sampling;
-use crate::{environment, listener, memory, parts};
+use crate::{environment, listener, memory};
 
 pub fn gvl(_: &Ruby) -> Gvl {
     // SAFETY: Magnus gives out a `Ruby` only to a thread that holds the GVL.
@@ -31,8 +30,7 @@ pub fn in_session<T>(ruby: &Ruby, work: impl FnOnce(&mut Session) -> T) -> Resul
 
 /// Magnus would turn a panic into `fatal`, which cannot be rescued.
 pub fn contain<T>(ruby: &Ruby, work: impl FnOnce() -> T) -> Result<T, Error> {
-    catch_unwind(AssertUnwindSafe(work))
-        .map_err(|panic| refusal(ruby, format!("internal error: {}", parts::cause(panic.as_ref()))))
+    panics::contain(work).map_err(|message| refusal(ruby, message))
 }
 
 pub fn refusal(ruby: &Ruby, reason: String) -> Error {
