@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use export::{Delivery, Recorder};
-use recording::{Ended, RecordingId, Scope};
+use recording::{Ended, RecordingId};
 
 use crate::sampling::Sampling;
 
@@ -36,7 +36,6 @@ pub struct User {
     /// That of its recording, which opens a little after it has joined.
     pub id: RecordingId,
     pub sampling: Arc<Sampling>,
-    pub scope: Scope,
     /// The period of a block that has ended, until Ruby fetches it.
     pub ended: Option<Ended>,
 }

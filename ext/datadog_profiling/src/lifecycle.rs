@@ -50,12 +50,11 @@ impl Session<'_> {
     pub fn open_recording(&mut self, id: RecordingId, scope: Scope, process: Process) {
         let is_continuous = self.control.collector == Some(id);
         let Some(user) = self.control.user(id) else { return };
-        user.scope = scope;
         let (filter, interval) = (Filter { scope, ..Filter::default() }, user.sampling.interval());
         let (sampler, mut options) =
             (&self.profiler.sampler, Options { filter, interval, is_continuous, ..Options::default() });
         dispatch!(sampler, |source| source.plan_recording(&user.sampling.for_sources, &mut options));
-        self.flush(id);
+        self.flush_scope(scope);
         self.profiler.periods.lock().open(sampler, id, options, process);
     }
 
@@ -120,9 +119,11 @@ impl Session<'_> {
         self.profiler.periods.lock().end(&self.profiler.sampler, id, next)
     }
 
-    /// Queues all that has happened so far in the scope of that user's recording.
-    fn flush(&mut self, id: RecordingId) {
-        self.control.user(id).map(|user| user.scope).inspect(|&scope| self.flush_scope(scope));
+    /// Queues all that has happened so far in the scope of that recording, if it is open.
+    fn flush(&self, id: RecordingId) {
+        // Flushing can drain the queue, so the lock must be free by then.
+        let scope = self.profiler.periods.lock().recordings.get_mut(id).map(|recording| recording.scope());
+        scope.inspect(|&scope| self.flush_scope(scope));
     }
 
     fn flush_scope(&self, scope: Scope) {
@@ -133,7 +134,7 @@ impl Session<'_> {
 
     fn add_user(&mut self, sampling: Sampling) -> Result<RecordingId, String> {
         let (id, sampling) = (RecordingId::unused(), Arc::new(sampling));
-        self.control.users.push(User { id, sampling: sampling.clone(), scope: Scope::Process, ended: None });
+        self.control.users.push(User { id, sampling: sampling.clone(), ended: None });
         if self.control.users.len() == 1 {
             self.start_up(&sampling).inspect_err(|_| self.leave(id))?;
             self.control.started_with = Some(sampling);
