@@ -49,7 +49,7 @@ struct Counted {
     estimated: u64,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Recording {
     options: Options,
     pub process: Process,
@@ -70,20 +70,7 @@ pub struct Recording {
 impl Recording {
     pub fn open(options: Options, process: Process, start: Readings) -> Self {
         let (counted, random) = (vec![Counted::default(); options.filter.types.len()], Random::seeded(start.now));
-        let (period, cpu_out_of_scope, resamplers, endpoints, names, earlier_names) = Default::default();
-        Self {
-            options,
-            process,
-            start,
-            period,
-            counted,
-            cpu_out_of_scope,
-            resamplers,
-            random,
-            endpoints,
-            names,
-            earlier_names,
-        }
+        Self { options, process, start, counted, random, ..Self::default() }
     }
 
     pub fn scope(&self) -> Scope {
