@@ -23,6 +23,9 @@ pub struct Metadata {
     pub endpoints: Vec<Endpoint>,
     /// The slowest of them, slowest first.
     pub slowest_requests: Vec<Request>,
+    /// Absent where the system does not tell, and in profiles of the first release.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory: Option<Memory>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -67,10 +70,32 @@ pub struct Audit {
     pub overhead_target_percentage: f64,
     /// All waiting for the GVL, measured and not sampled. Absent where GVL profiling is off.
     pub gvl_wait_ns: Option<u64>,
+    /// The mean bytes between two samples of `malloc`, or 0 if every call was counted. Absent where none was watched.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bytes_per_sample: Option<u64>,
     /// Samples that were lost or lost their stack, by reason.
     pub dropped: BTreeMap<String, u64>,
     /// Sentences that say which parts are off, and why.
     pub notes: Vec<String>,
+}
+
+/// The resident memory of the process at the end of the profile, in bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Memory {
+    pub rss: u64,
+    pub peak_rss: Option<u64>,
+    /// From here to `other`, the parts add up to `rss`. One that could not be read is absent, and counts as `other`.
+    pub ruby_heap_live: Option<u64>,
+    pub ruby_heap_free: Option<u64>,
+    pub malloc_in_use: Option<u64>,
+    pub malloc_free: Option<u64>,
+    pub jit_code: Option<u64>,
+    /// Ruby's own code, libraries and other mapped files.
+    pub files: Option<u64>,
+    pub other: u64,
+    /// How much of all parts but `files` a forked process still shares with its parent. Absent in other processes.
+    pub shared_with_parent: Option<u64>,
 }
 
 /// Measured by clocks, not sampled. `cpu_ns` excludes `gc_ns`.

@@ -7,8 +7,12 @@ pub mod types {
     pub const WALL_TIME: (&str, &str) = ("wall-time", "nanoseconds");
     pub const ALLOC_SAMPLES: (&str, &str) = ("alloc-samples", "count");
     pub const ALLOC_SAMPLES_UNSCALED: (&str, &str) = ("alloc-samples-unscaled", "count");
+    pub const ALLOC_SIZE: (&str, &str) = ("alloc-size", "bytes");
     pub const HEAP_LIVE_SAMPLES: (&str, &str) = ("heap-live-samples", "count");
     pub const HEAP_LIVE_SIZE: (&str, &str) = ("heap-live-size", "bytes");
+    pub const NATIVE_ALLOC_SIZE: (&str, &str) = ("native-alloc-size", "bytes");
+    pub const NATIVE_LIVE_SIZE: (&str, &str) = ("native-live-size", "bytes");
+    pub const PEAK_RSS_GROWTH: (&str, &str) = ("peak-rss-growth", "bytes");
 }
 
 /// Label keys.
@@ -26,13 +30,15 @@ pub mod labels {
     pub const ALLOCATION_CLASS: &str = "allocation class";
     pub const VM_TYPE: &str = "ruby vm type";
     pub const GC_GEN_AGE: &str = "gc gen age";
+    pub const RETAINER: &str = "retainer";
+    pub const RETAINER_PATH: &str = "retainer path";
     pub const EVENT: &str = "event";
     pub const GC_TYPE: &str = "gc type";
     pub const GC_CAUSE: &str = "gc cause";
     pub const GC_REASON: &str = "gc reason";
 
     /// Every key that the profiler sets itself. Other keys come from `with_labels`.
-    pub const RESERVED: [&str; 17] = [
+    pub const RESERVED: [&str; 19] = [
         THREAD_ID,
         THREAD_NAME,
         STATE,
@@ -46,6 +52,8 @@ pub mod labels {
         ALLOCATION_CLASS,
         VM_TYPE,
         GC_GEN_AGE,
+        RETAINER,
+        RETAINER_PATH,
         EVENT,
         GC_TYPE,
         GC_CAUSE,
@@ -54,6 +62,8 @@ pub mod labels {
 
     /// The value of [`EVENT`] on garbage collection.
     pub const EVENT_GC: &str = "gc";
+    /// The value of [`ALLOCATION_CLASS`] on memory that Ruby took from `malloc`, where its object is not known.
+    pub const BUFFER: &str = "(buffer)";
     /// Stands for every value of a label past the limit on distinct values.
     pub const OVERFLOW: &str = "(other)";
 }

@@ -154,6 +154,7 @@ impl Recording {
             audit,
             endpoints: endpoints.totals(),
             slowest_requests: endpoints.slowest(epoch_offset_ns),
+            memory: None,
         };
         let time = self.start.now..readings.now;
         (self.start, self.cpu_out_of_scope) = (readings, 0);

@@ -132,6 +132,7 @@ impl Run {
             audit: Audit { mode: self.modes.first().cloned().unwrap_or_default(), ..self.audit.clone() },
             endpoints: endpoints.collect(),
             slowest_requests: Vec::new(),
+            memory: None,
         })
     }
 }
