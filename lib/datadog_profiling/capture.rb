@@ -6,6 +6,9 @@ require_relative "profile"
 module DatadogProfiling
   # One call of DatadogProfiling.profile.
   class Capture
+    # In seconds. A search for retainers ends by itself before that.
+    PATIENCE = 180.0
+
     # Those that are under way and have a file to write.
     @open = []
 
@@ -21,7 +24,7 @@ module DatadogProfiling
       # The block may change the working folder.
       @output = output && File.expand_path(output)
       @pid = Process.pid
-      @user = @profile = nil
+      @user = @profile = @sampling = nil
     end
 
     def run(block)
@@ -52,7 +55,7 @@ module DatadogProfiling
 
     def join
       Lifecycle.prepare_process
-      @user = Native.join(@settings.sampling)
+      @user = Native.join(@sampling = @settings.sampling)
       Capture.open << self if @output
       Lifecycle.prepare_threads(@settings)
     rescue RuntimeError => e
@@ -67,7 +70,10 @@ module DatadogProfiling
       Native.leave(@user)
     end
 
+    # What the block has dropped is told from what it keeps by a full collection, which its profile does not count.
     def fetch
+      GC.start if @sampling.values_at(:heap_enabled, :native_memory_enabled).any?
+      Native.settle(PATIENCE) if @sampling[:retainers]
       Profile.new(Native.captured(@user))
     rescue RuntimeError => e
       raise Error, "the profile could not be made: #{e.message}"

@@ -34,6 +34,7 @@ module DatadogProfiling
       def stop
         delivery = patience = nil
         contain("stop") do
+          settle(:shutdown_timeout)
           next unless (patience = @settings&.[](:shutdown_timeout))
 
           refresh
@@ -47,6 +48,7 @@ module DatadogProfiling
       def flush
         settings = @settings
         delivery = nil
+        settle(:upload_timeout)
         contain("flush") { delivery = Native.flush if settings && refresh }
         delivery ? delivery.wait(settings[:upload_timeout].to_f) : false
       end
@@ -75,6 +77,7 @@ module DatadogProfiling
 
       # Delivers every last profile, in a process that is ending. Returns the settings if the Collector was running.
       def depart(abruptly:)
+        contain("search the heap") { settle(:shutdown_timeout) } unless abruptly
         settings = @settings
         contain("deliver the last profile") do
           refresh
@@ -108,6 +111,14 @@ module DatadogProfiling
         stop_at_exit
         prepare_threads(settings)
         true
+      end
+
+      # Has the heap searched for the profile that is about to end, for as long as that setting allows.
+      def settle(timeout)
+        settings = @settings
+        return if !settings&.[](:retainers) || Native.settle(settings[timeout].to_f)
+
+        Log.warn("a profile lacks the newest retainers, because the search took longer than #{timeout} allows")
       end
 
       def adopt(thread)

@@ -37,7 +37,8 @@ module DatadogProfiling
     # What the sampler needs.
     def sampling
       values = Table::SAMPLING.keys.to_h { |name| [name, self[name]] }
-      values[:allocation_enabled] ||= values[:allocation_exact]
+      values[:heap_enabled] ||= values[:retainers]
+      values[:allocation_enabled] ||= values[:allocation_exact] || values[:retainers]
       if values[:heap_enabled] && !values[:allocation_enabled]
         warn("#{origin(:heap_enabled)} needs DD_PROFILING_ALLOCATION_ENABLED=true, so heap profiling is off.")
         values[:heap_enabled] = false

@@ -4,10 +4,12 @@
 #![forbid(unsafe_code)]
 
 pub mod allocation_pace;
+pub mod byte_pace;
 mod clocks;
 pub mod governor;
 mod random;
 mod resampler;
+mod stride;
 pub mod thread_clock;
 
 pub use clocks::Clocks;

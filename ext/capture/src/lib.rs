@@ -1,10 +1,12 @@
 //! What every source of samples builds on: the threads of a Ractor, what each is working on, and the walk that turns
 //! a thread's stack into records in the queue. It knows no source, and reads no global state of the profiler's.
 
+mod blocks;
 mod clocks;
 pub mod context;
 pub mod counters;
 pub mod lab;
+mod live;
 pub mod naming;
 pub mod notes;
 mod per_thread;
@@ -15,7 +17,9 @@ mod thread;
 mod unnamed;
 mod walk;
 
+pub use blocks::{Block, Blocks};
 pub use clocks::SystemClocks;
+pub use live::{Birth, LiveBlocks, Piece, SampledBlock};
 pub use per_thread::PerThread;
 pub use ractor::{ProcessState, Ractor, StackReader};
 pub use registry::{NewThread, Registry};

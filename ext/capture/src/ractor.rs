@@ -10,6 +10,7 @@ use vm::os::clock;
 use vm::private::{FrameBuffer, Vm};
 use vm::token::{Gvl, current_thread};
 
+use crate::blocks::Blocks;
 use crate::clocks::SystemClocks;
 use crate::context::NewRequests;
 use crate::counters::{Counters, Loss};
@@ -29,6 +30,7 @@ pub struct ProcessState {
     pub interval: Atomic<u64>,
     /// Some of the process's Ruby threads burn CPU time that no tick or clock of ours can see.
     pub has_unseen_threads: Atomic<bool>,
+    pub blocks: Blocks,
     pub counters: Counters,
     pub notes: Sentences,
     pub new_requests: NewRequests,

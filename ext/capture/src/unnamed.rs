@@ -20,7 +20,8 @@ use crate::thread::ThreadHandle;
 pub const MAX_WAITING: usize = 2048;
 
 /// Stands for a stack that has no ID yet. The source that asked for it is told the ID once there is one.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// Later ones are greater.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PendingStack(NonZeroU64);
 
 /// The frames of one walk, with the records that were made of it.
@@ -40,7 +41,9 @@ impl Unnamed {
     /// otherwise fill the backlog.
     fn absorb(&mut self, next: &Self) -> bool {
         let [new] = next.records[..] else { return false };
-        if next.pending.is_some() || !matches!(new.event.kind.measure, Measure::Count(_)) || self.frames != next.frames
+        if next.pending.is_some()
+            || !matches!(new.event.kind.measure, Measure::ExactCount(_))
+            || self.frames != next.frames
         {
             return false;
         }

@@ -88,6 +88,11 @@ impl<'a> Walk<'a> {
         Self::begin(ractor, thread, in_signal, |_, _, _| Ok(stack))
     }
 
+    /// For what no Ruby code has done. `stack` must be one of the placeholders.
+    pub fn without_thread(ractor: &'a Ractor, stack: StackId) -> Self {
+        Self { ractor, tables: None, origin: Origin { stack, ..Origin::default() }, unnamed: None }
+    }
+
     /// What can be said of a thread without taking any lock.
     #[inline]
     fn skipped(ractor: &'a Ractor, thread: &Thread) -> Self {
@@ -150,6 +155,17 @@ impl<'a> Walk<'a> {
     pub fn pending_stack(&mut self) -> Option<PendingStack> {
         let unnamed = self.unnamed.as_mut()?;
         Some(*unnamed.pending.get_or_insert_with(|| self.ractor.unnamed.lock().new_pending_stack()))
+    }
+
+    /// Its origin, for a later [`Self::emit_at`]. `None` if its frames have yet to be named. Whoever keeps it must mark
+    /// its IDs.
+    pub fn lasting_origin(&self) -> Option<Origin> {
+        self.unnamed.is_none().then_some(self.origin)
+    }
+
+    /// Makes one record with the stack and labels of an earlier walk.
+    pub fn emit_at(&mut self, origin: Origin, event: Event, end_ns: u64, values: [u64; 2]) {
+        self.ractor.enqueue(Record { origin, event, end_ns, values });
     }
 
     /// Makes one record with this walk's stack and labels. `end_ns` is by the monotonic clock.

@@ -36,8 +36,6 @@ pub struct User {
     /// That of its recording, which opens a little after it has joined.
     pub id: RecordingId,
     pub sampling: Arc<Sampling>,
-    /// The period of a block that has ended, until Ruby fetches it.
-    pub ended: Option<Ended>,
 }
 
 #[derive(Default)]

@@ -1,9 +1,12 @@
 //! Gives each source a hook of its own for Ruby's events, and configures the sources, which is when they ask for it.
 
+use std::cell::Cell;
+
 use capture::{Thread, Walk};
 use magnus::Ruby;
-use sources::{Host, SampledObject, Setup, Source};
+use sources::{Host, MallocUse, SampledObject, Setup, Source};
 use vm::events::{self, Event, Hook};
+use vm::malloc::{self, Call, Domain, Reach};
 use vm::token::{Gvl, InHook};
 
 use crate::control::User;
@@ -44,11 +47,71 @@ impl Host for Profiler {
     }
 }
 
+/// Leads calls of `malloc` to the sampler. A forked child has the hooks before it has a profiler.
+struct ToSampler;
+
+impl malloc::Listener for ToSampler {
+    #[inline]
+    fn skips(domain: Domain, lane: usize, bytes: u64) -> bool {
+        Profiler::existing().is_none_or(|profiler| profiler.sampler.mallocs.pace(domain).skips(lane, bytes))
+    }
+
+    #[inline]
+    fn may_follow(address: usize) -> bool {
+        Profiler::existing().is_some_and(|profiler| profiler.sampler.ractor.process.blocks.may_have(address))
+    }
+
+    fn released(address: usize) {
+        Profiler::enter(Part::PROFILING, |profiler| drop(profiler.sampler.ractor.process.blocks.take(address)));
+    }
+
+    fn called(call: &mut dyn Call) {
+        Profiler::enter(Part::PROFILING, |profiler| {
+            profiler.sampler.malloc_called(call);
+            if call.domain() == Domain::Ruby {
+                profiler.relieve_queue_if_free();
+            }
+        });
+    }
+}
+
+/// What the sources ask of `malloc` as they are configured, by domain.
+#[derive(Default)]
+struct MallocUses([Cell<Option<MallocUse>>; 2]);
+
+impl MallocUses {
+    fn add(&self, domain: Domain, new: MallocUse) -> Result<(), &'static str> {
+        let reach = if domain == Domain::Ruby { Reach::Ruby } else { Reach::Everything };
+        malloc::set::<ToSampler>(reach.max(malloc::reach()))?;
+        let old = self.0[domain as usize].get().unwrap_or_default();
+        let (is_exact, follows_blocks) = (old.is_exact || new.is_exact, old.follows_blocks || new.follows_blocks);
+        self.0[domain as usize].set(Some(MallocUse { is_exact, follows_blocks }));
+        Ok(())
+    }
+
+    /// Also removes the hooks that nobody has asked for. One that cannot be removed does no harm.
+    fn apply(self, sampler: &Sampler) {
+        let [of_ruby, native] = self.0.map(Cell::into_inner);
+        sampler.mallocs.use_for(Domain::Ruby, of_ruby);
+        sampler.mallocs.use_for(Domain::Native, native);
+        let reach = native.map(|_| Reach::Everything).or(of_ruby.map(|_| Reach::Ruby));
+        let _ = malloc::set::<ToSampler>(reach.unwrap_or_default());
+        if ![of_ruby, native].into_iter().flatten().any(|wanted| wanted.follows_blocks) {
+            sampler.ractor.process.blocks.clear();
+        }
+    }
+}
+
 /// Switches each source on or off to suit the users' settings. `first` are those that the profiler was started with.
 pub fn configure_sources(ruby: &Ruby, gvl: &Gvl, sampler: &Sampler, first: &Sampling, users: &[User]) {
     let all: Vec<_> = users.iter().map(|user| &user.sampling.for_sources).collect();
     let (against_gc, against_allocations) =
         (environment::against_gc_hooks(ruby), environment::against_allocation_hook(ruby));
+    let malloc_uses = MallocUses::default();
+    let watch_malloc = |domain, wanted| match users.iter().all(|user| user.sampling.malloc_hooks) {
+        true => malloc_uses.add(domain, wanted),
+        false => Err("DD_PROFILING_MALLOC_HOOKS_ENABLED is false"),
+    };
     sources::each!(sampler.sources, |PLACE, source| {
         let (parts, part) = (&sampler.parts, Part(PLACE));
         let setup = Setup {
@@ -61,6 +124,7 @@ pub fn configure_sources(ruby: &Ruby, gvl: &Gvl, sampler: &Sampler, first: &Samp
             against_gc_hooks: against_gc.as_deref(),
             against_allocation_hook: against_allocations.as_deref(),
             listen: &|events| HOOKS[PLACE].set::<ToSource<PLACE>>(gvl, events),
+            watch_malloc: &watch_malloc,
             prepare_uneven_ticks: &|| sampler.triggers.start_ticker(&sampler.ractor),
         };
         if !parts.has_failed(part) && parts.contain(part, || source.configure(&setup)) == Some(true) {
@@ -69,10 +133,13 @@ pub fn configure_sources(ruby: &Ruby, gvl: &Gvl, sampler: &Sampler, first: &Samp
             stop::<PLACE>(gvl, sampler, source);
         }
     });
+    malloc_uses.apply(sampler);
 }
 
 pub fn stop_sources(gvl: &Gvl, sampler: &Sampler) {
     sources::each!(sampler.sources, |PLACE, source| stop::<PLACE>(gvl, sampler, source));
+    MallocUses::default().apply(sampler);
+    sampler.mallocs.forget_samples();
 }
 
 fn stop<const PLACE: usize>(gvl: &Gvl, sampler: &Sampler, source: &impl Source) {

@@ -58,21 +58,21 @@ impl Session<'_> {
         self.profiler.periods.lock().open(sampler, id, options, process);
     }
 
-    /// Ends a block's recording, and keeps its period for [`Self::fetch_period`].
-    pub fn close_recording(&mut self, id: RecordingId) {
-        let ended = self.end_period(id, Next::Nothing);
-        self.profiler.periods.lock().recordings.remove(id);
-        if let (Some(user), Some(ended)) = (self.control.user(id), ended) {
-            user.ended = Some(ended);
-        }
+    /// A block has returned. Its recording takes no more, and waits for [`Self::fetch_period`].
+    pub fn stop_recording(&mut self, id: RecordingId) {
+        self.flush(id);
+        self.profiler.periods.lock().stop(&self.profiler.sampler, id);
     }
 
     /// The period of a block: as it ended, or else as it is so far.
     pub fn fetch_period(&mut self, id: RecordingId) -> Option<Ended> {
-        self.control.user(id)?.ended.take().or_else(|| {
-            self.flush(id);
-            self.profiler.periods.lock().copy(&self.profiler.sampler, id)
-        })
+        self.flush(id);
+        let (sampler, mut periods) = (&self.profiler.sampler, self.profiler.periods.lock());
+        if periods.recordings.get_mut(id)?.is_stopped() {
+            periods.end(sampler, id, Next::Nothing)
+        } else {
+            periods.copy(sampler, id)
+        }
     }
 
     pub fn start_collector(&mut self, sampling: Sampling, config: Config, process: Process) -> Result<(), String> {
@@ -134,7 +134,7 @@ impl Session<'_> {
 
     fn add_user(&mut self, sampling: Sampling) -> Result<RecordingId, String> {
         let (id, sampling) = (RecordingId::unused(), Arc::new(sampling));
-        self.control.users.push(User { id, sampling: sampling.clone(), ended: None });
+        self.control.users.push(User { id, sampling: sampling.clone() });
         if self.control.users.len() == 1 {
             self.start_up(&sampling).inspect_err(|_| self.leave(id))?;
             self.control.started_with = Some(sampling);

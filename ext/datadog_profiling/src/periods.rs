@@ -41,6 +41,11 @@ impl Periods {
         self.recordings.insert(id, Recording::open(options, process, sampler.readings()));
     }
 
+    pub fn stop(&mut self, sampler: &Sampler, id: RecordingId) {
+        self.drain(&sampler.ractor);
+        self.recordings.get_mut(id).into_iter().for_each(|recording| recording.stop(sampler.readings()));
+    }
+
     /// Returns how many records there were.
     pub fn drain(&mut self, Ractor { queue, process, .. }: &Ractor) -> usize {
         let (recordings, interval) = (&mut self.recordings, self.governor.requested_interval());
@@ -110,7 +115,13 @@ impl Periods {
             unfinished: self.in_flight.unfinished(),
             postpones_unnamed: next == Next::AnotherPeriod,
             epoch_offset_ns: clock::epoch_offset(),
-            audit: Audit { mode, overhead_target_percentage, notes: sampler.notes(), ..Audit::default() },
+            audit: Audit {
+                mode,
+                overhead_target_percentage,
+                notes: sampler.notes(),
+                bytes_per_sample: sampler.mallocs.stride(),
+                ..Audit::default()
+            },
         }
     }
 

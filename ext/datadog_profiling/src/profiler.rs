@@ -3,6 +3,8 @@
 //! It is never freed, so a late signal or hook finds it valid. A forked child abandons its parent's, whose locks may
 //! be held by threads that the child lacks, and makes its own.
 
+use std::sync::MutexGuard;
+
 use concurrency::{Atomic, Lock};
 use vm::os::clock;
 
@@ -53,10 +55,20 @@ impl Profiler {
     /// For producers that can outrun the recorder. It must be called with none of the sampler's locks held.
     #[inline]
     pub fn relieve_queue(&self) {
+        self.relieve_queue_with(|| Some(self.periods.lock()));
+    }
+
+    /// The same, for a caller that cannot know which locks its thread holds.
+    pub fn relieve_queue_if_free(&self) {
+        self.relieve_queue_with(|| self.periods.try_lock());
+    }
+
+    #[inline]
+    fn relieve_queue_with<'a>(&'a self, lock: impl FnOnce() -> Option<MutexGuard<'a, Periods>>) {
         let ractor = &self.sampler.ractor;
         if ractor.queue.backlog() > ractor.queue.capacity() / 2 {
             let started = clock::thread_cpu();
-            self.periods.lock().drain(ractor);
+            lock().iter_mut().for_each(|periods| _ = periods.drain(ractor));
             ractor.counters().recorder_ns.add(clock::thread_cpu() - started);
         }
     }

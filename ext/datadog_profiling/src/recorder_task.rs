@@ -4,9 +4,11 @@
 use std::time::Duration;
 
 use concurrency::{Atomic, Lock};
+use export::fork_guard;
 use profile::Profile;
 use recording::RecordingId;
 use sources::Source;
+use vm::malloc::{self, Reach};
 use vm::os::clock;
 
 use crate::memory;
@@ -17,6 +19,8 @@ use crate::sampler::{Sampler, dispatch};
 const WATCH_EVERY_CPU_NS: u64 = 400_000_000;
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
+/// A library that is loaded goes unwatched for up to this long.
+const BETWEEN_LOOKS_FOR_LIBRARIES: Duration = Duration::from_millis(100);
 
 pub struct RecorderTask {
     sampler: &'static Sampler,
@@ -59,13 +63,19 @@ impl RecorderTask {
 }
 
 impl export::Provider for RecorderTask {
-    fn poll(&self) -> Duration {
+    fn poll(&self, period_left: Duration) -> Duration {
         let Sampler { parts, ractor, .. } = self.sampler;
         if !memory::fit_reserve(0) {
             parts.run_out_of_memory();
         }
         parts.report_failures(&ractor.process.notes);
         self.watch_application();
+        parts.while_running(|outside| dispatch!(self.sampler, |source| source.poll(ractor, outside, period_left)));
+        self.sampler.mallocs.advance(ractor.interval());
+        let watches_libraries = malloc::reach() == Reach::Everything;
+        if watches_libraries {
+            fork_guard::apart_from_forks(malloc::catch_up);
+        }
 
         let mut periods = self.periods.lock();
         periods.give_up_if_out_of_memory(self.sampler);
@@ -79,7 +89,7 @@ impl export::Provider for RecorderTask {
 
         let cpu = clock::thread_cpu();
         ractor.counters().recorder_ns.add(cpu - self.counted_at_cpu.replace(cpu));
-        self.next_pause(drained)
+        self.next_pause(drained).min(if watches_libraries { BETWEEN_LOOKS_FOR_LIBRARIES } else { LONGEST_PAUSE })
     }
 
     fn cut(&self) -> Option<Profile> {

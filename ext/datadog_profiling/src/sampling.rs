@@ -15,6 +15,7 @@ pub struct Sampling {
     pub no_signals: bool,
     pub sighandler_sampling: bool,
     pub private_vm_access: bool,
+    pub malloc_hooks: bool,
     /// All the other settings, which the sources read by name.
     #[serde(flatten)]
     pub for_sources: sources::Settings,

@@ -1,7 +1,8 @@
 //! Keeps forks and name lookups apart.
 //!
 //! `getaddrinfo` takes locks that no fork handler releases, so a child forked in the middle of one would hang at its
-//! own first lookup. The three public functions run in `pthread_atfork` handlers, and use only atomics and sleeps.
+//! own first lookup. So do the loader's lookups of libraries. The three functions that are named after forks run in
+//! `pthread_atfork` handlers, and use only atomics and sleeps.
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -28,7 +29,7 @@ pub fn after_fork_in_child() {
 }
 
 /// Runs a lookup once no fork is in progress, and holds forks off meanwhile.
-pub(crate) fn apart_from_forks<T>(lookup: impl FnOnce() -> T) -> T {
+pub fn apart_from_forks<T>(lookup: impl FnOnce() -> T) -> T {
     GUARD.apart_from_forks(lookup)
 }
 

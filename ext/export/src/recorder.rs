@@ -21,8 +21,8 @@ const MAX_SUBMITTED: usize = 8;
 
 /// Where profiles come from. Both methods run on the recorder's thread.
 pub trait Provider: Send + Sync + 'static {
-    /// Drains the sample queue, and says how long until it wants the next poll.
-    fn poll(&self) -> Duration;
+    /// Drains the sample queue, and says how long until it wants the next poll. The period ends after `period_left`.
+    fn poll(&self, period_left: Duration) -> Duration;
     /// Ends the period.
     fn cut(&self) -> Option<Profile>;
 }
@@ -176,13 +176,17 @@ impl Worker {
         if self.provider.is_none() {
             return Duration::MAX;
         }
-        let to_cut = self.period.map_or(Duration::MAX, |period| period.saturating_sub(self.began.elapsed()));
-        self.next_poll.saturating_duration_since(Instant::now()).min(to_cut)
+        self.next_poll.saturating_duration_since(Instant::now()).min(self.period_left())
+    }
+
+    fn period_left(&self) -> Duration {
+        self.period.map_or(Duration::MAX, |period| period.saturating_sub(self.began.elapsed()))
     }
 
     fn poll_if_due(&mut self) {
+        let period_left = self.period_left();
         if Instant::now() >= self.next_poll
-            && let Some(pause) = self.ask(|provider| provider.poll())
+            && let Some(pause) = self.ask(|provider| provider.poll(period_left))
         {
             self.next_poll = Instant::now() + pause;
         }

@@ -55,12 +55,13 @@ fn assemble(ended: &Ended) -> Profile {
     }
     for (position, calibration) in ended.calibrations.iter().enumerate().filter(|(_, of_type)| of_type.unseen > 0) {
         let place = (assembly.stacks.copy(&mut assembly.out, StackId::SKIPPED), LabelSetId::EMPTY);
-        assembly.counts_of(&ended.filter.types[position..=position]).add(place, [calibration.unseen as f64, 0.0]);
+        assembly.counts_of(&ended.filter.types[position..=position]).add(place, [calibration.unseen as f64, 0.0, 0.0]);
     }
     for estimate in &ended.estimates {
         let stack = assembly.stack(estimate.stack, estimate.event.kind);
         let place = (stack, assembly.labelling.of_estimate(&mut assembly.out, estimate, stack));
-        assembly.counts_of(estimate.event.kind.counted_types().unwrap_or_default()).add(place, estimate.values);
+        let [first, second] = estimate.values;
+        assembly.counts_of(estimate.event.kind.counted_types().unwrap_or_default()).add(place, [first, second, 0.0]);
     }
     let Assembly { mut out, counts, .. } = assembly;
     counts.into_iter().for_each(|counts| counts.write(&mut out));
@@ -96,18 +97,19 @@ impl Assembly<'_> {
     }
 
     fn add_count(&mut self, origin: Origin, event: Event, types: &[SampleType], sum: Sum) {
-        let mut values = sum.values.map(|value| value as f64 / PARTS as f64);
-        if let (Measure::EstimatedCount(_), Some(position)) = (event.kind.measure, self.ended.filter.position(types[0]))
-        {
-            values[0] *= self.ended.calibrations[position].scale;
-        }
+        let scale = match (event.kind.measure, self.ended.filter.position(types[0])) {
+            (Measure::EstimatedCount(_), Some(position)) => self.ended.calibrations[position].scale,
+            _ => 1.0,
+        };
+        let [first, second] = sum.values.map(|value| scale * value as f64 / PARTS as f64);
         let place = self.place(origin, event);
-        self.counts_of(types).add(place, values);
+        let records = if matches!(event.kind.measure, Measure::ExactCount(_)) { first } else { sum.records as f64 };
+        self.counts_of(types).add(place, [first, second, records]);
     }
 
     fn counts_of(&mut self, types: &[SampleType]) -> &mut Counts {
         let column = |value: usize| Some(TIME_TYPES.len() + self.ended.filter.position(*types.get(value)?)?);
-        let columns = [column(0), column(1)];
+        let columns = [0, 1, 2].map(column);
         let known = self.counts.iter().position(|counts| counts.columns == columns).unwrap_or(self.counts.len());
         if known == self.counts.len() {
             self.counts.push(Counts { columns, sums: Sums::default() });
@@ -116,22 +118,21 @@ impl Assembly<'_> {
     }
 }
 
-/// Pairs of fractional amounts, by stack and labels.
+/// Fractional amounts, by stack and labels.
 struct Counts {
     /// Where each amount goes in a sample's values, if the recording has its type.
-    columns: [Option<usize>; 2],
-    sums: Sums<LabelSetId, [f64; 2]>,
+    columns: [Option<usize>; 3],
+    sums: Sums<LabelSetId, [f64; 3]>,
 }
 
 impl Counts {
-    fn add(&mut self, place: (StackId, LabelSetId), values: [f64; 2]) {
-        let sum = self.sums.sum(place);
-        *sum = [sum[0] + values[0], sum[1] + values[1]];
+    fn add(&mut self, place: (StackId, LabelSetId), values: [f64; 3]) {
+        self.sums.sum(place).iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
     }
 
     /// Carries each rounding error to the next sample, so that the totals stay exact.
     fn write(self, out: &mut ProfileBuilder) {
-        let mut carried = [0.0; 2];
+        let mut carried = [0.0; 3];
         for ((stack, labels), amounts) in self.sums.entries {
             let mut values: Values = smallvec![0; out.profile().sample_types.len()];
             for ((column, amount), carry) in self.columns.into_iter().zip(amounts).zip(&mut carried) {

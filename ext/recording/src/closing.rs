@@ -1,5 +1,9 @@
 //! What a source may ask of a period that is ending, and add to it.
 
+use std::ops::RangeInclusive;
+
+use profile::metadata::Memory;
+
 use crate::ended::{Calibration, Estimate};
 use crate::filter::{Filter, Scope};
 use crate::kind::SampleType;
@@ -13,6 +17,10 @@ pub struct Closing<'a> {
     pub now: u64,
     /// The CPU time that the process has burned in this period beyond that of all records and of the profiler.
     pub unexplained_cpu_ns: u64,
+    /// Where the resident memory is, if a source knows.
+    pub memory: Option<Memory>,
+    /// When what is alive must have been allocated, to be the recording's.
+    pub(crate) births: RangeInclusive<u64>,
     pub(crate) filter: &'a Filter,
     pub(crate) calibrations: &'a [Calibration],
     pub(crate) period: &'a mut Period,
@@ -24,9 +32,10 @@ impl Closing<'_> {
         self.filter.position(sample_type).is_some()
     }
 
-    /// Whether the recording is about what that thread did for that request.
-    pub fn covers(&self, thread: ThreadId, request: RequestId) -> bool {
-        self.filter.scope.has(thread, request)
+    /// Whether the recording is about what that thread did for that request at that time, which may be before this
+    /// period.
+    pub fn covers(&self, thread: ThreadId, request: RequestId, at: u64) -> bool {
+        self.filter.scope.has(thread, request) && self.births.contains(&at)
     }
 
     /// What this period's estimated counts of that type are multiplied by.

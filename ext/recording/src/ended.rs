@@ -20,6 +20,8 @@ pub struct Estimate {
     /// Its kind must be one that counts.
     pub event: Event,
     pub endpoint: Option<Arc<str>>,
+    /// Further labels, by their keys. Past the limit on distinct values, those of the earlier estimates are kept.
+    pub texts: Vec<(&'static str, Arc<str>)>,
     pub values: [f64; 2],
 }
 
@@ -27,7 +29,7 @@ pub struct Estimate {
 #[derive(Clone, Copy)]
 pub struct Calibration {
     pub scale: f64,
-    /// What the true total has beyond the exact counts, if there is no estimate to scale.
+    /// What the true total has beyond the exact counts and the scaled ones.
     pub unseen: u64,
 }
 

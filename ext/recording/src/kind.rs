@@ -32,9 +32,13 @@ pub enum Measure {
     /// nothing has changed.
     PolledTime,
     /// Amounts of one or two sample types, made by [`amount`]. They have no timestamp, and are summed by their stack
-    /// and labels.
+    /// and labels. A third type counts the records.
     Count(&'static [SampleType]),
-    /// The same, but where the true total of the first type is known, the first values are scaled to add up to it.
+    /// The same, of things that are counted one by one. Records may be added up early, so a third type repeats the
+    /// first.
+    ExactCount(&'static [SampleType]),
+    /// Like `Count`, but where the true total of the first type is known, both values are scaled so that the first
+    /// add up to it.
     EstimatedCount(&'static [SampleType]),
 }
 
@@ -70,7 +74,7 @@ impl Kind {
     #[inline]
     pub fn counted_types(&self) -> Option<&'static [SampleType]> {
         match self.measure {
-            Measure::Count(types) | Measure::EstimatedCount(types) => Some(types),
+            Measure::Count(types) | Measure::ExactCount(types) | Measure::EstimatedCount(types) => Some(types),
             Measure::SampledTime | Measure::MeasuredTime | Measure::PolledTime => None,
         }
     }

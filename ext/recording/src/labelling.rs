@@ -53,6 +53,7 @@ impl<'a> Labelling<'a> {
         let (mut set, of_leaf) = (Labels::new(), self.of_leaf(out, estimate.event.kind, stack));
         self.event(out, estimate.event, of_leaf, &mut set);
         set.extend(estimate.endpoint.as_ref().and_then(|endpoint| self.bounded(out, labels::ENDPOINT, endpoint)));
+        set.extend(estimate.texts.iter().filter_map(|(key, text)| self.bounded(out, key, text)));
         out.label_set(&set)
     }
 

@@ -37,7 +37,7 @@ impl CpuTotals {
                 self.samples = combine(self.samples, (cpu > 0).into());
             }
             Measure::MeasuredTime => self.measured_ns = combine(self.measured_ns, cpu),
-            Measure::Count(_) | Measure::EstimatedCount(_) => {}
+            Measure::Count(_) | Measure::ExactCount(_) | Measure::EstimatedCount(_) => {}
         }
     }
 }

@@ -18,6 +18,9 @@ use crate::record::{self, Record};
 
 /// Past this many in a period, the name of a request is kept only if a sample has its number.
 const MAX_NAMES: usize = 65_536;
+/// Estimates that fall further short of the true total have missed something, such as a rush between two ticks. The
+/// rest is then left without a stack, and is not given to the lines that happen to have samples.
+const LARGEST_SCALE: f64 = 2.0;
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -54,6 +57,8 @@ pub struct Recording {
     options: Options,
     pub process: Process,
     start: Readings,
+    /// The readings at which it stopped taking records, if it has.
+    stop: Option<Readings>,
     period: Period,
     /// One for each of the filter's types.
     counted: Vec<Counted>,
@@ -82,13 +87,25 @@ impl Recording {
         &self.start
     }
 
+    /// Takes no more records. Its period will end as of these readings, but for what is alive, which is judged then.
+    pub fn stop(&mut self, readings: Readings) {
+        self.stop = Some(readings);
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.stop.is_some()
+    }
+
     /// `sampler_interval` is the interval that the sampler has been asked to run at.
     pub fn add(&mut self, record: Record, sampler_interval: u64) {
+        if self.is_stopped() {
+            return;
+        }
         let Options { filter, interval, .. } = &self.options;
         let (kind, is_in_scope) = (record.event.kind, filter.scope.has(record.origin.thread, record.origin.request));
         if let Some(types) = kind.counted_types() {
             let Some(counted) = filter.position(types[0]).map(|position| &mut self.counted[position]) else { return };
-            let is_exact = matches!(kind.measure, Measure::Count(_));
+            let is_exact = !matches!(kind.measure, Measure::EstimatedCount(_));
             *(if is_exact { &mut counted.exact } else { &mut counted.estimated }) += record.values[0];
         } else if !is_in_scope {
             self.cpu_out_of_scope += record.values[0];
@@ -108,7 +125,7 @@ impl Recording {
     /// `is_sampled` says that some record has its number. Its name is kept even if it is out of scope, since a wait
     /// that is in scope may blame it.
     pub fn add_request(&mut self, request: &FinishedRequest, is_sampled: bool) {
-        if self.scope().has(request.thread, request.id) {
+        if self.scope().has(request.thread, request.id) && !self.is_stopped() {
             self.endpoints.add(request);
         }
         if self.names.len() < MAX_NAMES * if is_sampled { 8 } else { 1 } {
@@ -131,6 +148,7 @@ impl Recording {
         complete: impl FnOnce(&mut Closing) -> Option<Snapshot>,
     ) -> Option<Ended> {
         let PeriodEnd { readings, unfinished, postpones_unnamed, epoch_offset_ns, audit } = end;
+        let readings = self.stop.take().unwrap_or(readings);
         let mut period = self.take_period(if postpones_unnamed { &unfinished } else { &[] });
         let calibrations = self.take_calibrations(&readings);
         let audit = self.audit(&period, &readings, audit);
@@ -139,13 +157,15 @@ impl Recording {
             is_continuous: self.options.is_continuous,
             now: readings.now,
             unexplained_cpu_ns: audit.actual_cpu_ns.saturating_sub(audit.sampled_cpu_ns + audit.overhead_ns),
+            memory: None,
+            births: if self.options.is_continuous { 0..=u64::MAX } else { self.start.now..=readings.now },
             filter: &self.options.filter,
             calibrations: &calibrations,
             period: &mut period,
             estimates: Vec::new(),
         };
         let dictionary = complete(&mut closing)?;
-        let estimates = closing.estimates;
+        let Closing { estimates, memory, .. } = closing;
 
         let endpoints = std::mem::take(&mut self.endpoints);
         let metadata = Metadata {
@@ -154,7 +174,7 @@ impl Recording {
             audit,
             endpoints: endpoints.totals(),
             slowest_requests: endpoints.slowest(epoch_offset_ns),
-            memory: None,
+            memory,
         };
         let time = self.start.now..readings.now;
         (self.start, self.cpu_out_of_scope) = (readings, 0);
@@ -193,13 +213,13 @@ impl Recording {
             let Counted { exact, estimated } = std::mem::take(counted);
             let total =
                 end.true_total_since(&self.start, sample_type).filter(|_| calibrated_types.contains(&sample_type));
-            match total.map(|total| total.saturating_sub(exact / PARTS)) {
-                Some(rest) if estimated > 0 => {
-                    Calibration { scale: (rest * PARTS) as f64 / estimated as f64, unseen: 0 }
-                }
-                Some(unseen) if *scope == Scope::Process => Calibration { scale: 1.0, unseen },
-                _ => Calibration { scale: 1.0, unseen: 0 },
-            }
+            let Some(rest) = total.map(|total| total.saturating_sub(exact / PARTS) as f64) else {
+                return Calibration { scale: 1.0, unseen: 0 };
+            };
+            let estimated = estimated as f64 / PARTS as f64;
+            let scale = if estimated > 0.0 { LARGEST_SCALE.min(rest / estimated) } else { 1.0 };
+            let unseen = if *scope == Scope::Process { (rest - scale * estimated).round() as u64 } else { 0 };
+            Calibration { scale, unseen }
         };
         types.iter().zip(&mut self.counted).map(calibrate).collect()
     }

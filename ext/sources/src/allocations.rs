@@ -1,23 +1,25 @@
 //! Allocations, from Ruby's hook for new objects. In a busy program each tick turns the hook on for a short window,
-//! and [`Pace`] decides which of the objects in it are sampled.
+//! and [`Pace`] decides which of the objects in it are sampled. The bytes are those of the objects' slots, and of
+//! the buffers that Ruby takes from `malloc`.
 
-use accounting::allocation_pace::{Opening, Pace, Progress, RunningThread, Verdict};
+use accounting::allocation_pace::{Opening, Pace, Progress, RunningThread, Verdict, Weight};
 use capture::counters::charge;
-use capture::{Ractor, SystemClocks, Thread, ThreadHandle, Walk};
+use capture::{Ractor, SampledBlock, SystemClocks, Thread, ThreadHandle, Walk};
 use concurrency::{Atomic, Counter, Lock, Reading};
 use profile::names::{labels, types};
 use rb_sys::RUBY_INTERNAL_EVENT_NEWOBJ as NEW_OBJECT;
 use recording::Options;
 use recording::kind::{Kind, Measure, SampleType, Value, amount};
 use recording::record::Event;
+use vm::malloc::Domain;
 use vm::object::NewObject;
 use vm::os::clock;
 use vm::private::AllocationSwitch;
 use vm::token::{Alive, Gvl, InHook, OnThread};
-use vm::{events, gc};
+use vm::{buffers, events, gc};
 
 use crate::settings::Settings;
-use crate::source::{Figure, Host, SampledObject, Setup, Source};
+use crate::source::{Figure, Host, MallocUse, SampledObject, Setup, Source};
 
 /// While somebody else keeps the hook on between our windows, it looks again after this many objects.
 const RECHECK_EVERY: u64 = 4096;
@@ -25,11 +27,20 @@ const RECHECK_EVERY: u64 = 4096;
 const ALWAYS_ON: &str =
     "the allocation hook is always on, which slows each allocation: it can be switched only with private VM access";
 
-const TYPES: &[SampleType] = &[types::ALLOC_SAMPLES, types::ALLOC_SAMPLES_UNSCALED];
+const TRANSIENT: &str = "allocated bytes lack the buffers of up to 32 kB that arrays, hashes and objects are born with, \
+                         which Ruby takes from an arena of its own before 3.3";
+
+const TYPES: &[SampleType] = &[types::ALLOC_SAMPLES, types::ALLOC_SIZE, types::ALLOC_SAMPLES_UNSCALED];
 const LABELS: &[(&str, Value)] = &[(labels::ALLOCATION_CLASS, Value::Text(0)), (labels::VM_TYPE, Value::Text(1))];
 
-static SAMPLED: Kind = Kind { measure: Measure::EstimatedCount(TYPES), labels: LABELS, leaf: None };
-static COUNTED: Kind = Kind { measure: Measure::Count(TYPES), labels: LABELS, leaf: None };
+static ESTIMATED: Kind = Kind { measure: Measure::EstimatedCount(TYPES), labels: LABELS, leaf: None };
+static SAMPLED: Kind = Kind { measure: Measure::Count(TYPES), labels: LABELS, leaf: None };
+static COUNTED: Kind = Kind { measure: Measure::ExactCount(TYPES), labels: LABELS, leaf: None };
+static BUFFER: Kind = Kind {
+    measure: Measure::Count(&[types::ALLOC_SIZE]),
+    labels: &[(labels::ALLOCATION_CLASS, Value::Fixed(labels::BUFFER))],
+    leaf: None,
+};
 
 /// Which objects become samples.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -59,6 +70,9 @@ pub struct Allocations {
     switch: Atomic<Option<&'static AllocationSwitch>>,
     is_windowed: Atomic<bool>,
     last_tick: LastTick,
+    /// The hook has been turned on for the first object after a wait.
+    follows_wait: Atomic<bool>,
+    sees_buffers: Atomic<bool>,
     /// What safe points have taken since that tick, and the hook has yet to leave out of the window.
     safe_points_ns: Counter,
     /// The sum of the weights of all ticks. The pace is set by the objects for each such nanosecond.
@@ -111,7 +125,7 @@ impl Allocations {
         listen(NEW_OBJECT);
         let cost = without_hook.map_or(0.0, |without_hook| (time_allocation(gvl) - without_hook).clamp(10.0, 300.0));
         let budget = self.switch.get().map(|_| Self::SHARE_OF_OVERHEAD * overhead_target);
-        *self.pace.lock() = Pace::new(budget, cost, self.progress(gvl));
+        *self.pace.lock() = Pace::new(budget, cost, self.progress(gvl), ractor.interval());
         self.last_tick.at.clear();
         self.count_down_from(1);
         self.selection.set(selection);
@@ -126,22 +140,26 @@ impl Allocations {
 
     /// Lets the pace judge an object, and turns the hook off if its window has closed. `sample` takes a sample of that
     /// weight, and returns how long that took.
-    fn judge(&self, ractor: &Ractor, hook: &InHook, thread: &Thread, sample: impl FnOnce(f64) -> u64) -> Option<()> {
+    fn judge(&self, ractor: &Ractor, hook: &InHook, thread: &Thread, sample: impl FnOnce(Weight) -> u64) -> Option<()> {
         let mut pace = self.pace.try_lock()?;
-        match self.take_opening(ractor) {
+        let (opening, follows_wait) = (self.take_opening(ractor), self.follows_wait.replace(false));
+        if opening.is_some() || follows_wait {
+            pace.look(self.progress(hook), running_thread(thread), follows_wait);
+        }
+        match opening {
             Some(opening) => pace.open(opening, self.safe_points_ns.take(), &SystemClocks),
-            None => pace.note_sampling(self.safe_points_ns.take()),
+            None => pace.note_lost_time(self.safe_points_ns.take()),
         }
         let objects = self.step.get();
         ractor.counters().hooks_ns.bump(pace.cost_of(objects));
         let verdict = pace.judge(objects, running_thread(thread), &SystemClocks);
         if let Verdict::Sample(weight) = verdict {
-            pace.note_sampling(sample(weight));
+            pace.note_sample(sample(weight));
         }
         if !matches!(verdict, Verdict::Pass) {
             pace.adapt(self.progress(hook), ractor.interval());
-            self.is_windowed.set(pace.is_windowed());
         }
+        self.is_windowed.set(pace.is_windowed());
         let is_idle = matches!(verdict, Verdict::Closed) && pace.is_windowed();
         let kept_on_by_others = is_idle && !self.switch.get()?.turn_off(hook);
         self.count_down_from(if kept_on_by_others { RECHECK_EVERY } else { pace.next_step() });
@@ -149,23 +167,50 @@ impl Allocations {
     }
 
     /// `weight` is `None` when every object is counted.
-    fn emit(&self, walk: &mut Walk, hook: &InHook, object: NewObject, weight: Option<f64>, now: u64) -> SampledObject {
+    fn emit(
+        &self,
+        walk: &mut Walk,
+        hook: &InHook,
+        object: NewObject,
+        weight: Option<Weight>,
+        now: u64,
+    ) -> SampledObject {
         let names = walk.tables().and_then(|tables| {
             tables.dictionary.make_room();
             let class = tables.intern_name(|name| object.class_name(hook, name))?;
             Some((class, tables.dictionary.string(object.vm_type().as_bytes())?))
         });
-        let ((class, vm_type), is_exact, weight) = (names.unwrap_or_default(), weight.is_none(), weight.unwrap_or(1.0));
-        let event = Event { kind: if is_exact { &COUNTED } else { &SAMPLED }, details: [class.0, vm_type.0] };
-        walk.emit(event, now, [amount(weight), amount(1.0)]);
+        let ((class, vm_type), is_exact) = (names.unwrap_or_default(), weight.is_none());
+        let weight = weight.unwrap_or(Weight { objects: 1.0, needs_scaling: false });
+        let kind = match weight {
+            Weight { needs_scaling: true, .. } => &ESTIMATED,
+            Weight { objects: 1.0, .. } => &COUNTED,
+            _ => &SAMPLED,
+        };
+        let sampled = SampledObject { object, class, weight, is_exact, at: now };
+        let event = Event { kind, details: [class.0, vm_type.0] };
+        walk.emit(event, now, [amount(weight.objects), amount(sampled.bytes(hook))]);
         self.samples.bump(1);
-        SampledObject { object, class, weight, is_exact }
+        sampled
+    }
+
+    fn watch_buffers(&self, setup: &Setup, is_exact: bool) {
+        let notes = &setup.ractor.process.notes;
+        let outcome = (setup.watch_malloc)(Domain::Ruby, MallocUse { is_exact, follows_blocks: false });
+        self.sees_buffers.set(outcome.is_ok());
+        match outcome {
+            Err(why) => notes.warn(&format!(
+                "allocated bytes are off, and the live heap misses rare large objects and growing ones, because {why}"
+            )),
+            Ok(()) if buffers::HAS_TRANSIENT_HEAP => _ = notes.add(TRANSIENT),
+            Ok(()) => {}
+        }
     }
 }
 
 impl Source for Allocations {
     const NAME: &'static str = "allocation profiling";
-    const KINDS: &'static [&'static Kind] = &[&SAMPLED, &COUNTED];
+    const KINDS: &'static [&'static Kind] = &[&ESTIMATED, &SAMPLED, &COUNTED, &BUFFER];
     const SHARE_OF_OVERHEAD: f64 = 0.3;
 
     fn configure(&self, setup: &Setup) -> bool {
@@ -174,6 +219,9 @@ impl Source for Allocations {
         let selection = if setup.wanting("allocation_exact").is_some() { Selection::All } else { Selection::Some };
         if is_on && selection != self.selection.get() {
             self.start(setup, selection);
+        }
+        if is_on {
+            self.watch_buffers(setup, selection == Selection::All);
         }
         is_on
     }
@@ -185,7 +233,8 @@ impl Source for Allocations {
 
     fn plan_recording(&self, settings: &Settings, options: &mut Options) {
         if settings.flag("allocation_enabled") {
-            options.filter.types.extend(TYPES);
+            options.filter.types.extend([types::ALLOC_SAMPLES, types::ALLOC_SAMPLES_UNSCALED]);
+            options.filter.types.extend(self.sees_buffers.get().then_some(types::ALLOC_SIZE));
             options.calibrated_types.extend((!settings.flag("allocation_exact")).then_some(types::ALLOC_SAMPLES));
         }
     }
@@ -208,6 +257,18 @@ impl Source for Allocations {
     #[inline]
     fn needs_uneven_ticks(&self) -> bool {
         self.is_windowed.get()
+    }
+
+    /// Has the pace judge the next object, so that it can leave the hook on, or shorten a stride that is left from a
+    /// rush.
+    #[inline]
+    fn after_wait(&self, alive: &impl Alive) {
+        if self.selection.get() == Selection::Some {
+            self.follows_wait.set(true);
+            self.step.set(self.step.get().saturating_sub(self.countdown.get()) + 1);
+            self.countdown.set(1);
+            self.switch.get().inspect(|switch| switch.turn_on(alive));
+        }
     }
 
     fn safe_point_ended(&self, took: u64) {
@@ -241,6 +302,12 @@ impl Source for Allocations {
                 sample(thread, None, &ractor.counters().hooks_ns);
                 host.relieve_queue();
             }
+        }
+    }
+
+    fn block_sampled(&self, _: &Ractor, _: Option<&Thread>, walk: &mut Walk, sampled: &SampledBlock) {
+        if sampled.domain == Domain::Ruby {
+            walk.emit(Event::plain(&BUFFER), sampled.at, [amount(sampled.bytes as f64), 0]);
         }
     }
 

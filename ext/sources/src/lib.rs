@@ -6,12 +6,15 @@ pub mod allocations;
 pub mod cpu;
 pub mod gc;
 pub mod heap;
+pub mod native;
+pub mod peak;
+pub mod resident;
 mod settings;
 mod source;
 pub mod wall;
 
 pub use settings::Settings;
-pub use source::{Figure, Host, SampledObject, Setup, Source, Tick};
+pub use source::{Figure, Host, MallocUse, SampledObject, Setup, Source, Tick};
 
 /// Defines [`Sources`], [`SourceId`] and [`each!`] from the list. It is given a `$` to write the inner macro with.
 macro_rules! list {
@@ -55,4 +58,7 @@ list! { $
     gc::Gc,
     allocations::Allocations,
     heap::Heap,
+    native::Native,
+    peak::Peak,
+    resident::Resident,
 }

@@ -1,7 +1,10 @@
 //! What a source of samples is: the events that it may act on, and what it is given with each.
 
+use std::time::Duration;
+
+use accounting::allocation_pace::Weight;
 use accounting::thread_clock::Wait;
-use capture::{CanWalk, PendingStack, Ractor, Thread, Walk};
+use capture::{CanWalk, PendingStack, Ractor, SampledBlock, Thread, Walk};
 use profile::dictionary::Marks;
 use profile::{StackId, StringId};
 use recording::kind::SampleType;
@@ -9,8 +12,9 @@ use recording::record::RequestId;
 use recording::{Closing, Kind, Options};
 use vm::Value;
 use vm::events::{Event, Events};
+use vm::malloc::Domain;
 use vm::object::NewObject;
-use vm::token::{Alive, Gvl, InHandler, InHook, Resumed};
+use vm::token::{Alive, Gvl, InHandler, InHook, Outside, Resumed};
 
 use crate::settings::Settings;
 
@@ -87,6 +91,11 @@ pub trait Source: Default + Sync {
     /// The calling thread has the GVL again, after a wait that its clock has chosen for a sample.
     fn wait_ended(&self, ractor: &Ractor, resumed: &Resumed, thread: &Thread, wait: Wait) {}
 
+    /// Some thread has been waiting, and so has had no ticks. It is said as a sampled wait ends or, on a Ruby that
+    /// does not tell of that, as a scan finds one. It can run in the signal handler.
+    #[inline]
+    fn after_wait(&self, alive: &impl Alive) {}
+
     /// A scan has come to a thread that is not running Ruby at `now`. If `walk` fails, the scan comes back later. It
     /// can run in the signal handler.
     #[inline]
@@ -106,11 +115,23 @@ pub trait Source: Default + Sync {
     fn object_sampled(&self, ractor: &Ractor, hook: &InHook, thread: &Thread, walk: &mut Walk, object: &SampledObject) {
     }
 
+    /// A call of `malloc` has been sampled, because some source has asked with [`Setup::watch_malloc`]. It can run on
+    /// any thread, without the GVL and inside any library, so it must wait for no lock but briefly.
+    fn block_sampled(&self, ractor: &Ractor, thread: Option<&Thread>, walk: &mut Walk, block: &SampledBlock) {}
+
     /// A stack that it got from [`Walk::pending_stack`] now has an ID.
     fn stack_named(&self, pending: PendingStack, stack: StackId) {}
 
     /// The collector has compacted the heap. The function gives the new address of a live object.
     fn objects_moved(&self, hook: &InHook, new_address: &dyn Fn(Value) -> Value) {}
+
+    /// The recorder has woken, which it does at least once a second. The Collector's period ends after that long.
+    fn poll(&self, ractor: &Ractor, outside: &Outside, period_left: Duration) {}
+
+    /// Ruby is about to end a period, and has time to wait for slow work. It asks until every source says true.
+    fn settle(&self, ractor: &Ractor, gvl: &Gvl, is_first_call: bool) -> bool {
+        true
+    }
 
     /// Ruby is about to begin or end a period, so whatever has been gathered should be queued or measured now.
     fn flush(&self, ractor: &Ractor, gvl: &Gvl) {}
@@ -142,6 +163,8 @@ pub struct Setup<'a> {
     pub against_allocation_hook: Option<&'a str>,
     /// Makes the source's own hook fire for those events and no others.
     pub listen: &'a dyn Fn(Events),
+    /// Has calls of `malloc` sampled until the sources are next configured. The error says why they cannot be.
+    pub watch_malloc: &'a dyn Fn(Domain, MallocUse) -> Result<(), &'static str>,
     /// Starts the thread that [`Source::needs_uneven_ticks`] depends on.
     pub prepare_uneven_ticks: &'a dyn Fn(),
 }
@@ -156,6 +179,15 @@ impl Setup<'_> {
     pub fn allows<S: Source>(&self, obstacle: Option<&str>) -> bool {
         obstacle.inspect(|why| self.ractor.process.notes.warn(&format!("{} is off, because {why}", S::NAME))).is_none()
     }
+}
+
+/// What a source needs of the samples of `malloc`.
+#[derive(Clone, Copy, Default)]
+pub struct MallocUse {
+    /// Every call is to be one.
+    pub is_exact: bool,
+    /// It is to be seen when their blocks are freed.
+    pub follows_blocks: bool,
 }
 
 /// What the profiler does for a source in its hook.
@@ -178,10 +210,18 @@ pub struct Tick {
 pub struct SampledObject {
     pub object: NewObject,
     pub class: StringId,
-    /// How many objects it stands for.
-    pub weight: f64,
-    /// Every object is being counted, so the weight needs no scaling.
+    pub weight: Weight,
+    /// Every object is being counted.
     pub is_exact: bool,
+    /// By the monotonic clock.
+    pub at: u64,
+}
+
+impl SampledObject {
+    /// The slots of the objects that it stands for.
+    pub fn bytes(&self, hook: &InHook) -> f64 {
+        self.weight.objects * self.object.slot_size(hook) as f64
+    }
 }
 
 /// A running total since the process began, or a size at present.

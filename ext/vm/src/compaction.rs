@@ -21,12 +21,7 @@ fn moved(_: &impl Alive) -> usize {
 pub(crate) fn prepare(gvl: &Gvl) {
     if cfg!(ruby_lt_3_2) {
         MOVED_OBJECTS.get_or_init(|| gc::lasting_symbol(gvl, "total_moved_objects"));
-        // SAFETY: we hold the GVL. Disabling the collector finishes what it has begun.
-        unsafe {
-            if !rb_sys::TEST(rb_sys::rb_gc_disable()) {
-                rb_sys::rb_gc_enable();
-            }
-        }
+        gc::while_disabled(gvl, || ());
         note_end(gvl);
     }
 }

@@ -45,6 +45,10 @@ struct Symbols {
     major_by: Value,
     gc_by: Value,
     allocated: Value,
+    state: Value,
+    marking: Value,
+    /// The keys for the heap's pages, its slots, and those of them that are in use.
+    heap: [Value; 3],
     causes: [Value; GC_CAUSES.len()],
     reasons: [Value; GC_REASONS.len()],
 }
@@ -72,6 +76,9 @@ pub(crate) fn prepare(gvl: &Gvl) {
         major_by: symbol("major_by"),
         gc_by: symbol("gc_by"),
         allocated: symbol("total_allocated_objects"),
+        state: symbol("state"),
+        marking: symbol("marking"),
+        heap: ["heap_allocated_pages", "heap_available_slots", "heap_live_slots"].map(symbol),
         causes: GC_CAUSES.map(|(name, _)| symbol(name)),
         reasons: GC_REASONS.map(|(name, _)| symbol(name)),
     });
@@ -94,6 +101,39 @@ pub fn count(_: &impl OnThread) -> u64 {
 pub fn allocated_objects(_: &impl OnThread) -> u64 {
     // SAFETY: every collector has this key, and `prepare` has asked once before.
     SYMBOLS.get().map_or(0, |symbols| unsafe { rb_sys::rb_gc_stat(symbols.allocated) } as u64)
+}
+
+/// The bytes of the heap's pages: those in use, and the free ones. Ruby counts slots of all sizes together, so the
+/// pages are divided by that count.
+pub fn heap_bytes(_: &impl OnThread) -> Option<[u64; 2]> {
+    const PAGE_BYTES: u64 = if cfg!(ruby_lt_3_2) { 16 << 10 } else { 64 << 10 };
+    // SAFETY: the default collector has these keys, and the caller knows that it is in use.
+    let [pages, slots, live] = SYMBOLS.get()?.heap.map(|key| unsafe { rb_sys::rb_gc_stat(key) } as u64);
+    let (all, share) = (pages * PAGE_BYTES, live.min(slots) as f64 / slots.max(1) as f64);
+    let used = (all as f64 * share) as u64;
+    Some([used, all - used])
+}
+
+/// True between the steps of a major collection that has yet to finish marking.
+pub fn is_marking(_: &impl OnThread) -> bool {
+    // SAFETY: `prepare` has made the symbols of `GC.latest_gc_info`, so nothing is allocated.
+    SYMBOLS.get().is_some_and(|symbols| unsafe { rb_sys::rb_gc_latest_gc_info(symbols.state) } == symbols.marking)
+}
+
+/// Finishes the collection that is under way, and lets no other begin during `work`.
+pub fn while_disabled<T>(_: &Gvl, work: impl FnOnce() -> T) -> T {
+    struct Enable;
+
+    impl Drop for Enable {
+        fn drop(&mut self) {
+            // SAFETY: we hold the GVL.
+            unsafe { rb_sys::rb_gc_enable() };
+        }
+    }
+
+    // SAFETY: we hold the GVL.
+    let _enable = (!rb_sys::TEST(unsafe { rb_sys::rb_gc_disable() })).then(|| Enable);
+    work()
 }
 
 pub fn is_major(thread: &impl OnThread) -> bool {
@@ -133,17 +173,13 @@ pub struct HeapInspector {
 
 impl HeapInspector {
     pub fn find(gvl: &Gvl) -> Option<Self> {
-        use std::mem::transmute;
-        type Address = std::ptr::NonNull<libc::c_void>;
         // SAFETY: these are the signatures that the functions have in every release that exports them.
         let inspector = unsafe {
             let query = match os::exported(c"rb_obj_gc_flags") {
-                Some(flags) => MarkQuery::Flags(transmute::<Address, unsafe extern "C" fn(_, _, _) -> _>(flags)),
-                None => MarkQuery::Metadata(transmute::<Address, unsafe extern "C" fn(_) -> _>(os::exported(
-                    c"rb_gc_object_metadata",
-                )?)),
+                Some(flags) => MarkQuery::Flags(os::function(flags)),
+                None => MarkQuery::Metadata(os::function(os::exported(c"rb_gc_object_metadata")?)),
             };
-            let size = transmute::<Address, unsafe extern "C" fn(_) -> _>(os::exported(c"rb_obj_memsize_of")?);
+            let size = os::function(os::exported(c"rb_obj_memsize_of")?);
             Self { query, marked: intern(gvl, c"marked"), size }
         };
         // SAFETY: the class is alive. The first call makes Ruby's symbols, which a hook could not.

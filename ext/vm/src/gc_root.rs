@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::token::{Gvl, InHook};
-use crate::{Value, compaction, gc, jobs};
+use crate::{Value, compaction, gc, jobs, object};
 
 /// None of these may unwind.
 pub struct Callbacks {
@@ -22,6 +22,7 @@ pub struct Callbacks {
 }
 
 static CALLBACKS: OnceLock<Callbacks> = OnceLock::new();
+static OBJECT: OnceLock<Value> = OnceLock::new();
 static ANY: AtomicU32 = AtomicU32::new(0);
 static MAJOR: AtomicU32 = AtomicU32::new(0);
 
@@ -35,6 +36,11 @@ pub struct Epoch {
 #[inline]
 pub fn epoch() -> Epoch {
     Epoch { any: ANY.load(Relaxed), major: MAJOR.load(Relaxed) }
+}
+
+/// Asking what this object refers to would run its callbacks, which take our locks.
+pub(crate) fn object() -> Option<Value> {
+    OBJECT.get().copied()
 }
 
 /// Makes every cached address stale.
@@ -87,6 +93,7 @@ pub fn install(gvl: &Gvl, callbacks: Callbacks) {
         return;
     }
     gc::prepare(gvl);
+    object::prepare(gvl);
     // SAFETY: we hold the GVL. Zeroes are a valid `rb_data_type_t`, which is leaked because Ruby keeps the pointer.
     // The data pointer is never read, but Ruby skips the callbacks of a null one.
     unsafe {
@@ -96,7 +103,7 @@ pub fn install(gvl: &Gvl, callbacks: Callbacks) {
         kind.function.dcompact = Some(compact);
         kind.function.dfree = Some(free);
         let data = std::ptr::from_mut(kind).cast();
-        rb_sys::rb_gc_register_mark_object(rb_sys::rb_data_typed_object_wrap(0, data, kind));
+        rb_sys::rb_gc_register_mark_object(*OBJECT.get_or_init(|| rb_sys::rb_data_typed_object_wrap(0, data, kind)));
         rb_sys::ruby_vm_at_exit(Some(at_vm_exit));
     }
     compaction::prepare(gvl);

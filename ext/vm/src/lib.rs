@@ -4,17 +4,20 @@
 //! public calls. A function that needs the VM in a certain state asks for one of the tokens in [`token`].
 
 pub mod blocking;
+pub mod buffers;
 mod compaction;
 pub mod events;
 pub mod gc;
 pub mod gc_root;
 pub mod gvl_events;
 pub mod jobs;
+pub mod malloc;
 pub mod names;
 pub mod object;
 pub mod os;
 pub mod private;
 pub mod public_frames;
+pub mod retainers;
 pub mod thread_key;
 pub mod token;
 mod truncation;

@@ -3,11 +3,13 @@
 use rb_sys::ruby_fl_type;
 use rb_sys::ruby_value_type::{RUBY_T_CLASS, RUBY_T_ICLASS, RUBY_T_IMEMO, RUBY_T_MODULE, RUBY_T_STRING};
 
-use crate::Value;
 use crate::names::Name;
 use crate::token::{Gvl, InHook, Still};
+use crate::{Value, os};
 
-const TYPE_MASK: Value = 0x1f;
+pub(crate) const TYPE_MASK: Value = 0x1f;
+pub(crate) const ANONYMOUS_CLASS: &str = "(anonymous class)";
+pub(crate) const SMALLEST_SLOT: usize = 40;
 const OLD: Value = ruby_fl_type::RUBY_FL_PROMOTED as Value;
 
 const TYPE_NAMES: [&str; 29] = [
@@ -46,7 +48,7 @@ const TYPE_NAMES: [&str; 29] = [
 ///
 /// `object` must be a special constant or a live object.
 #[inline]
-unsafe fn flags(_: &impl Still, object: Value) -> Value {
+pub(crate) unsafe fn flags(_: &impl Still, object: Value) -> Value {
     // SAFETY: a live object starts with its flags.
     if rb_sys::SPECIAL_CONST_P(object) { 0 } else { unsafe { *(object as *const Value) } }
 }
@@ -81,7 +83,7 @@ pub(crate) unsafe fn bytes(still: &impl Still, string: Value) -> &[u8] {
 /// # Safety
 ///
 /// As for [`bytes`].
-unsafe fn lasting_name(still: &impl Still, module: Value, read: impl FnOnce() -> Value) -> &[u8] {
+pub(crate) unsafe fn lasting_name(still: &impl Still, module: Value, read: impl FnOnce() -> Value) -> &[u8] {
     // SAFETY: the caller vouches for the object, which keeps its name alive.
     unsafe {
         let is_module = [RUBY_T_CLASS as Value, RUBY_T_MODULE as Value].contains(&(flags(still, module) & TYPE_MASK));
@@ -93,7 +95,11 @@ unsafe fn lasting_name(still: &impl Still, module: Value, read: impl FnOnce() ->
 #[cfg(ruby_lt_3_2)]
 static ATTACHED: std::sync::OnceLock<rb_sys::ID> = std::sync::OnceLock::new();
 
+static SLOT_SIZE: std::sync::OnceLock<Option<unsafe extern "C" fn(Value) -> usize>> = std::sync::OnceLock::new();
+
 pub(crate) fn prepare(_: &Gvl) {
+    // SAFETY: this is the signature that it has in every release that exports it.
+    SLOT_SIZE.get_or_init(|| os::exported(c"rb_gc_obj_slot_size").map(|found| unsafe { os::function(found) }));
     #[cfg(ruby_lt_3_2)]
     // SAFETY: we hold the GVL.
     ATTACHED.get_or_init(|| unsafe { rb_sys::rb_intern(c"__attached__".as_ptr()) });
@@ -132,6 +138,16 @@ pub(crate) unsafe fn push_owner(still: &impl Still, owner: Value, name_of: impl 
     }
 }
 
+/// The bytes that an object takes in Ruby's heap. Before 3.2 all take the same.
+///
+/// # Safety
+///
+/// `object` must be live, or being allocated.
+pub(crate) unsafe fn slot_size(_: &impl Still, object: Value) -> usize {
+    // SAFETY: the caller vouches for the object, and the call reads only its page.
+    SLOT_SIZE.get().copied().flatten().map_or(SMALLEST_SLOT, |size| unsafe { size(object) })
+}
+
 /// An object that is being allocated. Only its header is filled in.
 #[derive(Clone, Copy)]
 pub struct NewObject {
@@ -148,6 +164,11 @@ impl NewObject {
         // SAFETY: an object starts with its flags and its class.
         let [flags, class] = unsafe { *(address as *const [Value; 2]) };
         Self { address, flags, class }
+    }
+
+    pub fn slot_size(&self, hook: &InHook) -> u64 {
+        // SAFETY: the object is being allocated.
+        unsafe { slot_size(hook, self.address) as u64 }
     }
 
     pub fn vm_type(&self) -> &'static str {
@@ -169,7 +190,7 @@ impl NewObject {
             lasting_name(hook, class, || rb_sys::rb_mod_name(class))
         };
         match path {
-            [] => name.push(b"(anonymous class)"),
+            [] => name.push(ANONYMOUS_CLASS.as_bytes()),
             path => name.push(path),
         }
     }

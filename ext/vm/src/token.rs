@@ -2,7 +2,7 @@
 //!
 //! | Token | May |
 //! |-|-|
-//! | [`Outside`], [`InHandler`] | Read and set the VM's flags: [`Alive`] |
+//! | [`Outside`], [`InHandler`], [`InMalloc`] | Read and set the VM's flags: [`Alive`] |
 //! | [`Paused`], [`InSignal`] | Also read objects, through calls that need no current thread: [`Still`] |
 //! | [`InHook`] | Also make calls that need one: [`OnThread`] |
 //! | [`Gvl`] | Also allocate |
@@ -82,6 +82,10 @@ token!(
     InHandler
 );
 token!(
+    /// In a call of `malloc` by a Ruby thread, which may lack the GVL and may be doing anything.
+    InMalloc
+);
+token!(
     /// On a thread that Ruby does not know, while the VM cannot end.
     Outside
 );
@@ -91,6 +95,9 @@ impl Alive for InHook {}
 impl Alive for InSignal {}
 impl Alive for InHandler {}
 impl Alive for Resumed {}
+impl Alive for InMalloc {
+    const ON_RUBY_THREAD: bool = false;
+}
 impl Alive for Paused {
     const ON_RUBY_THREAD: bool = false;
 }

@@ -28,6 +28,13 @@ module DatadogProfiling
         "DD_PROFILING_PYROSCOPE_URL" => nil, "OTEL_EXPORTER_OTLP_PROFILES_ENDPOINT" => nil,
         "OTEL_PROFILES_EXPORTER" => nil
       }.freeze
+      FLAGS = {
+        allocations: %w[DD_PROFILING_ALLOCATION_ENABLED],
+        heap: %w[DD_PROFILING_ALLOCATION_ENABLED DD_PROFILING_EXPERIMENTAL_HEAP_ENABLED],
+        retainers: %w[DD_PROFILING_HEAP_RETAINERS_ENABLED], native_memory: %w[DD_PROFILING_NATIVE_MEMORY_ENABLED]
+      }.freeze
+      # The last profile's search for retainers counts against it.
+      PATIENCE = "DD_PROFILING_SHUTDOWN_TIMEOUT"
 
       private
 
@@ -35,6 +42,8 @@ module DatadogProfiling
         option(parser, :output, "-o", "--output DIR", "Where to write (a new folder under tmp/profiles)")
         option(parser, :allocations, "--allocations", "Also profile allocations")
         option(parser, :heap, "--heap", "Also profile allocations and the live heap")
+        option(parser, :retainers, "--retainers", "Also profile the live heap, and find what holds it")
+        option(parser, :native_memory, "--native-memory", "Also profile the memory of C libraries")
       end
 
       def parse(parser, argv) = parser.order(argv)
@@ -77,8 +86,8 @@ module DatadogProfiling
         path = File.expand_path(folder)
         # The gem would take a space at the end for padding.
         env = FOLDER_ONLY.merge(preload, FOLDER => Settings.clean(path).b == path.b ? path : "#{path}/")
-        env["DD_PROFILING_ALLOCATION_ENABLED"] = "true" if options[:allocations] || options[:heap]
-        env["DD_PROFILING_EXPERIMENTAL_HEAP_ENABLED"] = "true" if options[:heap]
+        FLAGS.each { |flag, variables| variables.each { |variable| env[variable] = "true" } if options[flag] }
+        env[PATIENCE] = ENV.fetch(PATIENCE, "120") if options[:retainers]
         env
       end
 

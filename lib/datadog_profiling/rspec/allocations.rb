@@ -2,23 +2,25 @@
 
 module DatadogProfiling
   module RSpec
-    # Every object that a block allocated on its own thread, by line of the application.
+    # Every object or byte that a block allocated on its own thread, by line of the application.
     class Allocations
       # Shows which of the profile's threads ran the block.
       Marker = Class.new
 
+      SETTINGS = { allocation_exact: true, show_classes: true, heap_enabled: false, retainers: false,
+                   native_memory_enabled: false }.freeze
       CLASS = "allocation class"
       # The VM makes these for its caches the first time that code runs, so they depend on what ran before.
       LEFT_OUT = { "ruby vm type" => "T_IMEMO", CLASS => [Marker.name, "(VM Internal, T_DATA)"] }.freeze
 
       # With `classes`, only their direct instances count.
-      def initialize(block, classes: [])
-        @profile = DatadogProfiling.profile(allocation_exact: true, heap_enabled: false, show_classes: true) do
+      def initialize(block, classes: [], type: :allocations)
+        @profile = DatadogProfiling.profile(**SETTINGS) do
           Marker.allocate
           block.call
         end
         labels = { "thread id" => thread_id, CLASS => (classes.map(&:to_s) unless classes.empty?) }
-        @filters = { type: :allocations, labels:, without_labels: LEFT_OUT, limit: nil }
+        @filters = { type:, labels:, without_labels: LEFT_OUT, limit: nil }
       end
 
       def total = lines.sum { |line| line[:self] }

@@ -9,6 +9,7 @@ module DatadogProfiling
     # Included in every example.
     module Matchers
       #   expect { render(invoice) }.to allocate_at_most(200).of(String).after_warm_up
+      #   expect { export(orders) }.to allocate_at_most(2_000_000).bytes
       def allocate_at_most(limit) = BudgetMatcher.new(limit)
 
       #   expect { render(invoice) }.to stay_within_allocation_baseline("invoice").plus_percent(5)
@@ -22,6 +23,7 @@ module DatadogProfiling
       def initialize
         @classes = []
         @warm_up = false
+        @type = :allocations
       end
 
       # Runs the block once uncounted, so that autoloading and memoization do not depend on the order of examples.
@@ -33,7 +35,7 @@ module DatadogProfiling
         raise ArgumentError, "pass a block: expect { ... }.to #{description}" unless block.respond_to?(:call)
 
         block.call if @warm_up
-        @allocations = Allocations.new(block, classes: @classes)
+        @allocations = Allocations.new(block, classes: @classes, type: @type)
         within?
       end
 
@@ -67,13 +69,23 @@ module DatadogProfiling
     # Holds a block to a fixed number of objects.
     class BudgetMatcher < AllocationMatcher
       def initialize(limit)
-        raise ArgumentError, "#{limit.inspect} is not a number of objects" unless limit.is_a?(Integer) && limit >= 0
+        is_count = limit.is_a?(Integer) && limit >= 0
+        raise ArgumentError, "#{limit.inspect} is not a number of objects or bytes" unless is_count
 
         super()
         @limit = limit
       end
 
-      def description = "allocate at most #{objects(@limit)}"
+      # Counts the slots of objects, and what their buffers take or grow by.
+      def bytes = tap { @type = :bytes }
+
+      def matches?(block)
+        raise ArgumentError, "bytes cannot be counted by class, so leave out `of`" if @type == :bytes && @classes.any?
+
+        super
+      end
+
+      def description = "allocate at most #{@type == :bytes ? "#{@limit} bytes" : objects(@limit)}"
 
       private
 

@@ -29,13 +29,16 @@ module DatadogProfiling
         heap_enabled: [BOOLEAN, "false", "DD_PROFILING_EXPERIMENTAL_HEAP_ENABLED"],
         heap_size_enabled: [BOOLEAN, "true", "DD_PROFILING_EXPERIMENTAL_HEAP_SIZE_ENABLED"],
         heap_sample_rate: [Types.integer(1..1_000_000), "1", "DD_PROFILING_EXPERIMENTAL_HEAP_SAMPLE_RATE"],
+        retainers: [BOOLEAN, "false", "DD_PROFILING_HEAP_RETAINERS_ENABLED"],
+        native_memory_enabled: [BOOLEAN, "false", "DD_PROFILING_NATIVE_MEMORY_ENABLED"],
         gc_enabled: [BOOLEAN, "true", "DD_PROFILING_GC_ENABLED"],
         gvl_enabled: [BOOLEAN, "true", "DD_PROFILING_GVL_ENABLED", "DD_PROFILING_PREVIEW_GVL_ENABLED"],
         endpoint_collection_enabled: [BOOLEAN, "true", "DD_PROFILING_ENDPOINT_COLLECTION_ENABLED"],
         overhead_target_percentage: [PERCENTAGE, "2", "DD_PROFILING_OVERHEAD_TARGET_PERCENTAGE"],
         no_signals: [BOOLEAN, "false", "DD_PROFILING_NO_SIGNALS_WORKAROUND_ENABLED"],
         sighandler_sampling: [BOOLEAN, "true", "DD_PROFILING_SIGHANDLER_SAMPLING_ENABLED"],
-        private_vm_access: [BOOLEAN, "true", "DD_PROFILING_PRIVATE_VM_ACCESS_ENABLED"]
+        private_vm_access: [BOOLEAN, "true", "DD_PROFILING_PRIVATE_VM_ACCESS_ENABLED"],
+        malloc_hooks: [BOOLEAN, "true", "DD_PROFILING_MALLOC_HOOKS_ENABLED"]
       )
 
       GENERAL = rows(

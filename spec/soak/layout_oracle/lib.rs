@@ -22,6 +22,7 @@ macro_rules! releases {
             assert!(THREAD_VM == offset_of!(rb_thread_struct, vm));
             assert!(CONTEXT_STACK == offset_of!(rb_execution_context_struct, vm_stack));
             assert!(CONTEXT_STACK_WORDS == offset_of!(rb_execution_context_struct, vm_stack_size));
+            assert!(CONTEXT_INTERRUPT_MASK == offset_of!(rb_execution_context_struct, interrupt_mask));
             assert!(CONTEXT_FRAME == offset_of!(rb_execution_context_struct, cfp));
             assert!(FRAME_PC == offset_of!(rb_control_frame_struct, pc));
             assert!(FRAME_ISEQ == offset_of!(rb_control_frame_struct, iseq));

@@ -5,10 +5,16 @@
 //! counted without the hook's own cost: otherwise code that allocates fastest would be slowed most, and seen least.
 //! That cost is measured at the start, and then steered so that the windows add up to Ruby's own count of objects.
 //! Steering helps only dense code, so the time that each window loses to the signal and to samples is left out too.
+//!
+//! At the start, in a program that allocates little, and for threads that mostly sleep, the hook stays on instead.
 
+mod quiet;
+mod strata;
 #[cfg(test)]
 mod tests;
 
+use self::quiet::Quiet;
+use self::strata::Strata;
 use crate::{Clocks, Random};
 
 const SAMPLES_PER_TICK: f64 = 2.0;
@@ -20,6 +26,10 @@ const LONGEST_LATENCY_NS: u64 = 40_000;
 const FIRST_OBJECTS: u64 = 100_000;
 /// The clock is read once in this many objects.
 const CHECK_EVERY: u64 = 32;
+/// A program that is busy for less than this share of the time has few ticks, so its windows are made longer, by up to
+/// this factor.
+const IDLE_BELOW: f64 = 0.1;
+const MOST_IDLE_FACTOR: f64 = 3.0;
 /// How quickly the cost of the hook follows an error in the total, in nanoseconds of CPU time.
 const STEERING_NS: f64 = 0.2e9;
 
@@ -52,7 +62,8 @@ struct Window {
 struct Batch {
     began: Progress,
     hooked: u64,
-    samples: u64,
+    /// Those of them that were seen outside windows, while the hook stayed on.
+    watched: u64,
     /// The objects that the windows stand for, and how that would change with the cost of the hook.
     estimate: f64,
     sensitivity: f64,
@@ -79,12 +90,15 @@ pub struct Pace {
     unapplied_cost: f64,
     /// The mean time from a tick until the program runs on.
     latency_ns: u64,
-    /// `None` while the hook is always on.
+    /// `None` while the hook is cheap enough to be always on.
     window_ns: Option<f64>,
     window: Option<Window>,
-    /// One object in this many is sampled.
+    /// In a window, one object in this many is sampled.
     stride: f64,
     until_sample: u64,
+    strata: Strata,
+    quiet: Quiet,
+    interval: u64,
     objects_per_ns: f64,
     sensitivity_per_ns: f64,
     /// The objects that the hook has seen since the start.
@@ -97,19 +111,35 @@ pub enum Verdict {
     /// No window is open.
     Closed,
     Pass,
-    /// The object stands for this many.
-    Sample(f64),
+    Sample(Weight),
+}
+
+#[derive(Clone, Copy)]
+pub struct Weight {
+    /// How many objects the sample stands for.
+    pub objects: f64,
+    /// It is an estimate, to be scaled to Ruby's count of the objects that the other samples do not stand for.
+    pub needs_scaling: bool,
 }
 
 impl Pace {
-    pub fn new(budget: Option<f64>, cost: f64, began: Progress) -> Self {
-        let (batch, random) = (Batch { began, ..Batch::default() }, Random::seeded(began.now));
-        Self { budget, measured_cost: cost, cost, stride: 1.0, until_sample: 1, batch, random, ..Self::default() }
+    pub fn new(budget: Option<f64>, cost: f64, began: Progress, interval: u64) -> Self {
+        Self {
+            budget,
+            measured_cost: cost,
+            cost,
+            strata: Strata::new(began.now),
+            quiet: Quiet::new(budget.unwrap_or(0.0), began),
+            interval,
+            batch: Batch { began, ..Batch::default() },
+            random: Random::seeded(began.now),
+            ..Self::default()
+        }
     }
 
     /// False while the hook stays on between ticks.
     pub fn is_windowed(&self) -> bool {
-        self.window_ns.is_some()
+        self.window_ns.is_some() && !self.quiet.is_on
     }
 
     /// The nanoseconds that the hook adds to that many objects.
@@ -119,7 +149,18 @@ impl Pace {
 
     /// How many objects can go by before [`Self::judge`] must see one.
     pub fn next_step(&self) -> u64 {
-        self.until_sample.min(if self.is_windowed() { CHECK_EVERY } else { 32 * CHECK_EVERY })
+        let until_sample = if self.is_windowed() { self.until_sample } else { self.strata.until_sample() };
+        until_sample.min(if self.window_ns.is_some() { CHECK_EVERY } else { 32 * CHECK_EVERY })
+    }
+
+    /// Considers leaving the hook on, at the first object after a wait or a tick.
+    pub fn look(&mut self, progress: Progress, thread: RunningThread, follows_wait: bool) {
+        if self.is_windowed() {
+            self.quiet.look(progress, self.measured_cost, thread.key, follows_wait);
+            if self.quiet.is_on {
+                self.close(0);
+            }
+        }
     }
 
     /// Opens a window, at the first object since the tick. `sampling_ns` of the time between them went into samples.
@@ -138,27 +179,47 @@ impl Pace {
     pub fn judge(&mut self, objects: u64, thread: RunningThread, clocks: &impl Clocks) -> Verdict {
         self.hooked += objects;
         self.batch.hooked += objects;
-        let mut share = 1.0;
-        if let Some(length) = self.window_ns {
-            let Some(window) = &mut self.window else { return Verdict::Closed };
-            window.objects += objects;
-            if window.has_lasted(length, self.cost, thread, clocks) {
-                self.close(objects.div_ceil(2));
-                return Verdict::Closed;
-            }
-            share = length / window.opening.weight as f64;
+        let Some(length) = self.window_ns.filter(|_| !self.quiet.is_on) else {
+            return self.judge_outside_windows(objects, thread, clocks.monotonic());
+        };
+        self.strata.interrupt();
+        let Some(window) = &mut self.window else { return Verdict::Closed };
+        window.objects += objects;
+        if window.has_lasted(length, self.cost, thread, clocks) {
+            self.close(objects.div_ceil(2));
+            return Verdict::Closed;
         }
         self.until_sample = self.until_sample.saturating_sub(objects);
         if self.until_sample > 0 {
             return Verdict::Pass;
         }
         self.until_sample = self.random.tries(self.stride);
-        self.batch.samples += 1;
-        Verdict::Sample(self.stride / share)
+        Verdict::Sample(Weight { objects: self.stride * window.opening.weight as f64 / length, needs_scaling: true })
     }
 
-    /// Leaves the time that a sample took out of the open window.
-    pub fn note_sampling(&mut self, took_ns: u64) {
+    fn judge_outside_windows(&mut self, objects: u64, thread: RunningThread, now: u64) -> Verdict {
+        self.batch.watched += objects;
+        let weight = self.strata.judge(objects, now, self.interval as f64 / SAMPLES_PER_TICK, &mut self.random);
+        if self.quiet.is_on {
+            self.quiet.spend(objects as f64 * self.measured_cost);
+            self.quiet.review(thread.key, now);
+        }
+        // Without windows, scaling only evens out the runs that the ends of a period cut.
+        let weigh =
+            |objects: u64| Weight { objects: objects as f64, needs_scaling: self.budget.is_none() && objects > 1 };
+        weight.map(weigh).map_or(Verdict::Pass, Verdict::Sample)
+    }
+
+    /// The sample that [`Self::judge`] asked for took that long.
+    pub fn note_sample(&mut self, took_ns: u64) {
+        self.note_lost_time(took_ns);
+        if self.quiet.is_on {
+            self.quiet.spend(took_ns as f64);
+        }
+    }
+
+    /// Leaves time that the profiler took out of the open window.
+    pub fn note_lost_time(&mut self, took_ns: u64) {
         self.window.iter_mut().for_each(|window| window.lost_ns += took_ns);
     }
 
@@ -173,9 +234,12 @@ impl Pace {
 
     /// Sets the length of windows and the stride from what has been seen. Weights follow, so nothing is biased.
     pub fn adapt(&mut self, progress: Progress, interval: u64) {
-        let Batch { began, hooked, samples, estimate, sensitivity } = self.batch;
-        let busy = (progress.now - began.now).min(progress.ticked_ns - began.ticked_ns + interval).max(1) as f64;
-        if self.window.is_some() || (busy < 10.0 * interval as f64 && hooked < FIRST_OBJECTS / 2 && samples < 256) {
+        self.interval = interval;
+        let Batch { began, hooked, watched, estimate, sensitivity } = self.batch;
+        let elapsed = progress.now - began.now;
+        let ticked = elapsed.min(progress.ticked_ns - began.ticked_ns + interval).max(1) as f64;
+        let busy = (IDLE_BELOW * elapsed as f64).clamp(ticked, MOST_IDLE_FACTOR * ticked);
+        if self.window.is_some() || (busy < 10.0 * interval as f64 && hooked < FIRST_OBJECTS / 2) {
             return;
         }
         self.batch = Batch { began: progress, ..Batch::default() };
@@ -183,17 +247,16 @@ impl Pace {
         let follow = |slow: f64, new: f64| new.max(0.8 * slow + 0.2 * new);
         self.objects_per_ns = follow(self.objects_per_ns, allocated / busy);
         self.sensitivity_per_ns = follow(self.sensitivity_per_ns, sensitivity / busy);
-        if self.is_windowed() {
-            self.steer(allocated, estimate);
+        if self.window_ns.is_some() && watched < hooked {
+            self.steer((allocated - watched as f64).max(0.0), estimate);
         }
 
         let interval = interval as f64;
         let affordable = self.budget.filter(|_| self.hooked >= FIRST_OBJECTS).map(|budget| budget / self.measured_cost);
         let share = affordable.map(|affordable| affordable / self.objects_per_ns).filter(|&share| share < 0.5);
         self.window_ns = share.map(|share| (share * interval).max(SHORTEST_WINDOW_NS));
-        let steady = self.objects_per_ns * self.window_ns.unwrap_or(interval) / SAMPLES_PER_TICK;
-        // At first the stride grows by steps, so that a short program gets more than a few samples.
-        self.stride = if self.hooked < FIRST_OBJECTS { steady.min(4.0 * self.stride) } else { steady }.max(1.0);
+        self.quiet.is_on &= self.window_ns.is_some();
+        self.stride = (self.objects_per_ns * self.window_ns.unwrap_or(interval) / SAMPLES_PER_TICK).max(1.0);
         self.until_sample = self.random.tries(self.stride);
     }
 

@@ -14,6 +14,7 @@ struct Program {
     pace: Pace,
     is_hooked: bool,
     opening: Option<Opening>,
+    follows_wait: bool,
     /// The objects since the pace last judged one, and after how many it wants to again.
     unjudged: u64,
     step: u64,
@@ -27,10 +28,11 @@ struct Program {
 impl Program {
     fn new(seed: u64, budget: Option<f64>, assumed_cost: f64) -> Self {
         let clocks = FakeClocks::at(1 + seed);
-        let pace = Pace::new(budget, assumed_cost, Progress { now: clocks.monotonic(), ..Progress::default() });
-        let (opening, unjudged, ticks, hook_ns, truth, seen) = Default::default();
+        let pace =
+            Pace::new(budget, assumed_cost, Progress { now: clocks.monotonic(), ..Progress::default() }, INTERVAL);
+        let (opening, follows_wait, unjudged, ticks, hook_ns, truth, seen) = Default::default();
         let (is_hooked, step, next_tick) = (true, 1, INTERVAL);
-        Self { clocks, pace, is_hooked, opening, unjudged, step, next_tick, ticks, hook_ns, truth, seen }
+        Self { clocks, pace, is_hooked, opening, follows_wait, unjudged, step, next_tick, ticks, hook_ns, truth, seen }
     }
 
     /// Allocates `objects` at one place, each after `gap` nanoseconds of other work.
@@ -59,24 +61,37 @@ impl Program {
         }
     }
 
+    /// Ticks come with CPU time, so a wait puts the next one off.
+    fn sleep(&mut self, ns: u64) {
+        self.clocks.idle(ns);
+        self.next_tick += ns;
+        (self.is_hooked, self.follows_wait, self.step) = (true, true, self.unjudged + 1);
+    }
+
+    fn progress(&self) -> Progress {
+        Progress { now: self.clocks.monotonic(), ticked_ns: self.ticks * INTERVAL, allocated: self.truth.iter().sum() }
+    }
+
     fn hook(&mut self, place: usize) {
         self.clocks.run(HOOK_NS);
         (self.hook_ns, self.unjudged) = (self.hook_ns + HOOK_NS, self.unjudged + 1);
         if self.unjudged < self.step {
             return;
         }
+        if self.follows_wait || self.opening.is_some() {
+            self.pace.look(self.progress(), THREAD, std::mem::take(&mut self.follows_wait));
+        }
         if let Some(opening) = self.opening.take() {
             self.pace.open(opening, 0, &self.clocks);
         }
         let verdict = self.pace.judge(std::mem::take(&mut self.unjudged), THREAD, &self.clocks);
         if let Verdict::Sample(weight) = verdict {
-            self.seen[place] += weight;
+            self.seen[place] += weight.objects;
             self.clocks.run(SAMPLE_NS);
-            self.pace.note_sampling(SAMPLE_NS);
+            self.pace.note_sample(SAMPLE_NS);
         }
         if !matches!(verdict, Verdict::Pass) {
-            let (now, allocated) = (self.clocks.monotonic(), self.truth.iter().sum());
-            self.pace.adapt(Progress { now, ticked_ns: self.ticks * INTERVAL, allocated }, INTERVAL);
+            self.pace.adapt(self.progress(), INTERVAL);
         }
         self.is_hooked = !(matches!(verdict, Verdict::Closed) && self.pace.is_windowed());
         self.step = self.pace.next_step();
@@ -132,4 +147,29 @@ fn a_hook_that_stays_on_weighs_without_bias() {
         assert!(!program.pace.is_windowed());
         assert!(program.errors().iter().all(|error| error.abs() < 0.04), "{seed}: {:?}", program.errors());
     }
+}
+
+#[test]
+fn a_thread_that_mostly_sleeps_after_a_rush_is_counted_as_it_is() {
+    for (seed, objects, pause_ms) in [(1, 1, 100), (2, 8, 4), (3, 400, 10), (4, 2_000, 200)] {
+        let mut program = Program::new(seed, Some(BUDGET), HOOK_NS as f64);
+        program.allocate(0, 3_000_000, 50);
+        assert!(program.pace.is_windowed());
+        for _ in 0..20_000 / pause_ms {
+            program.sleep(pause_ms * 1_000_000);
+            program.allocate(1, objects, 50);
+        }
+        assert!(program.errors()[1].abs() < 0.03, "{objects} objects: {:?}", program.errors());
+    }
+}
+
+#[test]
+fn requests_that_allocate_much_are_soon_left_to_windows() {
+    let mut program = Program::new(1, Some(BUDGET), HOOK_NS as f64);
+    for _ in 0..1_000 {
+        program.sleep(50_000_000);
+        program.allocate(0, 50_000, 1_000);
+    }
+    assert!((program.hook_ns as f64) < 1.3 * BUDGET * program.clocks.own_cpu() as f64, "{}", program.hook_ns);
+    assert!(program.errors()[0].abs() < 0.1, "{:?}", program.errors());
 }

@@ -33,7 +33,7 @@ pub fn capture(ruby: &Ruby, user: u64, scope: Scope, process: Value) -> Result<(
     let process = process_from(ruby, process)?;
     in_session(ruby, |session| session.open_recording(RecordingId(user), scope, process))?;
     ruby.yield_values::<_, Value>(())?;
-    in_session(ruby, |session| session.close_recording(RecordingId(user)))
+    in_session(ruby, |session| session.stop_recording(RecordingId(user)))
 }
 
 /// The block's profile as uncompressed pprof, up to now if the block has not returned. It is empty in a child that the

@@ -15,7 +15,7 @@ use crate::parts::Part;
 use crate::plain_data::{from_ruby, to_ruby};
 use crate::profiler::Profiler;
 use crate::wrapped::{self, wrap};
-use crate::{environment, plan};
+use crate::{environment, listener, plan};
 
 /// A profile on its way to the destinations.
 struct DeliveryHandle(Delivery);
@@ -30,6 +30,7 @@ pub fn define(ruby: &Ruby, native: RModule) -> Result<(), Error> {
         "stop",
         function!(|ruby: &Ruby| deliver(ruby, |s| s.stop_collector(Ending::Orderly)), 0),
     )?;
+    native.define_singleton_method("settle", function!(settle, 1))?;
     native.define_singleton_method("depart", function!(depart, 1))?;
     native.define_singleton_method("end_period_within", function!(end_period_within, 1))?;
     native.define_singleton_method("stats", function!(stats::stats, 0))?;
@@ -81,6 +82,20 @@ fn wait(ruby: &Ruby, handle: &DeliveryHandle, seconds: f64) -> Result<bool, Erro
         ruby.thread_check_ints()?;
     }
     Ok(delivery.wait(Duration::ZERO))
+}
+
+/// Gives the sources that long for their slow work. Other threads run meanwhile, and interrupts get through.
+fn settle(ruby: &Ruby, seconds: f64) -> Result<bool, Error> {
+    const SLICE: Duration = Duration::from_millis(2);
+    let (started, patience) = (Instant::now(), Duration::try_from_secs_f64(seconds).unwrap_or_default());
+    let is_done = |is_first| listener::in_sampler(|sampler| sampler.settle(&gvl(ruby), is_first)).unwrap_or(true);
+    let mut done = is_done(true);
+    while !done && started.elapsed() < patience {
+        without_gvl(&gvl(ruby), || std::thread::sleep(SLICE));
+        ruby.thread_check_ints()?;
+        done = is_done(false);
+    }
+    Ok(done)
 }
 
 /// Stops the Collector and waits for every last profile.

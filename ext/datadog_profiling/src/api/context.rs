@@ -19,7 +19,9 @@ use crate::{fibers, listener};
 /// The keys that the profiler sets itself. They are listed when the extension loads, so no fork finds that half done.
 static RESERVED_KEYS: LazyLock<Vec<&str>> = LazyLock::new(|| {
     let of_sources = sources::KINDS.iter().copied().flatten().flat_map(|kind| kind.labels).map(|&(key, _)| key);
-    labels::RESERVED.into_iter().chain(of_sources.filter(|key| !labels::RESERVED.contains(key))).collect()
+    let all = labels::RESERVED.into_iter().chain(of_sources.filter(|key| !labels::RESERVED.contains(key)));
+    // These are only on the live heap, which has none of the application's labels.
+    all.filter(|key| ![labels::RETAINER, labels::RETAINER_PATH].contains(key)).collect()
 });
 
 struct RequestHandle(Arc<Request>);

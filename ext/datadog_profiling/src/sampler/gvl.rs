@@ -69,6 +69,9 @@ impl Sampler {
 
     #[inline(never)]
     fn wait_ended(&self, resumed: &Resumed, thread: &Thread, wait: Wait) {
-        dispatch!(self, |source| source.wait_ended(&self.ractor, resumed, thread, wait));
+        dispatch!(self, |source| {
+            source.wait_ended(&self.ractor, resumed, thread, wait);
+            source.after_wait(resumed);
+        });
     }
 }

@@ -3,6 +3,7 @@
 
 mod figures;
 mod gvl;
+mod mallocs;
 mod safe_point;
 mod scanning;
 mod threads;
@@ -13,6 +14,7 @@ use concurrency::Atomic;
 use sources::Sources;
 
 pub use self::figures::Figures;
+use self::mallocs::Mallocs;
 use crate::environment::{self, AGAINST_HANDLER, RACTORS};
 use crate::parts::Parts;
 use crate::scan::Scan;
@@ -34,18 +36,20 @@ pub struct Sampler {
     pub ractor: Ractor,
     pub sources: Sources,
     pub triggers: Triggers,
+    pub mallocs: Mallocs,
     pub collects_endpoints: Atomic<bool>,
     scan: Scan,
 }
 
 impl Sampler {
     pub fn new(process: &'static ProcessState, callbacks: &'static Callbacks) -> Self {
-        let (parts, sources, collects_endpoints, scan) = Default::default();
+        let (parts, sources, mallocs, collects_endpoints, scan) = Default::default();
         Self {
             parts,
             ractor: Ractor::new(process),
             sources,
             triggers: Triggers::new(callbacks),
+            mallocs,
             collects_endpoints,
             scan,
         }

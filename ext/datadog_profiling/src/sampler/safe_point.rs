@@ -45,7 +45,15 @@ impl Sampler {
         dispatch!(self, |source| source.flush(&self.ractor, gvl));
     }
 
+    /// True once no source has slow work left to do before a period ends.
+    pub fn settle(&self, gvl: &Gvl, is_first_call: bool) -> bool {
+        let mut is_done = true;
+        dispatch!(self, |source| is_done &= source.settle(&self.ractor, gvl, is_first_call));
+        is_done
+    }
+
     fn safe_point(&self, gvl: &Gvl, thread: &Thread) {
+        self.sample_deferred_blocks(gvl);
         dispatch!(self, |source| {
             source.can_walk(&self.ractor, gvl, thread);
             source.safe_point(&self.ractor, gvl, thread);

@@ -6,9 +6,9 @@ use std::time::Duration;
 use capture::{CanWalk, Thread, Walk};
 use profile::StackId;
 use sources::Source;
-use vm::jobs;
 use vm::os::clock;
 use vm::token::Outside;
+use vm::{gvl_events, jobs};
 
 use super::{Sampler, dispatch};
 
@@ -27,6 +27,9 @@ impl Sampler {
             if !T::IN_SIGNAL && self.ractor.private_vm().is_some_and(has_ended) {
                 self.remove_thread(thread);
                 return true;
+            }
+            if !gvl_events::SUPPORTED {
+                dispatch!(self, |source| source.after_wait(token));
             }
             self.thread_scanned(thread, now, || Walk::of(&self.ractor, token, thread))
         });

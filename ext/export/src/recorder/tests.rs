@@ -71,7 +71,7 @@ struct Sampler {
 }
 
 impl Provider for Sampler {
-    fn poll(&self) -> Duration {
+    fn poll(&self, _: Duration) -> Duration {
         self.polls.fetch_add(1, SeqCst);
         assert!(!self.broken, "broken sampler");
         Duration::from_millis(1)

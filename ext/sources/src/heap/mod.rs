@@ -1,70 +1,108 @@
-//! The live heap: the sampled objects that are still alive when a period ends. It takes no samples of its own, but
-//! follows the objects that are sampled as they are allocated.
+//! The live heap: the sampled objects and buffers that are still alive when a period ends, and what holds them. It
+//! takes no samples of its own, but follows those that are taken as memory is allocated.
 
+mod census;
+mod entry;
+mod retainers;
 mod table;
 
+use std::time::Duration;
+
 use capture::counters::charge;
-use capture::{PendingStack, Ractor, Thread, Walk};
-use concurrency::{Counter, Lock};
+use capture::{Birth, LiveBlocks, PendingStack, Ractor, SampledBlock, Thread, Walk};
+use concurrency::{Atomic, Counter, Lock};
 use profile::StackId;
 use profile::dictionary::Marks;
-use profile::names::{labels, types};
-use rb_sys::RUBY_INTERNAL_EVENT_GC_END_MARK as MARKING_ENDED;
-use recording::kind::{Kind, Measure, Value};
-use recording::record::Event;
-use recording::{Closing, Estimate, Options};
-use vm::events;
+use profile::names::types;
+use rb_sys::{RUBY_INTERNAL_EVENT_GC_END_MARK as MARKING_ENDED, RUBY_INTERNAL_EVENT_GC_END_SWEEP as SWEEP_ENDED};
+use recording::{Closing, Kind, Options};
 use vm::gc::{self, HeapInspector};
+use vm::malloc::Domain;
 use vm::os::clock;
-use vm::token::{Gvl, InHook};
+use vm::token::{Alive, Gvl, InHook, Outside};
+use vm::{events, jobs};
 
-use self::table::{Entry, Table};
+use self::census::Buffer;
+use self::entry::{Entry, Sizing};
+use self::retainers::{Retainers, Trace};
+use self::table::Table;
 use crate::settings::Settings;
-use crate::source::{Figure, Host, SampledObject, Setup, Source};
+use crate::source::{Figure, Host, MallocUse, SampledObject, Setup, Source};
 
-/// Its details are the name of the object's class, and its age in collections.
-static LIVE: Kind = Kind {
-    measure: Measure::Count(&[types::HEAP_LIVE_SAMPLES, types::HEAP_LIVE_SIZE]),
-    labels: &[(labels::ALLOCATION_CLASS, Value::Text(0)), (labels::GC_GEN_AGE, Value::Number(1))],
-    leaf: None,
-};
-
+/// Locks are taken in the order of the retainers', `table` and `buffers`.
 #[derive(Default)]
 pub struct Heap {
     /// It is absent while the source is off.
     table: Lock<Option<Table>>,
+    /// They are absent unless sizes are found by them.
+    buffers: Lock<Option<LiveBlocks<Buffer>>>,
+    /// The counts of collections when marking, and sweeping, were last seen to end.
+    marked: Atomic<u64>,
+    swept: Atomic<u64>,
     /// The objects that were forgotten because a collection went by unseen.
     forgotten: Counter,
+    retainers: Retainers,
 }
 
 impl Heap {
     fn with_table<T>(&self, work: impl FnOnce(&mut Table) -> T) -> Option<T> {
         self.table.lock().as_mut().map(work)
     }
+
+    fn each_trace(&self, visit: &mut dyn FnMut(usize, &mut Trace)) {
+        self.with_table(|table| table.entries_mut().for_each(|entry| visit(entry.address as usize, &mut entry.trace)));
+        for piece in self.buffers.lock().iter_mut().flat_map(LiveBlocks::pieces) {
+            piece.block().inspect(|block| visit(block.address(), &mut piece.extra.trace));
+        }
+    }
+
+    fn collect_search(&self, ractor: &Ractor) -> bool {
+        self.retainers.collect(ractor, &|visit| self.each_trace(visit))
+    }
+
+    fn start(&self, setup: &Setup, settings: &Settings, sees_buffers: bool) -> Option<()> {
+        let (inspector, Setup { ractor, gvl, .. }) = (HeapInspector::find(setup.gvl)?, setup);
+        let sizing = match (settings.flag("heap_size_enabled"), sees_buffers) {
+            (false, _) => Sizing::None,
+            (true, false) => Sizing::ByObjects,
+            (true, true) => {
+                *self.buffers.lock() = Some(LiveBlocks::new(clock::monotonic()));
+                Sizing::ByBuffers { blocks: &ractor.process.blocks, counts_transient: ractor.private_vm().is_some() }
+            }
+        };
+        self.marked.set(gc::count(*gvl));
+        self.swept.set(0);
+        *self.table.lock() = Some(Table::new(gvl, inspector, sizing, settings.number("heap_sample_rate")));
+        Some(())
+    }
 }
 
 impl Source for Heap {
     const NAME: &'static str = "heap profiling";
-    const KINDS: &'static [&'static Kind] = &[&LIVE];
+    const KINDS: &'static [&'static Kind] = &[&census::LIVE];
 
-    /// Ruby's settings turn the heap on only together with allocations, and the user is told once if those cannot be.
+    /// Ruby's settings turn the heap on only together with allocations, and the user is told once if those cannot be,
+    /// or cannot see `malloc`.
     fn configure(&self, setup: &Setup) -> bool {
         let wanting = setup.wanting("heap_enabled").filter(|_| setup.against_allocation_hook.is_none());
         let Some(settings) = wanting else { return false };
-        if self.table.lock().is_none() {
-            let Some(inspector) = HeapInspector::find(setup.gvl) else {
-                return setup.allows::<Self>(Some("this Ruby does not say which objects are marked"));
-            };
-            let (measures_sizes, sample_rate) =
-                (settings.flag("heap_size_enabled"), settings.number("heap_sample_rate"));
-            *self.table.lock() = Some(Table::new(setup.gvl, inspector, measures_sizes, sample_rate));
+        let watch = || (setup.watch_malloc)(Domain::Ruby, MallocUse { follows_blocks: true, is_exact: false });
+        let sees_buffers = settings.flag("heap_size_enabled") && watch().is_ok();
+        if self.table.lock().is_none() && self.start(setup, settings, sees_buffers).is_none() {
+            return setup.allows::<Self>(Some("this Ruby does not say which objects are marked"));
         }
-        (setup.listen)(MARKING_ENDED);
+        match setup.wanting("retainers") {
+            Some(_) => self.retainers.is_on.set(true),
+            None => self.retainers.stop(),
+        }
+        (setup.listen)(MARKING_ENDED | SWEEP_ENDED);
         true
     }
 
     fn stop(&self) {
+        self.retainers.stop();
         *self.table.lock() = None;
+        *self.buffers.lock() = None;
     }
 
     fn plan_recording(&self, settings: &Settings, options: &mut Options) {
@@ -76,17 +114,32 @@ impl Source for Heap {
 
     fn object_sampled(&self, _: &Ractor, hook: &InHook, thread: &Thread, walk: &mut Walk, sampled: &SampledObject) {
         if !sampled.object.is_internal() {
-            let entry = Entry::new(sampled, walk, thread.request(), gc::count(hook));
+            let birth = Birth::new(walk, Some(thread), sampled.at);
+            let entry = Entry::new(sampled, birth, sampled.object.slot_size(hook), gc::count(hook));
             self.with_table(|table| table.add(entry));
         }
     }
 
-    fn stack_named(&self, pending: PendingStack, stack: StackId) {
-        self.with_table(|table| table.set_stack(pending, stack));
+    fn block_sampled(&self, _: &Ractor, thread: Option<&Thread>, walk: &mut Walk, sampled: &SampledBlock) {
+        if sampled.domain == Domain::Ruby
+            && let Some(Some(buffers)) = self.buffers.lock_briefly().as_deref_mut()
+        {
+            let buffer = Buffer { born: self.marked.get(), trace: Trace::default() };
+            buffers.add(sampled, || (Birth::new(walk, thread, sampled.at), buffer));
+        }
     }
 
-    fn on_event(&self, ractor: &Ractor, hook: &InHook, _: &events::Event, _: &impl Host) {
+    fn stack_named(&self, pending: PendingStack, stack: StackId) {
+        self.with_table(|table| table.name_stack(pending, stack));
+        self.buffers.lock().iter_mut().for_each(|buffers| buffers.name_stack(pending, stack));
+    }
+
+    fn on_event(&self, ractor: &Ractor, hook: &InHook, event: &events::Event, _: &impl Host) {
+        if event.flag() == SWEEP_ENDED {
+            return self.swept.set(self.marked.get());
+        }
         let started = clock::monotonic();
+        self.marked.set(gc::count(hook));
         self.with_table(|table| self.forgotten.add(table.drop_unmarked(hook)));
         charge(&ractor.counters().hooks_ns, started);
     }
@@ -95,43 +148,61 @@ impl Source for Heap {
         self.with_table(|table| self.forgotten.add(table.follow_objects(hook, new_address)));
     }
 
+    fn poll(&self, ractor: &Ractor, outside: &Outside, period_left: Duration) {
+        self.collect_search(ractor);
+        self.retainers.plan(period_left);
+        self.tick_ended(outside, None, 0, 0);
+    }
+
+    /// A tick knows better than the recorder which thread will come to a safe point.
+    #[inline]
+    fn tick_ended(&self, alive: &impl Alive, _: Option<&Thread>, _: u64, _: u64) {
+        if self.retainers.is_due.get() {
+            jobs::request(alive);
+        }
+    }
+
+    /// A search must first finish the collection that is under way, which takes long only while that is marking.
+    fn safe_point(&self, ractor: &Ractor, gvl: &Gvl, _: &Thread) {
+        if self.retainers.is_due.get() && !gc::is_marking(gvl) {
+            self.settle(ractor, gvl, true);
+        }
+    }
+
+    fn settle(&self, ractor: &Ractor, gvl: &Gvl, is_first_call: bool) -> bool {
+        if is_first_call && self.retainers.is_on.get() {
+            self.retainers.begin(ractor, gvl, &|visit| self.each_trace(visit));
+        }
+        !self.collect_search(ractor)
+    }
+
     fn flush(&self, _: &Ractor, gvl: &Gvl) {
         self.with_table(|table| table.measure_all(gvl));
     }
 
-    /// The objects that were allocated in this period get the scale of its allocations. They keep it for good if the
-    /// recording goes on.
-    fn period_ending(&self, _: &Ractor, closing: &mut Closing) {
-        let mut table = self.table.lock();
-        let Some(table) = table.as_mut().filter(|_| closing.has(types::HEAP_LIVE_SAMPLES)) else { return };
-        let (scale, collections) = (closing.scale_of(types::ALLOC_SAMPLES), table.collections());
-        for entry in table.entries() {
-            let weight = entry.weight * if entry.is_scaled { 1.0 } else { scale };
-            if closing.is_continuous {
-                (entry.weight, entry.is_scaled) = (weight, true);
-            }
-            let request = entry.request.as_ref();
-            if entry.has_survived && closing.covers(entry.thread, request.map_or(0, |request| request.id)) {
-                let age = collections.saturating_sub(entry.born).max(1) as u32;
-                closing.add_estimate(Estimate {
-                    stack: entry.stack,
-                    event: Event { kind: &LIVE, details: [entry.class.0, age] },
-                    endpoint: request.and_then(|request| request.name()),
-                    values: [weight, weight * entry.bytes as f64],
-                });
-            }
+    fn period_ending(&self, ractor: &Ractor, closing: &mut Closing) {
+        if closing.has(types::HEAP_LIVE_SAMPLES) {
+            self.collect_search(ractor);
+            self.with_table(|table| {
+                let mut buffers = self.buffers.lock();
+                let pieces = buffers.as_mut().filter(|_| closing.has(types::HEAP_LIVE_SIZE)).map(LiveBlocks::pieces);
+                census::take(closing, table, pieces.unwrap_or_default(), self.swept.get());
+            });
         }
     }
 
     fn mark_ids(&self, marks: &mut Marks) {
-        for entry in self.table.lock().iter_mut().flat_map(Table::entries) {
-            marks.stack(entry.stack);
+        for entry in self.table.lock().iter().flat_map(Table::entries) {
+            marks.stack(entry.birth.stack);
             marks.string(entry.class);
         }
+        self.buffers.lock().iter().for_each(|buffers| buffers.mark_ids(marks));
     }
 
     fn report(&self, add: &mut dyn FnMut(Figure)) {
         add(Figure::Stat("tracked_objects", self.with_table(|table| table.len() as u64).unwrap_or(0)));
+        add(Figure::Stat("retainer_pause_us", self.retainers.pause_ns.get() / 1_000));
         add(Figure::Dropped("heap_untracked", self.forgotten.get()));
+        add(Figure::Dropped("retainer_search", self.retainers.failures.get()));
     }
 }

@@ -7,11 +7,22 @@ pub struct Mapping {
     size: usize,
 }
 
+// SAFETY: the memory belongs to no thread.
+unsafe impl Send for Mapping {}
+
 impl Mapping {
     /// `None` at the process's limit, or the system's.
     pub fn new(size: usize) -> Option<Self> {
-        let (access, kind) =
-            (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANON | libc::MAP_NORESERVE);
+        Self::of_kind(size, libc::MAP_PRIVATE)
+    }
+
+    /// What a forked child writes to it, the parent sees.
+    pub fn shared(size: usize) -> Option<Self> {
+        Self::of_kind(size, libc::MAP_SHARED)
+    }
+
+    fn of_kind(size: usize, kind: libc::c_int) -> Option<Self> {
+        let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, kind | libc::MAP_ANON | libc::MAP_NORESERVE);
         // SAFETY: the kernel picks an address that is not in use.
         let start = unsafe { libc::mmap(std::ptr::null_mut(), size, access, kind, -1, 0) };
         NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED).map(|start| Self { start, size })

@@ -2,12 +2,15 @@
 
 pub mod clock;
 mod mapping;
+pub mod resident;
+mod snapshot;
 #[cfg_attr(not(target_os = "linux"), path = "no_timer.rs")]
 pub mod timer;
 
 use std::ffi::CStr;
 
 pub use mapping::{Mapping, clear};
+pub use snapshot::Snapshot;
 
 /// One signal from a timer.
 pub struct Tick {
@@ -38,11 +41,15 @@ pub fn native_thread_id() -> u32 {
 
 /// How often the calling thread has blocked, where the system counts that. Being preempted does not count.
 pub fn times_blocked() -> Option<u64> {
+    own_usage().map(|usage| usage.ru_nvcsw as u64)
+}
+
+fn own_usage() -> Option<libc::rusage> {
     #[cfg(target_os = "linux")]
     // SAFETY: zeroes are a valid `rusage`, and the call only writes it.
     return unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();
-        (libc::getrusage(libc::RUSAGE_THREAD, &mut usage) == 0).then_some(usage.ru_nvcsw as u64)
+        (libc::getrusage(libc::RUSAGE_THREAD, &mut usage) == 0).then_some(usage)
     };
     #[cfg(not(target_os = "linux"))]
     None
@@ -85,4 +92,13 @@ pub fn write_to_stderr(text: &str) {
 pub(crate) fn exported(name: &CStr) -> Option<std::ptr::NonNull<libc::c_void>> {
     // SAFETY: the name is a C string.
     std::ptr::NonNull::new(unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) })
+}
+
+/// # Safety
+///
+/// `F` must be the type of the function at that address.
+pub(crate) unsafe fn function<F: Copy>(address: std::ptr::NonNull<libc::c_void>) -> F {
+    const { assert!(size_of::<F>() == size_of::<usize>()) };
+    // SAFETY: the caller vouches for the type.
+    unsafe { std::mem::transmute_copy(&address) }
 }

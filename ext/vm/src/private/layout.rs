@@ -11,6 +11,7 @@ pub const THREAD_VM: usize = 32;
 pub const CONTEXT_STACK: usize = 0;
 pub const CONTEXT_STACK_WORDS: usize = 8;
 pub const CONTEXT_FRAME: usize = 16;
+pub const CONTEXT_INTERRUPT_MASK: usize = 36;
 
 pub const FRAME_PC: usize = 0;
 pub const FRAME_ISEQ: usize = 16;

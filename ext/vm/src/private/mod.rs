@@ -24,9 +24,9 @@ pub use walker::{FrameBuffer, FrameInfo, Options, Walker};
 use self::class_names::ClassNames;
 use self::frames::VmStack;
 use self::functions::Functions;
-use self::layout::{Layout, THREAD_OBJECT_DATA};
+use self::layout::{CONTEXT_INTERRUPT_MASK, Layout, THREAD_OBJECT_DATA};
 use self::memory::Direct;
-use crate::token::{Alive, Gvl, InHandler, InHook, InSignal, OnThread, Outside, Paused, Resumed, Still};
+use crate::token::{Alive, Gvl, InHandler, InHook, InMalloc, InSignal, OnThread, Outside, Paused, Resumed, Still};
 use crate::{Value, compaction, gc, gvl_events};
 
 /// The VM's structure for a thread. It is valid for as long as the Thread object is kept alive.
@@ -73,6 +73,31 @@ impl Vm {
         let still = self.gvl_owner(handler) == Some(thread) && self.has_single_ractor() && !gc::is_running(handler);
         // SAFETY: that is what the token says.
         still.then(|| unsafe { InSignal::assume() })
+    }
+
+    /// For a call of `malloc` by `thread`, which must not be waiting for the GVL. Where Ruby calls `malloc` it is ready
+    /// for a collection, so its frames and objects are whole.
+    #[inline]
+    pub fn still_in_malloc(&self, malloc: &InMalloc, thread: ThreadPointer) -> Option<InHook> {
+        let still = self.gvl_owner(malloc) == Some(thread) && self.has_single_ractor() && !gc::is_running(malloc);
+        // SAFETY: that is what the token says.
+        still.then(|| unsafe { InHook::assume() })
+    }
+
+    /// True while a Ruby with a transient heap runs a postponed job. One of those moves what has survived a collection
+    /// from that heap to `malloc`, under whichever line happens to be running.
+    ///
+    /// # Safety
+    ///
+    /// The thread's object must be alive.
+    pub unsafe fn may_be_evacuating(&self, _: &InHook, thread: ThreadPointer) -> bool {
+        const POSTPONED_JOBS: u32 = 0x04;
+        // SAFETY: the caller vouches for the thread, whose context the self-check has followed.
+        crate::buffers::HAS_TRANSIENT_HEAP
+            && unsafe {
+                let context = *((thread.0 + self.layout.thread_context) as *const usize);
+                context != 0 && *((context + CONTEXT_INTERRUPT_MASK) as *const u32) & POSTPONED_JOBS != 0
+            }
     }
 
     /// The thread must have passed the gate.

@@ -1,0 +1,79 @@
+//! Decides when the hook stays on in a program that has needed windows.
+//!
+//! Windows open at CPU ticks, and a thread that mostly sleeps has hardly any. So after a wait the hook stays on for as
+//! long as a small allowance lasts. A thread that uses the allowance up is loud, and is left to windows for a while.
+
+use super::Progress;
+
+/// What the hook may cost in one go, and the least that is worth turning it on for.
+const MOST_CREDIT_NS: f64 = 1.5e6;
+const LEAST_CREDIT_NS: f64 = 0.1e6;
+/// A thread is loud for twice as long each time, within these limits.
+const SHORTEST_BAN_NS: u64 = 10_000_000;
+const LONGEST_BAN_NS: u64 = 16_000_000_000;
+/// After this many looks in a row that found the whole process quiet, no thread counts as loud.
+const CALM_LOOKS: u32 = 2;
+const REMEMBERED_THREADS: u64 = 64;
+
+#[derive(Clone, Copy, Default)]
+struct Ban {
+    thread: u64,
+    length: u64,
+    until: u64,
+}
+
+#[derive(Default)]
+pub struct Quiet {
+    pub is_on: bool,
+    /// The share of the elapsed time that the hook may take.
+    budget: f64,
+    credit_ns: f64,
+    earned_at: u64,
+    last_look: Progress,
+    calm_looks: u32,
+    bans: Vec<Ban>,
+}
+
+impl Quiet {
+    pub fn new(budget: f64, began: Progress) -> Self {
+        let bans = vec![Ban::default(); REMEMBERED_THREADS as usize];
+        Self { budget, credit_ns: MOST_CREDIT_NS, earned_at: began.now, last_look: began, bans, ..Self::default() }
+    }
+
+    fn earn(&mut self, now: u64) {
+        let elapsed = now.saturating_sub(std::mem::replace(&mut self.earned_at, now));
+        self.credit_ns = MOST_CREDIT_NS.min(self.credit_ns + self.budget * elapsed as f64);
+    }
+
+    fn is_loud(&self, thread: u64, now: u64) -> bool {
+        let ban = self.bans[(thread % REMEMBERED_THREADS) as usize];
+        self.calm_looks < CALM_LOOKS && ban.thread == thread && now < ban.until
+    }
+
+    /// For the first object after a wait or a tick. The hook adds `cost` nanoseconds to each object.
+    pub fn look(&mut self, progress: Progress, cost: f64, thread: u64, follows_wait: bool) {
+        let last = std::mem::replace(&mut self.last_look, progress);
+        let objects = progress.allocated.saturating_sub(last.allocated);
+        let is_calm = objects as f64 * cost <= self.budget * progress.now.saturating_sub(last.now) as f64;
+        self.calm_looks = if is_calm { self.calm_looks + 1 } else { 0 };
+        self.earn(progress.now);
+        let is_promising = (follows_wait || self.calm_looks >= CALM_LOOKS) && !self.is_loud(thread, progress.now);
+        self.is_on = is_promising && self.credit_ns >= LEAST_CREDIT_NS;
+    }
+
+    pub fn spend(&mut self, ns: f64) {
+        self.credit_ns -= ns;
+    }
+
+    /// Goes off if the allowance is used up, or if a loud thread is running.
+    pub fn review(&mut self, thread: u64, now: u64) {
+        self.earn(now);
+        self.is_on = self.credit_ns > 0.0 && !self.is_loud(thread, now);
+        if self.credit_ns <= 0.0 {
+            let ban = &mut self.bans[(thread % REMEMBERED_THREADS) as usize];
+            let is_repeat = ban.thread == thread && now < ban.until + LONGEST_BAN_NS;
+            let length = if is_repeat { LONGEST_BAN_NS.min(2 * ban.length) } else { SHORTEST_BAN_NS };
+            (*ban, self.calm_looks) = (Ban { thread, length, until: now + length }, 0);
+        }
+    }
+}

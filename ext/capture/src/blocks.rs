@@ -1,0 +1,130 @@
+//! The sampled blocks of `malloc` that have not been freed.
+
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
+
+use concurrency::{Atomic, Lock};
+use foldhash::HashMap;
+
+const FILTER_BITS: u32 = 18;
+const FIRST_PURGE: usize = 4096;
+
+/// One block, which stays the same as `realloc` moves it. Sources refer to it weakly, and so see when it is freed.
+pub struct Block {
+    address: Atomic<usize>,
+    size: Atomic<u64>,
+    /// The product of the factors by which it has shrunk.
+    remainder: Atomic<f64>,
+}
+
+impl Block {
+    pub fn new() -> Arc<Self> {
+        Arc::new(Self { address: Atomic::new(0), size: Atomic::new(0), remainder: Atomic::new(1.0) })
+    }
+
+    pub fn address(&self) -> usize {
+        self.address.get()
+    }
+
+    pub(crate) fn remainder(&self) -> f64 {
+        self.remainder.get()
+    }
+}
+
+#[derive(Default)]
+struct Table {
+    by_address: HashMap<usize, Arc<Block>>,
+    purged_at: usize,
+}
+
+/// Any thread may use it. Nothing that a hook could see is called under its lock.
+#[derive(Default)]
+pub struct Blocks {
+    /// How many blocks have each hash, so that nearly every `free` is done after one read. A full count stays full.
+    filter: OnceLock<Box<[AtomicU8]>>,
+    table: Lock<Table>,
+}
+
+impl Blocks {
+    /// Neighbours share a cache line, as they tend to be freed together.
+    #[inline]
+    fn count(&self, address: usize) -> Option<&AtomicU8> {
+        self.filter.get()?.get(((address >> 4) ^ (address >> (4 + FILTER_BITS))) & ((1 << FILTER_BITS) - 1))
+    }
+
+    /// The caller holds the lock.
+    fn recount(&self, address: usize, change: i8) {
+        let count = self.count(address).filter(|count| count.load(Relaxed) != u8::MAX);
+        count.inspect(|count| count.store(count.load(Relaxed).saturating_add_signed(change), Relaxed));
+    }
+
+    #[inline]
+    pub fn may_have(&self, address: usize) -> bool {
+        self.count(address).is_some_and(|count| count.load(Relaxed) != 0)
+    }
+
+    pub fn find(&self, address: usize) -> Option<Arc<Block>> {
+        self.may_have(address).then(|| self.table.lock_briefly()?.by_address.get(&address).cloned())?
+    }
+
+    /// The block counts as freed once the result is dropped, unless it is put back.
+    pub fn take(&self, address: usize) -> Option<Arc<Block>> {
+        let mut table = self.may_have(address).then(|| self.table.lock_briefly())??;
+        table.by_address.remove(&address).inspect(|_| self.recount(address, -1))
+    }
+
+    /// `size` is absent if it is as it was.
+    pub fn put(&self, block: Arc<Block>, address: usize, size: Option<u64>) {
+        block.address.set(address);
+        if let Some((size, before)) =
+            size.map(|size| (size, block.size.replace(size))).filter(|(size, before)| size < before)
+        {
+            block.remainder.set(block.remainder() * size as f64 / before as f64);
+        }
+        self.filter.get_or_init(|| (0..1 << FILTER_BITS).map(|_| AtomicU8::new(0)).collect());
+        let Some(mut table) = self.table.lock_briefly() else { return };
+        if table.by_address.len() >= FIRST_PURGE.max(2 * table.purged_at) {
+            self.keep_only(&mut table, |block| Arc::strong_count(block) + Arc::weak_count(block) > 1);
+        }
+        if table.by_address.insert(address, block).is_none() {
+            self.recount(address, 1);
+        }
+    }
+
+    fn keep_only(&self, table: &mut Table, is_kept: impl Fn(&Arc<Block>) -> bool) {
+        table.by_address.extract_if(|_, block| !is_kept(block)).for_each(|(address, _)| self.recount(address, -1));
+        table.purged_at = table.by_address.len();
+    }
+
+    pub fn clear(&self) {
+        let mut table = self.table.lock();
+        self.keep_only(&mut table, |_| false);
+        table.by_address.shrink_to_fit();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn knows_the_same_blocks_as_a_map_and_forgets_those_that_nobody_refers_to() {
+        let (blocks, mut random, mut map) = (Blocks::default(), accounting::Random::seeded(5), HashMap::default());
+        for _ in 0..200_000 {
+            let address = 16 * random.below(2_000) as usize + ((random.below(4) as usize) << 40);
+            assert_eq!(blocks.take(address).is_some(), map.remove(&address).is_some());
+            if random.chance(0.7) {
+                let block = Block::new();
+                map.insert(address, Arc::downgrade(&block));
+                blocks.put(block, address, Some(1));
+            }
+        }
+        assert!(map.iter().all(|(&address, block)| block.upgrade().is_some_and(|block| block.address() == address)));
+
+        (1..100_000).for_each(|place| blocks.put(Block::new(), (1 << 44) + 16 * place, Some(1)));
+        assert!(blocks.table.lock().by_address.len() < 3 * map.len());
+        blocks.clear();
+        assert!(map.keys().all(|&address| !blocks.may_have(address)));
+    }
+}

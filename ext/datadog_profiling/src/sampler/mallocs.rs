@@ -1,0 +1,159 @@
+//! A call of `malloc` or its kin. These come from any thread, with or without the GVL, millions of times a second.
+
+use std::sync::Arc;
+
+use accounting::byte_pace::{BytePace, Selection};
+use capture::counters::{Loss, charge};
+use capture::{Block, SampledBlock, Thread, ThreadHandle, Walk};
+use concurrency::{Atomic, Lock};
+use profile::StackId;
+use sources::{MallocUse, Source};
+use vm::jobs;
+use vm::malloc::{Call, Domain};
+use vm::os::{self, clock};
+use vm::token::{Gvl, InMalloc};
+
+use super::{Sampler, dispatch};
+
+const MAX_DEFERRED: usize = 2048;
+
+#[derive(Default)]
+struct Traffic {
+    pace: BytePace,
+    follows_blocks: Atomic<bool>,
+}
+
+#[derive(Default)]
+pub struct Mallocs {
+    /// By domain.
+    traffic: [Traffic; 2],
+    /// The samples of threads that could not walk their stacks then. A thread without the GVL is in a C method, and
+    /// runs the postponed job before it leaves that.
+    deferred: Lock<Vec<(ThreadHandle, SampledBlock)>>,
+}
+
+impl Mallocs {
+    #[inline]
+    pub fn pace(&self, domain: Domain) -> &BytePace {
+        &self.traffic[domain as usize].pace
+    }
+
+    pub fn use_for(&self, domain: Domain, wanted: Option<MallocUse>) {
+        let selection = wanted.map(|wanted| if wanted.is_exact { Selection::All } else { Selection::Some });
+        self.traffic[domain as usize].follows_blocks.set(wanted.is_some_and(|wanted| wanted.follows_blocks));
+        self.pace(domain).restart(selection.unwrap_or_default(), clock::monotonic());
+    }
+
+    pub fn forget_samples(&self) {
+        self.deferred.lock().clear();
+    }
+
+    /// The longer of the two domains' strides.
+    pub fn stride(&self) -> Option<u64> {
+        self.traffic.iter().filter_map(|traffic| traffic.pace.stride()).max()
+    }
+
+    pub fn advance(&self, interval: u64) {
+        self.traffic.iter().for_each(|traffic| traffic.pace.advance(clock::monotonic(), interval));
+    }
+}
+
+impl Sampler {
+    /// For a call that the pace has not skipped, or that resizes a block which may be followed.
+    pub fn malloc_called(&self, call: &mut dyn Call) {
+        let (ractor, domain) = (&self.ractor, call.domain());
+        let (blocks, traffic) = (&ractor.process.blocks, &self.mallocs.traffic[domain as usize]);
+        let (resized, bytes) = (blocks.take(call.old_address()), call.growth());
+        if call.old_address() == 0 {
+            call.perform();
+        }
+        let at = clock::monotonic();
+        let weigh = || traffic.pace.weigh(call.lane(), bytes, at, ractor.interval());
+        let weight = (!ractor.is_allocating_its_own()).then(weigh).flatten();
+        // Performs the call, and gives the sample if there is one.
+        let finish = || {
+            let (address, size) = (call.perform(), call.size());
+            if address == 0 {
+                resized.filter(|_| size > 0).inspect(|block| blocks.put(block.clone(), block.address(), None));
+                return None;
+            }
+            drop(blocks.take(address));
+            let block = resized.or_else(|| (weight.is_some() && traffic.follows_blocks.get()).then(Block::new));
+            let link = block.as_ref().map(Arc::downgrade).unwrap_or_default();
+            block.into_iter().for_each(|block| blocks.put(block, address, Some(size)));
+            weight.map(|bytes| SampledBlock { domain, bytes, block: link, at })
+        };
+        if weight.is_none() {
+            return drop(finish());
+        }
+        self.sample_block(domain, finish);
+        let counters = ractor.counters();
+        charge(if traffic.pace.stride() == Some(0) { &counters.hooks_ns } else { &counters.sampling_ns }, at);
+    }
+
+    /// A stack is walked before `finish`, while nothing of Ruby's points at a block that has moved.
+    fn sample_block(&self, domain: Domain, finish: impl FnOnce() -> Option<SampledBlock>) {
+        let ractor = &self.ractor;
+        let Some(thread) = self.calling_thread() else {
+            return self.share_block(None, &mut Walk::without_thread(ractor, StackId::IN_NATIVE_CODE), finish());
+        };
+        // SAFETY: that is where this runs, and the VM outlives its threads.
+        let token = unsafe { InMalloc::assume() };
+        let holder = ractor.private_vm().filter(|vm| vm.gvl_owner(&token) == Some(thread.pointer()));
+        let Some(vm) = holder.filter(|_| !thread.clock.is_ready()) else {
+            return finish().into_iter().for_each(|sampled| self.defer_block(&token, thread, sampled));
+        };
+        let Some(hook) = vm.still_in_malloc(&token, thread.pointer()) else {
+            return self.share_block(None, &mut Walk::without_thread(ractor, StackId::IN_NATIVE_CODE), finish());
+        };
+        // SAFETY: the registry keeps its threads alive.
+        if domain == Domain::Ruby && unsafe { vm.may_be_evacuating(&hook, thread.pointer()) } {
+            return drop(finish());
+        }
+        let mut walk =
+            Walk::of(ractor, &hook, thread).unwrap_or_else(|| Walk::without_thread(ractor, StackId::SKIPPED));
+        self.share_block(Some(thread), &mut walk, finish());
+    }
+
+    /// It asks Ruby nothing, as the caller may be a thread that is beginning or ending. With M:N threads, several can
+    /// have run on this native thread last, and then only the holder of the GVL is known for sure.
+    fn calling_thread(&self) -> Option<&Thread> {
+        let native = os::native_thread_id();
+        let is_caller = |thread: &&Thread| thread.clock.native_thread() == native;
+        self.ractor.gvl_holder().filter(is_caller).or_else(|| {
+            let mut callers = self.ractor.threads.live().filter(is_caller);
+            callers.next().filter(|_| callers.next().is_none())
+        })
+    }
+
+    fn share_block(&self, thread: Option<&Thread>, walk: &mut Walk, sampled: Option<SampledBlock>) {
+        if let Some(sampled) = sampled {
+            dispatch!(self, |source| source.block_sampled(&self.ractor, thread, walk, &sampled));
+        }
+    }
+
+    fn defer_block(&self, token: &InMalloc, thread: &Thread, sampled: SampledBlock) {
+        match (self.mallocs.deferred.lock_briefly().filter(|deferred| deferred.len() < MAX_DEFERRED), thread.handle()) {
+            (Some(mut deferred), Some(handle)) => deferred.push((handle, sampled)),
+            (deferred, _) => {
+                drop(deferred);
+                self.ractor.counters().lose(Loss::NamingBacklogFull, 1);
+                self.share_block(None, &mut Walk::without_thread(&self.ractor, StackId::SKIPPED), Some(sampled));
+            }
+        }
+        jobs::request(token);
+    }
+
+    /// Walks each thread that has deferred samples, once.
+    pub(super) fn sample_deferred_blocks(&self, gvl: &Gvl) {
+        let ractor = &self.ractor;
+        let mut deferred = std::mem::take(&mut *self.mallocs.deferred.lock());
+        while let Some(&(handle, _)) = deferred.first() {
+            let thread = ractor.threads.get(handle);
+            let walk = thread.and_then(|thread| Walk::of(ractor, gvl, thread));
+            let mut walk = walk.unwrap_or_else(|| Walk::without_thread(ractor, StackId::UNATTRIBUTED));
+            let own = deferred.extract_if(.., |(owner, _)| *owner == handle);
+            own.for_each(|(_, sampled)| self.share_block(thread, &mut walk, Some(sampled)));
+        }
+    }
+}
