@@ -26,7 +26,7 @@ RSpec.describe "Upload to Datadog", :once do
       .to eq(RUBY_VERSION < "3.2" ? [] : %w[ruby_global_lock_wait_time_total])
 
     samples = upload.profile.samples
-    types = child.profiles.first.sample_types.keys
+    types = child.profiles.first.sample_types.keys - ["peak-rss-growth"]
     expect(types.map { |type| samples.total(type) }).to eq(types.map { |type| child.samples.total(type) })
     expect(samples.under("Object#burn").map(&:labels))
       .to include(include("trace endpoint" => "Cart#show", "span id" => -2, "local root span id" => 5))

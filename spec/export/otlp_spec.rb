@@ -17,8 +17,10 @@ RSpec.describe "Export over OTLP", :once do
     expect(export.resource).to include("service.name" => "shop", "deployment.environment.name" => "qa",
                                        "k8s.pod.name" => "web-1", "process.pid" => child.pid)
     sources = { "cpu" => "cpu-time", "wall" => "wall-time", "alloc_objects" => "alloc-samples",
+                "alloc_space" => "alloc-size", "peak_rss_growth" => "peak-rss-growth",
                 "inuse_objects" => "heap-live-samples", "inuse_space" => "heap-live-size" }
-    expect(export.samples.to_h { |type, samples| [type, samples.total(type)] })
+    # A short program need not raise the peak, and a type without samples is not sent.
+    expect({ "peak_rss_growth" => 0, **export.samples.to_h { |type, samples| [type, samples.total(type)] } })
       .to eq(sources.transform_values { |type| child.samples.total(type) })
     burning = export.samples["cpu"].under("Object#burn")
     local = child.samples.under("Object#burn").select { |sample| sample.values["cpu-time"].positive? }

@@ -19,10 +19,13 @@ RSpec.describe "Push to Pyroscope", :once do
     expect(push.headers).to include("authorization" => "Basic #{["12:pä:ss"].pack("m0")}", "x-scope-orgid" => "team-a")
     sources = { cpu => "cpu-time", "wall:wall:nanoseconds:wall:nanoseconds" => "wall-time",
                 "memory:alloc_objects:count:space:bytes" => "alloc-samples",
+                "memory:alloc_space:bytes:space:bytes" => "alloc-size",
                 "memory:inuse_objects:count:space:bytes" => "heap-live-samples",
                 "memory:inuse_space:bytes:space:bytes" => "heap-live-size" }
-    expect(push.types.to_h { |id, series| [id, series.profile.samples.total(id.split(":")[1])] })
-      .to eq(sources.transform_values { |type| child.samples.total(type) })
+    totals = push.types.to_h { |id, series| [id, series.profile.samples.total(id.split(":")[1])] }
+    # A short program need not raise the peak, and a type without samples is not sent.
+    expect(totals.delete("memory:peak_rss_growth:bytes:space:bytes") || 0).to eq(child.samples.total("peak-rss-growth"))
+    expect(totals).to eq(sources.transform_values { |type| child.samples.total(type) })
     expect(push.series.map(&:labels)).to all(include("service_name" => "shop", "cloud_region" => "eu"))
     expect(push.types[cpu].profile.samples.under("Object#burn").map(&:labels).uniq)
       .to eq([{ "endpoint" => "Cart#show", "span_id" => "fffffffffffffffe", "tenant_id" => "acme" }])

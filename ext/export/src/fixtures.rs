@@ -9,16 +9,16 @@ use profile::{Label, LabelValue, Profile, ProfileBuilder, Sample, StackId, Value
 pub const START_NS: i64 = 1_767_323_045_123_456_789;
 pub const TRACE: &str = "0af7651916cd43dd8448eb211c80319c";
 
-/// Its columns are CPU time, wall time and allocations.
 pub struct Fixture(ProfileBuilder);
 
 impl Fixture {
+    /// Its columns are CPU time, wall time and allocations.
     pub fn new() -> Self {
         Self(ProfileBuilder::new([types::CPU_TIME, types::WALL_TIME, types::ALLOC_SAMPLES].map(ValueType::new).into()))
     }
 
     /// Frames go root first. A label that reads as a number is one.
-    pub fn add(&mut self, frames: &[impl AsRef<str>], labels: &[(&str, &str)], values: [i64; 3]) {
+    pub fn add<const N: usize>(&mut self, frames: &[impl AsRef<str>], labels: &[(&str, &str)], values: [i64; N]) {
         let builder = &mut self.0;
         let stack = frames.iter().map(AsRef::as_ref).fold(StackId::EMPTY, |parent, name| {
             let location = builder.frame(name, if placeholders::ALL.contains(&name) { "" } else { "app.rb" }, 7);
@@ -68,6 +68,32 @@ pub fn small() -> Profile {
     let waiting = with(&[(labels::STATE, states::WAITING_FOR_GVL), (labels::GVL_HOLDER, "Hog#run")]);
     fixture.add(&["main", placeholders::TRUNCATED_FRAMES, "read"], &waiting, [0, 30, 0]);
     fixture.add(&[placeholders::IN_NATIVE_CODE], &[], [0, 1000, 0]);
+    fixture.finish()
+}
+
+/// Every type of memory on one stack, in an application that has a label of its own with the key `retainer`.
+pub fn memory(frames: &[&str]) -> Profile {
+    let columns = [
+        types::CPU_TIME,
+        types::NATIVE_ALLOC_SIZE,
+        types::NATIVE_LIVE_SIZE,
+        types::ALLOC_SAMPLES,
+        types::ALLOC_SIZE,
+        types::PEAK_RSS_GROWTH,
+        types::HEAP_LIVE_SAMPLES,
+        types::HEAP_LIVE_SIZE,
+    ];
+    let mut fixture = Fixture(ProfileBuilder::new(columns.map(ValueType::new).into()));
+    let [string, buffer] = ["String", labels::BUFFER].map(|class| (labels::ALLOCATION_CLASS, class));
+    let [own, holder, unknown] = ["monthly", "Registry::CACHE", "(owner unknown)"].map(|name| (labels::RETAINER, name));
+    let path = (labels::RETAINER_PATH, "Registry::CACHE → Hash → String");
+    fixture.add(frames, &[own], [10, 0, 0, 0, 0, 0, 0, 0]);
+    fixture.add(frames, &[], [0, 900, 700, 0, 0, 0, 0, 0]);
+    fixture.add(frames, &[string, own], [0, 0, 0, 2, 80, 0, 0, 0]);
+    fixture.add(frames, &[buffer], [0, 0, 0, 0, 5000, 0, 0, 0]);
+    fixture.add(frames, &[(labels::ENDPOINT, "Cart#show"), (labels::REQUEST_ID, "9")], [0, 0, 0, 0, 0, 4096, 0, 0]);
+    fixture.add(frames, &[string, holder, path], [0, 0, 0, 0, 0, 0, 1, 40]);
+    fixture.add(frames, &[buffer, unknown], [0, 0, 0, 0, 0, 0, 0, 3000]);
     fixture.finish()
 }
 

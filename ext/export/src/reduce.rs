@@ -25,8 +25,8 @@ pub enum Value {
 #[derive(Default)]
 pub struct Relabelled {
     pub labels: Vec<(String, Value)>,
-    /// A frame to put on top of their stacks.
-    pub leaf: Option<String>,
+    /// Frames to put on top of their stacks, with the leaf last.
+    pub frames: Vec<String>,
 }
 
 impl Relabelled {
@@ -50,7 +50,7 @@ pub fn spelled(profile: &Profile, set: LabelSetId) -> impl Iterator<Item = (&str
 }
 
 pub fn same_labels(profile: &Profile, set: LabelSetId) -> Relabelled {
-    Relabelled { labels: spelled(profile, set).map(|(key, value)| (key.into(), value)).collect(), leaf: None }
+    Relabelled { labels: spelled(profile, set).map(|(key, value)| (key.into(), value)).collect(), frames: Vec::new() }
 }
 
 /// A new profile of some columns, without timestamps or metadata, in which equal samples are merged and the tables
@@ -172,9 +172,9 @@ fn rebuild(
     let mut sets = vec![None; source.label_sets.len()];
     let (mut merged, mut places) = (Vec::<Sample>::new(), HashMap::default());
     for (stack, set, values) in samples.filter(|(_, _, values)| values.iter().any(|value| *value != 0)) {
-        let (labels, leaf) = *sets[set.index()].get_or_insert_with(|| intern(&mut builder, relabel(set)));
+        let (labels, frames) = sets[set.index()].get_or_insert_with(|| intern(&mut builder, relabel(set)));
         let stack = copier.stack(&mut builder, stack);
-        let stack = leaf.map_or(stack, |leaf| builder.stack(stack, leaf));
+        let (stack, labels) = (frames.iter().fold(stack, |stack, frame| builder.stack(stack, *frame)), *labels);
         let place = *places.entry((stack, labels)).or_insert(merged.len());
         match merged.get_mut(place) {
             Some(sample) => add(&mut sample.values, &values),
@@ -187,15 +187,15 @@ fn rebuild(
 
 fn intern(
     builder: &mut ProfileBuilder,
-    Relabelled { mut labels, leaf }: Relabelled,
-) -> (LabelSetId, Option<LocationId>) {
+    Relabelled { mut labels, frames }: Relabelled,
+) -> (LabelSetId, Vec<LocationId>) {
     labels.sort_by(|(a, _), (b, _)| a.cmp(b));
     let label = |(key, value): &(String, Value)| match value {
         Value::Text(text) => builder.text_label(key, text),
         Value::Number(number) => builder.number_label(key, *number),
     };
     let labels: Vec<Label> = labels.iter().map(label).collect();
-    (builder.label_set(&labels), leaf.map(|name| builder.frame(&name, "", 0)))
+    (builder.label_set(&labels), frames.iter().map(|name| builder.frame(name, "", 0)).collect())
 }
 
 #[cfg(test)]

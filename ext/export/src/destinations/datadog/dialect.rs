@@ -11,7 +11,9 @@ use profile::{Label, LabelSetId, LabelValue, Profile, Sample, StackId, StackNode
 use crate::reduce::{self, append, append_placeholder};
 
 /// Only the local tools understand these.
-const LOCAL_LABELS: [&str; 3] = [labels::REQUEST_ID, labels::GVL_HOLDER, labels::TRACE_ID];
+const LOCAL_LABELS: [&str; 4] = [labels::REQUEST_ID, labels::GVL_HOLDER, labels::TRACE_ID, labels::RETAINER_PATH];
+/// Datadog's profilers share a closed list of sample types, which has no name for these.
+const LOCAL_TYPES: [&str; 3] = [types::NATIVE_ALLOC_SIZE.0, types::NATIVE_LIVE_SIZE.0, types::PEAK_RSS_GROWTH.0];
 const GC_LABELS: [&str; 4] = [labels::EVENT, labels::GC_TYPE, labels::GC_CAUSE, labels::GC_REASON];
 const GC_THREAD: [(&str, &str); 3] = [
     (labels::THREAD_ID, "GC"),
@@ -33,14 +35,19 @@ pub struct Translation<'a> {
     /// It has no samples, and only the stacks that follow the local ones.
     tables: Profile,
     sets: Vec<(LabelSetId, bool)>,
+    /// The local columns that are sent.
+    columns: Vec<usize>,
     /// Datadog shows collections as a thread of their own, with one frame, and draws them by their `timeline` value.
     gc_stack: Option<StackId>,
 }
 
 impl<'a> Translation<'a> {
     pub fn new(local: &'a Profile) -> Self {
+        let sent =
+            local.sample_types.iter().cloned().enumerate().filter(|(_, kind)| !LOCAL_TYPES.contains(&&*kind.name));
+        let (columns, sample_types) = sent.unzip();
         let mut tables = Profile {
-            sample_types: local.sample_types.clone(),
+            sample_types,
             period: None,
             metadata: None,
             // They are copied last, once it is known which are used.
@@ -61,7 +68,7 @@ impl<'a> Translation<'a> {
         });
         copy_used_strings(local, &mut tables);
         rename_placeholders(&mut tables);
-        Self { local, tables, sets, gc_stack }
+        Self { local, tables, sets, columns, gc_stack }
     }
 
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -75,13 +82,16 @@ impl<'a> Translation<'a> {
 
     fn samples(&self) -> impl Iterator<Item = Sample> {
         let wall = self.local.type_index(types::WALL_TIME.0);
-        self.local.samples.iter().map(move |sample| {
+        self.local.samples.iter().filter_map(move |sample| {
             let (labels, is_gc) = self.sets[sample.labels.index()];
-            let mut values = Values::from_slice(&sample.values);
+            let mut values = self.columns.iter().map(|column| sample.values[*column]).collect::<Values>();
+            if values.iter().all(|value| *value == 0) {
+                return None;
+            }
             if self.gc_stack.is_some() {
                 values.push(wall.filter(|_| is_gc).map_or(0, |wall| sample.values[wall]));
             }
-            Sample { stack: self.gc_stack.filter(|_| is_gc).unwrap_or(sample.stack), labels, values, ..*sample }
+            Some(Sample { stack: self.gc_stack.filter(|_| is_gc).unwrap_or(sample.stack), labels, values, ..*sample })
         })
     }
 }

@@ -18,21 +18,27 @@ use crate::reduce::{self, Column, Relabelled, Value, append};
 use crate::system;
 
 /// Without hyphens, which some receivers reject.
-const COLUMNS: [Column; 5] = [
+const COLUMNS: [Column; 9] = [
     Column { from: types::CPU_TIME, name: "cpu" },
     Column { from: types::WALL_TIME, name: "wall" },
     Column { from: types::ALLOC_SAMPLES, name: "alloc_objects" },
+    Column { from: types::ALLOC_SIZE, name: "alloc_space" },
     Column { from: types::HEAP_LIVE_SAMPLES, name: "inuse_objects" },
     Column { from: types::HEAP_LIVE_SIZE, name: "inuse_space" },
+    Column { from: types::PEAK_RSS_GROWTH, name: "peak_rss_growth" },
+    Column { from: types::NATIVE_ALLOC_SIZE, name: "native_alloc_space" },
+    Column { from: types::NATIVE_LIVE_SIZE, name: "native_inuse_space" },
 ];
 
-const RENAMED: [(&str, &str); 9] = [
+const RENAMED: [(&str, &str); 11] = [
     (labels::THREAD_NAME, "thread.name"),
     (labels::STATE, "thread.state"),
     (labels::ENDPOINT, "endpoint"),
     (labels::ALLOCATION_CLASS, "allocation.class"),
     (labels::VM_TYPE, "ruby.vm.type"),
     (labels::GC_GEN_AGE, "gc.gen.age"),
+    (labels::RETAINER, "retainer"),
+    (labels::RETAINER_PATH, "retainer.path"),
     (labels::GC_TYPE, "gc.type"),
     (labels::GC_CAUSE, "gc.cause"),
     (labels::GC_REASON, "gc.reason"),

@@ -1,4 +1,5 @@
 use opentelemetry_proto::tonic::collector::profiles::v1development::ExportProfilesServiceRequest;
+use opentelemetry_proto::tonic::common::v1::any_value::Value;
 
 use super::*;
 use crate::fixtures::{self, Fixture};
@@ -35,4 +36,33 @@ fn a_request_that_is_too_large_gives_up_its_links_and_keeps_its_totals() {
 #[test]
 fn an_empty_profile_makes_no_request() {
     assert!(encode(&Fixture::new().finish(), MAX_REQUEST_BYTES).is_none());
+}
+
+#[test]
+fn memory_has_its_own_types_and_a_holder_is_an_attribute() {
+    let request = encode(&fixtures::memory(&["main"]), MAX_REQUEST_BYTES).unwrap();
+    let dictionary = request.dictionary.as_ref().unwrap();
+    let string = |index: i32| &dictionary.string_table[index as usize];
+    let attribute = |index: &i32| {
+        let attribute = &dictionary.attribute_table[*index as usize];
+        let Some(Value::StringValue(text)) = &attribute.value.as_ref().unwrap().value else { panic!("not text") };
+        format!("{}={text}", string(attribute.key_strindex))
+    };
+    let first_samples = request.resource_profiles[0].scope_profiles[0].profiles.iter().map(|profile| {
+        let attributes: Vec<_> = profile.samples[0].attribute_indices.iter().map(attribute).collect();
+        format!("{} {}", string(profile.sample_type.unwrap().type_strindex), attributes.join(","))
+    });
+    let held = "allocation.class=String,retainer=Registry::CACHE,retainer.path=Registry::CACHE → Hash → String";
+    let expected = [
+        "cpu retainer=monthly",
+        "alloc_objects allocation.class=String,retainer=monthly",
+        "alloc_space allocation.class=String,retainer=monthly",
+        &format!("inuse_objects {held}"),
+        &format!("inuse_space {held}"),
+        "peak_rss_growth endpoint=Cart#show",
+        "native_alloc_space ",
+        "native_inuse_space ",
+    ];
+    assert_eq!(first_samples.collect::<Vec<_>>(), expected);
+    assert_eq!(totals(&request), [10, 2, 5080, 1, 3040, 4096, 900, 700]);
 }

@@ -10,7 +10,8 @@ use profile::{LabelSetId, Profile, StackId, StackNode, ValueType, pprof};
 use crate::reduce::{self, Column, Relabelled, Value, append, append_placeholder};
 
 const MAX_SAMPLES: usize = 16_000;
-const MAX_DEPTH: usize = 1000;
+/// The limit is 1,000 frames, and two are kept free for the holder and the class of an object.
+const MAX_DEPTH: usize = 998;
 const MAX_NAME_BYTES: usize = 1024;
 const MAX_VALUE_BYTES: usize = 2048;
 /// The limit is 30, and the server adds up to six of its own.
@@ -34,7 +35,14 @@ struct Kind {
     columns: &'static [Column],
 }
 
-const KINDS: [Kind; 4] = [
+impl Kind {
+    /// Only in the heap is `retainer` the profiler's label. On other samples it is the application's own.
+    fn has_retainers(&self) -> bool {
+        self.columns.iter().any(|column| column.from == types::HEAP_LIVE_SIZE)
+    }
+}
+
+const KINDS: [Kind; 7] = [
     Kind {
         name: "process_cpu",
         period: ("cpu", "nanoseconds"),
@@ -44,7 +52,10 @@ const KINDS: [Kind; 4] = [
     Kind {
         name: "memory",
         period: ("space", "bytes"),
-        columns: &[Column { from: types::ALLOC_SAMPLES, name: "alloc_objects" }],
+        columns: &[
+            Column { from: types::ALLOC_SAMPLES, name: "alloc_objects" },
+            Column { from: types::ALLOC_SIZE, name: "alloc_space" },
+        ],
     },
     Kind {
         name: "memory",
@@ -53,6 +64,22 @@ const KINDS: [Kind; 4] = [
             Column { from: types::HEAP_LIVE_SAMPLES, name: "inuse_objects" },
             Column { from: types::HEAP_LIVE_SIZE, name: "inuse_space" },
         ],
+    },
+    Kind {
+        name: "memory",
+        period: ("space", "bytes"),
+        columns: &[Column { from: types::PEAK_RSS_GROWTH, name: "peak_rss_growth" }],
+    },
+    // Both parts of these names differ from those of Ruby's memory, so that no query adds the two by accident.
+    Kind {
+        name: "native_memory",
+        period: ("space", "bytes"),
+        columns: &[Column { from: types::NATIVE_ALLOC_SIZE, name: "native_alloc_space" }],
+    },
+    Kind {
+        name: "native_memory",
+        period: ("space", "bytes"),
+        columns: &[Column { from: types::NATIVE_LIVE_SIZE, name: "native_inuse_space" }],
     },
 ];
 
@@ -128,13 +155,18 @@ fn relabel(
     taken: &BTreeMap<String, String>,
 ) -> Relabelled {
     let mut relabelled = Relabelled::default();
-    let (mut spelled, own): (Vec<_>, Vec<_>) =
-        reduce::spelled(local, set).partition(|(key, _)| labels::RESERVED.contains(key));
+    let is_reserved = |key: &str| labels::RESERVED.contains(&key) && (key != labels::RETAINER || kind.has_retainers());
+    let (mut spelled, own): (Vec<_>, Vec<_>) = reduce::spelled(local, set).partition(|(key, _)| is_reserved(key));
     spelled.extend(own);
     for (key, value) in spelled {
         let (name, text) = match (key, value) {
             (labels::ALLOCATION_CLASS, Value::Text(class)) => {
-                relabelled.leaf = Some(class);
+                relabelled.frames.push(class);
+                continue;
+            }
+            // As a label, each holder would make a series. A value in parentheses names no holder.
+            (labels::RETAINER, Value::Text(holder)) if kind.has_retainers() && !holder.starts_with('(') => {
+                relabelled.frames.insert(0, format!("held by {holder}"));
                 continue;
             }
             (labels::SPAN_ID, Value::Number(id)) if detail == Detail::Spans => (SPAN_ID.into(), format!("{id:016x}")),
@@ -142,9 +174,7 @@ fn relabel(
             (labels::STATE, Value::Text(text)) if detail <= Detail::OwnLabels && kind.name == "wall" => {
                 (key.into(), text)
             }
-            (_, Value::Text(text)) if detail <= Detail::OwnLabels && !labels::RESERVED.contains(&key) => {
-                (label_name(key), text)
-            }
+            (_, Value::Text(text)) if detail <= Detail::OwnLabels && !is_reserved(key) => (label_name(key), text),
             _ => continue,
         };
         if !text.is_empty() && !taken.contains_key(&name) && taken.len() + relabelled.labels.len() < MAX_LABELS {
@@ -192,8 +222,7 @@ fn shorten_stacks(local: &Profile) -> Cow<'_, Profile> {
     for (index, node) in local.stacks.iter().enumerate().skip(1) {
         depths[index] = depths[node.parent.index()] + 1;
     }
-    // One frame is kept free for the class of an allocation.
-    let too_deep = |stack: StackId| depths[stack.index()] >= MAX_DEPTH;
+    let too_deep = |stack: StackId| depths[stack.index()] > MAX_DEPTH;
     if !local.samples.iter().any(|sample| too_deep(sample.stack)) {
         return Cow::Borrowed(local);
     }
@@ -202,7 +231,7 @@ fn shorten_stacks(local: &Profile) -> Cow<'_, Profile> {
     let mut nodes = foldhash::HashMap::default();
     for sample in profile.samples.iter_mut().filter(|sample| too_deep(sample.stack)) {
         let frames: Vec<_> = local.frames(sample.stack).collect();
-        let (leaves, roots) = (&frames[..MAX_DEPTH / 2 - 1], &frames[frames.len() - (MAX_DEPTH / 2 - 1)..]);
+        let (leaves, roots) = (&frames[..MAX_DEPTH / 2], &frames[frames.len() - (MAX_DEPTH / 2 - 1)..]);
         sample.stack = leaves.iter().chain([&gap]).chain(roots).rev().fold(StackId::EMPTY, |parent, &location| {
             let node = StackNode { parent, location };
             *nodes.entry(node).or_insert_with(|| StackId(append(&mut profile.stacks, node)))

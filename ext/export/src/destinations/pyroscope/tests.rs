@@ -63,8 +63,8 @@ fn a_deep_stack_keeps_both_ends() {
     let mut fixture = Fixture::new();
     fixture.add(&(0..3000).map(|depth| format!("f{depth}")).collect::<Vec<_>>(), &[], [1, 0, 0]);
     let line = &lines(&profiles(&fixture.finish())[0])[0];
-    assert_eq!(line.split(';').count(), 999);
-    assert!(line.starts_with("f0;") && line.contains("f498;Truncated Frames;f2501") && line.ends_with("f2999  [1]"));
+    assert_eq!(line.split(';').count(), 998);
+    assert!(line.starts_with("f0;") && line.contains("f497;Truncated Frames;f2501") && line.ends_with("f2999  [1]"));
 }
 
 #[test]
@@ -84,4 +84,30 @@ fn labels_are_made_acceptable_whatever_the_application_sets() {
     assert_eq!(series.len() + own.len(), 24);
     assert!(["label___name__", "label_9_lives", "label_span_id"].iter().all(|name| own.contains(name)), "{own:?}");
     assert!(!own.contains(&"hostname"));
+}
+
+#[test]
+fn memory_has_its_own_types_and_a_holder_is_a_frame() {
+    let described = push(&fixtures::memory(&["main"]), &[]).concat().into_iter().map(|(series, bytes)| {
+        let profile = pprof::decode(&bytes).unwrap();
+        let types: Vec<_> = profile.sample_types.iter().map(|kind| kind.name.as_str()).collect();
+        format!("{}:{} {}", series["__name__"], types.join(","), lines(&profile).join(" | "))
+    });
+    let expected = [
+        "process_cpu:cpu main retainer=monthly [10]",
+        "memory:alloc_objects,alloc_space main;String retainer=monthly [2, 80] | main;(buffer)  [0, 5000]",
+        "memory:inuse_objects,inuse_space main;held by Registry::CACHE;String  [1, 40] | main;(buffer)  [0, 3000]",
+        "memory:peak_rss_growth main endpoint=Cart#show [4096]",
+        "native_memory:native_alloc_space main  [900]",
+        "native_memory:native_inuse_space main  [700]",
+    ];
+    assert_eq!(described.collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn a_deep_stack_has_room_for_the_holder_and_the_class() {
+    for depth in [998, 999, 3000] {
+        let heap = profiles(&fixtures::memory(&vec!["f"; depth])).remove(2);
+        assert_eq!(heap.frames(heap.samples[0].stack).count(), 1000);
+    }
 }
