@@ -17,11 +17,13 @@ class ChangesView {
       const details = [place && row.name, row.endpoint].filter(Boolean).join(" · ");
       return [link(() => open("flame", { endpoint: row.endpoint, search: row.name }), place ?? row.name), element("small", null, details)];
     };
+    // The flame graph has no frame for a retainer, so its name is no link.
+    const [title, name] = report.diff.by === "retainer" ? ["Retainers", (row) => element("code", null, row.name)] : ["Code", code];
     const flagged = rows.filter((row) => row.verdict !== "noise").length;
     fill(
       root,
       card(report.heading.replace("->", "→"), null, report.remarks.map((remark) => element("p", { class: "note" }, remark))),
-      card("Code", null, table([["Self cost", null, code], ...measures], rows, Math.max(flagged, 5))),
+      card(title, null, table([["Self cost", null, name], ...measures], rows, Math.max(flagged, 5))),
       endpoints.length > 0 && card("Endpoints", null, table([["Endpoint", null, endpoint], ...measures], endpoints, 15)),
     );
   }

@@ -10,12 +10,14 @@ class SummaryView {
     [this.lines, this.gems, this.methods] = [0, 1, 2].map(() => element("div", { style: "display:contents" }));
     const findings = report.findings.map((finding) => this.finding(finding));
     const warnings = report.warnings.map((warning) => element("li", null, capitalised(warning).replace(/\.?$/, ".")));
+    const memory = [residentCard(report.memory, this.bar), retainersCard(report.retainers, open)].filter(Boolean);
     fill(
       root,
       this.figures(),
       findings.length > 0 && element("div", { class: "findings" }, findings),
       warnings.length > 0 && element("ul", { class: "warnings", "aria-label": "Warnings" }, warnings),
       element("div", { class: "columns" }, this.endpoints(), this.lines),
+      memory.length > 0 && element("div", { class: "columns" }, memory),
       element("div", { class: "columns narrow" }, this.gems, this.methods, this.holders()),
       this.slowest(),
     );
@@ -27,7 +29,7 @@ class SummaryView {
     const totals = report.kinds.map((kind, at) => [kind.title, amount(costs[at].total, kind.unit)]);
     const figures = [
       requests > 0 && ["Requests and jobs", count(Math.round(requests))],
-      ...totals.filter(([title]) => !["Wall time", "Live objects"].includes(title)),
+      ...totals.filter(([title]) => !["Wall time", "Live objects", "Native allocations", "Peak RSS growth"].includes(title)),
       gc > 0 && ["In GC", time(gc)],
       gvl > 0 && ["GVL wait", time(gvl)],
       overhead > 0 && ["Profiler's cost", `${(100 * overhead).toFixed(2)}%`],
@@ -37,7 +39,7 @@ class SummaryView {
   }
 
   finding({ kind, title, subject, detail, line, shown_by: shownBy }) {
-    const show = () => this.open("flame", { kind: shownBy, endpoint: subject, place: line.place });
+    const show = () => this.open("flame", { kind: shownBy, endpoint: subject, ...flameTarget(line) });
     const place = line && [element("code", null, line.place), element("small", null, line.method)];
     return element(
       "article",

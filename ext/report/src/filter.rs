@@ -43,9 +43,13 @@ impl Selection {
         self.focus.is_none() && self.ignore.is_none() && keys.all(|key| key == labels::ENDPOINT)
     }
 
+    /// Whether it selects by time at most.
+    pub fn keeps_snapshots_whole(&self) -> bool {
+        self.labels.is_empty() && self.without_labels.is_empty() && self.keeps_requests_whole()
+    }
+
     pub fn keeps_everything(&self) -> bool {
-        let unlabelled = self.labels.is_empty() && self.without_labels.is_empty();
-        unlabelled && self.keeps_requests_whole() && self.from.is_none() && self.to.is_none()
+        self.keeps_snapshots_whole() && self.from.is_none() && self.to.is_none()
     }
 }
 

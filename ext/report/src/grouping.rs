@@ -6,7 +6,9 @@ use profile::{LocationId, StackId};
 use serde::{Deserialize, Serialize};
 
 use crate::merge::Merged;
+use crate::sample_types::{RECORD_RETAINERS, full_type_name, is_heap};
 use crate::source::Owner;
+use crate::{Error, Result};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -18,6 +20,7 @@ pub enum By {
     Gem,
     Endpoint,
     Thread,
+    Retainer,
     Label(String),
 }
 
@@ -27,9 +30,33 @@ impl By {
         match self {
             Self::Endpoint => Some(labels::ENDPOINT),
             Self::Thread => Some(labels::THREAD_NAME),
+            Self::Retainer => Some(labels::RETAINER),
             Self::Label(key) => Some(key),
             _ => None,
         }
+    }
+
+    /// The column of a sample type, for a query that groups in this way. Retainers are a matter of the heap alone.
+    pub fn column(&self, merged: &Merged, name: Option<&str>) -> Result<usize> {
+        if *self != Self::Retainer {
+            return merged.column(name);
+        }
+        let name = name.unwrap_or("heap");
+        if !is_heap(full_type_name(&merged.tables, name)) {
+            return Err(Error::new(format!("only the heap has retainers, and {name:?} has none")));
+        }
+        let is_empty = |column: &usize| merged.values(*column).next().is_none();
+        merged.column(Some(name)).ok().filter(|column| merged.run.has_retainers || is_empty(column)).ok_or_else(|| {
+            Error::new(format!(
+                "the profiles have no retainers: record them with {RECORD_RETAINERS}, `exec --retainers` or \
+                 `profile(retainers: true)`"
+            ))
+        })
+    }
+
+    /// The group of the samples that lack the label.
+    pub fn unlabelled(&self) -> String {
+        format!("(no {})", self.title())
     }
 
     pub fn title(&self) -> &str {
@@ -40,6 +67,7 @@ impl By {
             Self::Gem => "gem",
             Self::Endpoint => "endpoint",
             Self::Thread => "thread",
+            Self::Retainer => "retainer",
             Self::Label(key) => key,
         }
     }

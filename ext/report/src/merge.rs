@@ -1,5 +1,6 @@
 //! Adds profiles together, one at a time, so that memory follows distinct stacks and not files.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use foldhash::HashMap;
@@ -10,6 +11,8 @@ use smallvec::{SmallVec, smallvec};
 use crate::filter::{Filter, Selection};
 use crate::input::{Input, Progress};
 use crate::run::{Run, period, process_key};
+use crate::sample_types::{full_type_name, hint, is_snapshot};
+use crate::snapshots::{Live, Series, Snapshot};
 use crate::source::Source;
 use crate::translate::{Keep, Tables, Translator};
 use crate::variance::Variance;
@@ -77,21 +80,31 @@ impl Rows {
         });
         &mut self.rows[index as usize]
     }
-}
 
-/// The earliest and the latest live heap of a process, each with its time.
-struct Heaps {
-    first: (i64, Vec<Row>),
-    last: (i64, Vec<Row>),
+    fn from_live(values: &[Live]) -> Self {
+        let mut rows = Self::default();
+        for live in values {
+            rows.at(live.stack, live.labels).add(live.column as usize, live.value, live.variance);
+        }
+        rows
+    }
+
+    fn to_live(&self) -> Vec<Live> {
+        let values = self.rows.iter().flat_map(|&Row { stack, labels, ref values, ref variances }| {
+            let columns = (0..).zip(values).zip(variances);
+            columns.map(move |((column, &value), &variance)| Live { stack, labels, column, variance, value })
+        });
+        values.filter(|live| live.value != 0).collect()
+    }
 }
 
 pub struct Merged {
     /// The tables that the rows refer to. It has no samples.
     pub tables: Profile,
-    /// Several may have the same stack and labels. Heap types hold the last snapshot of each process.
+    /// Several may have the same stack and labels. Live types hold the last snapshot of each process.
     pub rows: Vec<Row>,
-    /// The first snapshot of each process. Absent unless one of them has a later one.
-    pub first_heap: Option<Vec<Row>>,
+    /// The snapshots of each process, by its key.
+    pub series: BTreeMap<String, Series>,
     /// By function.
     pub sources: Vec<Source>,
     pub run: Run,
@@ -106,25 +119,8 @@ struct Merger<'a> {
     types: Vec<ValueType>,
     period: Option<(ValueType, i64)>,
     rows: Rows,
-    heaps: std::collections::BTreeMap<String, Heaps>,
+    series: BTreeMap<String, Series>,
     run: Run,
-}
-
-pub fn is_snapshot(kind: &ValueType) -> bool {
-    [types::HEAP_LIVE_SAMPLES.0, types::HEAP_LIVE_SIZE.0].contains(&kind.name.as_str())
-}
-
-/// Spells out the short names of sample types, unless the profile has a type of that very name.
-pub fn full_type_name<'a>(profile: &Profile, name: &'a str) -> &'a str {
-    match name {
-        _ if profile.type_index(name).is_some() => name,
-        "cpu" => types::CPU_TIME.0,
-        "wall" => types::WALL_TIME.0,
-        "allocations" => types::ALLOC_SAMPLES.0,
-        "heap" if profile.type_index(types::HEAP_LIVE_SIZE.0).is_some() => types::HEAP_LIVE_SIZE.0,
-        "heap" => types::HEAP_LIVE_SAMPLES.0,
-        _ => name,
-    }
 }
 
 impl Merger<'_> {
@@ -175,26 +171,16 @@ impl Merger<'_> {
         }
         self.tables.add_sources(profile, filter.selection.app_root.as_deref());
         if has_heap {
-            self.add_heap(process_key(profile), (end, heap.rows));
+            let snapshot = Snapshot { end_ns: end, live: heap.to_live() };
+            self.series.entry(process_key(profile).into()).or_default().add(profile, snapshot);
         }
         Ok(selected)
     }
 
-    fn add_heap(&mut self, process: &str, snapshot: (i64, Vec<Row>)) {
-        match self.heaps.get_mut(process) {
-            None => drop(self.heaps.insert(process.into(), Heaps { first: snapshot.clone(), last: snapshot })),
-            Some(heaps) if snapshot.0 >= heaps.last.0 => heaps.last = snapshot,
-            Some(heaps) if snapshot.0 < heaps.first.0 => heaps.first = snapshot,
-            Some(_) => {}
-        }
-    }
-
     fn finish(self) -> Merged {
-        let (mut rows, mut first_heap) = (self.rows.rows, Vec::new());
-        let has_history = self.heaps.values().any(|heaps| heaps.first.0 < heaps.last.0);
-        for heaps in self.heaps.into_values() {
-            first_heap.extend(heaps.first.1);
-            rows.extend(heaps.last.1);
+        let mut rows = self.rows.rows;
+        for last in self.series.values().filter_map(|series| series.snapshots().last()) {
+            rows.extend(Rows::from_live(&last.live).rows);
         }
         let tables = Profile {
             sample_types: self.types,
@@ -206,7 +192,7 @@ impl Merger<'_> {
         Merged {
             tables,
             rows,
-            first_heap: has_history.then_some(first_heap),
+            series: self.series,
             sources: self.tables.sources,
             run: self.run,
             endpoint_label: labels::ENDPOINT.into(),
@@ -234,7 +220,7 @@ impl Merged {
             types: Vec::new(),
             period: None,
             rows: Rows::default(),
-            heaps: Default::default(),
+            series: BTreeMap::new(),
             run: Run::default(),
         };
         let skipped = input.each(progress, |profile| observe(&profile, &merger.add(&profile)?))?;
@@ -248,13 +234,14 @@ impl Merged {
         let full = full_type_name(&self.tables, name);
         self.tables.type_index(full).ok_or_else(|| {
             let known: Vec<_> = self.tables.sample_types.iter().map(|kind| kind.name.as_str()).collect();
-            let hint = match full {
-                _ if full == types::ALLOC_SAMPLES.0 => " (DD_PROFILING_ALLOCATION_ENABLED=true records allocations)",
-                _ if full.starts_with("heap-") => " (DD_PROFILING_EXPERIMENTAL_HEAP_ENABLED=true records the heap)",
-                _ => "",
-            };
+            let hint = hint(&self.tables, full).map(|hint| format!(" ({hint})")).unwrap_or_default();
             Error::new(format!("there is no sample type {name:?}, only {}{hint}", known.join(", ")))
         })
+    }
+
+    /// Whether some process has more than one snapshot.
+    pub fn has_history(&self) -> bool {
+        self.series.values().any(|series| series.snapshots().len() > 1)
     }
 
     /// The rows that have a value in a column, with that value.

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use profile::Profile;
-use profile::metadata::{self, Audit, Endpoint, Metadata, Process, TimeSplit};
+use profile::metadata::{self, Audit, Endpoint, Memory, Metadata, Process, TimeSplit};
+use profile::names::{labels, types};
 
 use crate::filter::Filter;
 
@@ -17,6 +18,14 @@ pub struct Requests {
     pub count: f64,
     pub time: TimeSplit,
     pub cpu_ms_squared: f64,
+}
+
+/// The memory of one process at the end of its last profile.
+#[derive(Debug)]
+pub struct LastMemory {
+    end_ns: i64,
+    pub pid: u32,
+    pub memory: Memory,
 }
 
 #[derive(Debug, Default)]
@@ -33,6 +42,10 @@ pub struct Run {
     pub modes: BTreeSet<String>,
     pub audit: Audit,
     pub endpoints: BTreeMap<String, Requests>,
+    /// By the key of the process.
+    pub memory: BTreeMap<String, LastMemory>,
+    /// Whether any heap sample has a retainer, selected or not.
+    pub has_retainers: bool,
 }
 
 pub fn period(profile: &Profile) -> Range<i64> {
@@ -42,6 +55,14 @@ pub fn period(profile: &Profile) -> Range<i64> {
 /// Other producers do not say which process a profile is from, so theirs count as one.
 pub fn process_key(profile: &Profile) -> &str {
     profile.metadata.as_ref().map_or("", |metadata| &metadata.process.runtime_id)
+}
+
+/// An application may have a label of its own with that key, but not on the heap.
+fn has_retainers(profile: &Profile) -> bool {
+    profile.type_index(types::HEAP_LIVE_SIZE.0).is_some_and(|column| {
+        let mut heap = profile.samples.iter().filter(|sample| sample.values[column] != 0);
+        heap.any(|sample| profile.label(sample.labels, labels::RETAINER).is_some())
+    })
 }
 
 impl Run {
@@ -56,11 +77,17 @@ impl Run {
         let known = self.time.take().unwrap_or(time.clone());
         self.time = Some(known.start.min(time.start)..known.end.max(time.end));
         self.processes.insert(process_key(profile).into());
+        self.has_retainers = self.has_retainers || has_retainers(profile);
 
         let Some(metadata) = &profile.metadata else { return };
         self.newest_format = self.newest_format.max(metadata.format);
         self.add_process(&metadata.process);
         self.add_audit(&metadata.audit);
+        let end_ns = period(profile).end;
+        let is_last = self.memory.get(process_key(profile)).is_none_or(|known| known.end_ns <= end_ns);
+        if let Some(memory) = metadata.memory.filter(|_| is_last && filter.overlap(end_ns..end_ns) > 0.0) {
+            self.memory.insert(process_key(profile).into(), LastMemory { end_ns, pid: metadata.process.pid, memory });
+        }
         let part = |ns: u64| if share == 1.0 { ns } else { (ns as f64 * share) as u64 };
         for endpoint in metadata.endpoints.iter().filter(|endpoint| filter.allows_endpoint(&endpoint.name)) {
             let sum = self.endpoints.entry(endpoint.name.clone()).or_default();
@@ -90,6 +117,7 @@ impl Run {
         let (before, added) = (sum.sampled_cpu_ns as f64, audit.sampled_cpu_ns as f64);
         sum.achieved_hz = crate::text::share(sum.achieved_hz * before + audit.achieved_hz * added, before + added);
         sum.interval_ns = sum.interval_ns.max(audit.interval_ns);
+        sum.bytes_per_sample = sum.bytes_per_sample.max(audit.bytes_per_sample);
         sum.overhead_target_percentage = sum.overhead_target_percentage.max(audit.overhead_target_percentage);
         sum.sampled_cpu_ns = sum.sampled_cpu_ns.saturating_add(audit.sampled_cpu_ns);
         sum.actual_cpu_ns = sum.actual_cpu_ns.saturating_add(audit.actual_cpu_ns);
@@ -118,7 +146,8 @@ impl Run {
         self.time.as_ref().map_or(0, |time| time.end.saturating_sub(time.start))
     }
 
-    /// For a merged profile. It lists no slowest requests, because merged samples have no request IDs.
+    /// For a merged profile. It lists no slowest requests, because merged samples have no request IDs. It has
+    /// the resident memory only if it is of one process.
     pub fn metadata(&self) -> Option<Metadata> {
         let endpoints = self.endpoints.iter().map(|(name, requests)| Endpoint {
             name: name.clone(),
@@ -132,7 +161,7 @@ impl Run {
             audit: Audit { mode: self.modes.first().cloned().unwrap_or_default(), ..self.audit.clone() },
             endpoints: endpoints.collect(),
             slowest_requests: Vec::new(),
-            memory: None,
+            memory: self.memory.values().next().filter(|_| self.processes.len() == 1).map(|last| last.memory),
         })
     }
 }

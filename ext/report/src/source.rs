@@ -18,7 +18,7 @@ pub struct Source {
     pub path: String,
 }
 
-const STDLIB: &str = "stdlib";
+pub const STDLIB: &str = "stdlib";
 const SYSTEM: &str = "(system)";
 
 fn under<'a>(file: &'a str, folder: &str) -> Option<&'a str> {

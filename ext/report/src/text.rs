@@ -72,6 +72,10 @@ pub fn amount(value: f64, unit: &str) -> String {
     }
 }
 
+pub fn bytes(value: f64) -> String {
+    amount(value, "bytes")
+}
+
 pub fn share(part: f64, whole: f64) -> f64 {
     if whole == 0.0 { 0.0 } else { part / whole }
 }

@@ -1,4 +1,4 @@
-//! The costliest methods, lines, gems, endpoints, threads or label values.
+//! The costliest methods, lines, gems, endpoints, threads, retainers or label values.
 
 use std::cmp::Reverse;
 
@@ -10,6 +10,8 @@ use crate::filter::{Selection, label_text};
 use crate::grouping::{By, Group, Grouping};
 use crate::input::{Input, Progress};
 use crate::merge::Merged;
+use crate::resident::Resident;
+use crate::sample_types::is_snapshot;
 use crate::text::{amount, counted, percent, printable, table};
 use crate::translate::Keep;
 
@@ -56,12 +58,15 @@ pub struct Top {
     pub duration_ns: i64,
     pub rows: Vec<Entry>,
     pub omitted_rows: usize,
+    /// Only for live types, in profiles that recorded their RSS.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory: Option<Resident>,
 }
 
 pub fn top(input: &Input, query: &Query, progress: &Progress) -> Result<Top> {
     let label = query.by.label();
     let merged = Merged::read(input, &query.selection, Keep::Only(label.as_slice()), progress)?;
-    let column = merged.column(query.r#type.as_deref())?;
+    let column = query.by.column(&merged, query.r#type.as_deref())?;
     let mut rows = match label {
         Some(key) => by_label(&merged, column, key, &query.by),
         None => by_frame(&merged, column, &Grouping::new(&merged, &query.by, query.app)),
@@ -79,6 +84,7 @@ pub fn top(input: &Input, query: &Query, progress: &Progress) -> Result<Top> {
         duration_ns: merged.run.duration_ns(),
         rows,
         omitted_rows,
+        memory: Resident::of(&merged, !query.selection.keeps_snapshots_whole()).filter(|_| is_snapshot(kind)),
     })
 }
 
@@ -110,7 +116,7 @@ fn by_label(merged: &Merged, column: usize, key: &str, by: &By) -> Vec<Entry> {
         *sum = sum.saturating_add(value);
     }
     let entries = sums.into_iter().map(|(value, sum)| {
-        let name = value.map_or_else(|| format!("(no {})", by.title()), String::from);
+        let name = value.map_or_else(|| by.unlabelled(), String::from);
         let requests = merged.run.endpoints.get(&name).filter(|_| *by == By::Endpoint);
         let requests = requests.map(|requests| requests.count.round() as u64).filter(|&count| count > 0);
         Entry { group: Group::named(name), own: sum, total: sum, requests }
@@ -129,8 +135,9 @@ impl Top {
             counted(self.files, "profile", "profiles"),
             crate::text::amount(self.duration_ns as f64, "nanoseconds")
         );
+        let memory = self.memory.as_ref().map(|memory| format!("\n{}\n", memory.sentence())).unwrap_or_default();
         if self.rows.is_empty() {
-            return format!("{}\n\nNo samples match.\n", printable(&heading));
+            return format!("{}\n\nNo samples match.\n{memory}", printable(&heading));
         }
         let has_requests = self.rows.iter().any(|row| row.requests.is_some());
         let titles = match (by.label(), has_requests) {
@@ -157,6 +164,6 @@ impl Top {
             0 => String::new(),
             count => format!("... and {}\n", counted(count as u64, "more row", "more rows")),
         };
-        format!("{}\n\n{}{more}", printable(&heading), table(&cells, 4))
+        format!("{}\n\n{}{more}{memory}", printable(&heading), table(&cells, 4))
     }
 }

@@ -1,12 +1,15 @@
 //! How much a sample's values owe to chance.
 //!
-//! A value made of `n` random draws of equal weight has a variance of `value² / n`.
+//! A value made of `n` random draws of equal weight has a variance of `value² / n`. Bytes from `malloc` are
+//! drawn by size, and large blocks are exact, so their value times the weight of a draw is an upper bound.
 
 use profile::names::types;
 use profile::{Profile, Sample};
 
 /// A wait is measured and not drawn, but how often it happens varies. Longer ones count as several of this length.
 const WAIT_NS: f64 = 20e6;
+/// The largest slot that Ruby gives an object.
+const MAX_SLOT_BYTES: f64 = 640.0;
 
 #[derive(Clone, Copy)]
 enum Draws {
@@ -18,7 +21,19 @@ enum Draws {
     Exact,
 }
 
-pub struct Variance(Vec<Draws>);
+/// Which part of a column is bytes from `malloc`.
+#[derive(Clone, Copy)]
+enum Malloc {
+    None,
+    /// What does not fit into the slots of the objects that this other column counts.
+    BeyondSlots(usize),
+    All,
+}
+
+pub struct Variance {
+    columns: Vec<(Draws, Malloc)>,
+    bytes_per_sample: f64,
+}
 
 impl Variance {
     pub fn new(profile: &Profile) -> Self {
@@ -40,17 +55,35 @@ impl Variance {
             }
             _ => None,
         });
-        Self(draws.map(|draws| draws.unwrap_or(Draws::One)).collect())
+        let bytes_per_sample = profile.metadata.as_ref().and_then(|metadata| metadata.audit.bytes_per_sample);
+        let beyond_slots = |objects| column(objects).map_or(Malloc::All, Malloc::BeyondSlots);
+        let malloc = profile.sample_types.iter().map(|kind| match kind.name.as_str() {
+            _ if bytes_per_sample.is_none() => Malloc::None,
+            name if name == types::ALLOC_SIZE.0 => beyond_slots(types::ALLOC_SAMPLES),
+            name if name == types::HEAP_LIVE_SIZE.0 => beyond_slots(types::HEAP_LIVE_SAMPLES),
+            name if name.starts_with("native-") => Malloc::All,
+            _ => Malloc::None,
+        });
+        Self {
+            columns: draws.map(|draws| draws.unwrap_or(Draws::One)).zip(malloc).collect(),
+            bytes_per_sample: bytes_per_sample.unwrap_or(0) as f64,
+        }
     }
 
     pub fn of(&self, sample: &Sample, index: usize) -> f64 {
-        let value = (sample.values[index] as f64).abs();
-        let draws = match self.0[index] {
+        let (whole, (draws, malloc)) = ((sample.values[index] as f64).abs(), self.columns[index]);
+        let value = match malloc {
+            Malloc::None => whole,
+            Malloc::BeyondSlots(objects) => whole.min((sample.values[objects] as f64).abs() * MAX_SLOT_BYTES),
+            Malloc::All => 0.0,
+        };
+        let of_malloc = (whole - value) * self.bytes_per_sample;
+        let draws = match draws {
             Draws::Counted(column, weight) => sample.values[column] as f64 / weight,
             Draws::OnePer(size) => value / size,
             Draws::One => 1.0,
-            Draws::Exact => return 0.0,
+            Draws::Exact => return of_malloc,
         };
-        value * value / draws.max(1.0)
+        value * value / draws.max(1.0) + of_malloc
     }
 }

@@ -12,7 +12,8 @@ use profile::names::{labels, types};
 use super::{Query, failed};
 use crate::filter::label_text;
 use crate::input::{Input, Progress};
-use crate::merge::{Merged, full_type_name};
+use crate::merge::Merged;
+use crate::sample_types::{full_type_name, is_snapshot};
 use crate::source::Owner;
 use crate::translate::Keep;
 use crate::{Error, Result};
@@ -54,8 +55,8 @@ pub fn write(input: &Input, query: &Query, progress: &Progress) -> Result<Vec<u8
         }
     })?;
     let kind = &merged.tables.sample_types[merged.column(name.as_deref())?];
-    if crate::merge::is_snapshot(kind) && merged.first_heap.is_some() {
-        return Err(Error::new("the Firefox format would add heap snapshots together: convert one file"));
+    if is_snapshot(kind) && merged.has_history() {
+        return Err(Error::new("the Firefox format would add snapshots of live memory together: convert one file"));
     }
     let mut writer = Writer::new(&merged, &kind.unit);
     for (thread, samples) in threads {

@@ -76,6 +76,7 @@ pub struct Change {
 pub struct Diff {
     pub r#type: String,
     pub unit: String,
+    pub by: String,
     pub per: Per,
     pub requests: [u64; 2],
     /// The ratio by which all rows moved alike.
@@ -92,12 +93,13 @@ pub struct Diff {
 }
 
 pub fn read(inputs: [&Input; 2], query: &Query, progress: &Progress) -> Result<Sides> {
-    if query.by.label().is_some() {
-        return Err(Error::new("diff groups by method, line, file or gem, and always lists the endpoints"));
+    if query.by.label().is_some() && query.by != By::Retainer {
+        return Err(Error::new("diff groups by method, line, file, gem or retainer, and always lists the endpoints"));
     }
+    let keys: Vec<_> = [labels::ENDPOINT].into_iter().chain(query.by.label()).collect();
     let side = |input, name: Option<&str>, which: &str| {
-        let merged = Merged::read(input, &query.selection, Keep::Only(&[labels::ENDPOINT]), progress)?;
-        let column = merged.column(name).map_err(|error| Error::new(format!("{which}, {error}")))?;
+        let merged = Merged::read(input, &query.selection, Keep::Only(&keys), progress)?;
+        let column = query.by.column(&merged, name).map_err(|error| Error::new(format!("{which}, {error}")))?;
         if merged.values(column).next().is_none() {
             return Err(Error::new(format!("{which}, no samples match")));
         }
@@ -181,6 +183,7 @@ pub fn diff(sides: &Sides, query: &Query) -> Diff {
     Diff {
         r#type: kind.name.clone(),
         unit: kind.unit.clone(),
+        by: query.by.title().into(),
         per: sides.per,
         requests: [before, after].map(|side| side.merged.run.requests().round() as u64),
         drift: noise.drift,

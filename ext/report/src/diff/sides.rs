@@ -1,5 +1,6 @@
 //! Puts the costs of two runs side by side, per request, second or run.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
@@ -51,7 +52,7 @@ impl Sides {
             (amounts[0] > 0.0 && amounts[1] > 0.0).then(|| (Some(name.clone()), amounts))
         });
         let shared: Vec<_> = shared.collect();
-        let is_snapshot = crate::merge::is_snapshot(&sides[0].merged.tables.sample_types[sides[0].column]);
+        let is_snapshot = crate::sample_types::is_snapshot(&sides[0].merged.tables.sample_types[sides[0].column]);
         let per = per.unwrap_or(if shared.is_empty() || is_snapshot { Per::Run } else { Per::Request });
         let amounts = match per {
             Per::Request if shared.is_empty() => return Err(Error::new("no endpoint has requests in both runs")),
@@ -86,20 +87,33 @@ impl Sides {
 
     /// The self cost of each group in each work.
     pub fn cells(&self, by: &By, app: bool) -> BTreeMap<(Group, usize), Pair> {
-        let mut groupings = self.sides.each_ref().map(|side| Grouping::new(&side.merged, by, app));
-        if *by == By::Line {
-            self.align(&mut groupings);
+        match by.label() {
+            Some(key) => self.cells_by(|side, row| {
+                let value = self.sides[side].merged.tables.text_label(row.labels, key);
+                Cow::Owned(Group::named(value.map_or_else(|| by.unlabelled(), String::from)))
+            }),
+            None => {
+                let mut groupings = self.sides.each_ref().map(|side| Grouping::new(&side.merged, by, app));
+                if *by == By::Line {
+                    self.align(&mut groupings);
+                }
+                self.cells_by(|side, row| Cow::Borrowed(&groupings[side].groups[groupings[side].charged(row.stack)]))
+            }
         }
+    }
+
+    fn cells_by<'a>(&self, group: impl Fn(usize, &Row) -> Cow<'a, Group>) -> BTreeMap<(Group, usize), Pair> {
         let mut cells = HashMap::<_, [Measure; 2]>::default();
-        for (side, grouping) in groupings.iter().enumerate() {
+        for side in [0, 1] {
             for (work, row, measure) in self.measures(side) {
-                let cell = &mut cells.entry((&grouping.groups[grouping.charged(row.stack)], work)).or_default()[side];
+                let cell = &mut cells.entry((group(side, row), work)).or_default()[side];
                 cell.value += measure.value;
                 cell.variance += measure.variance;
             }
         }
         let pair = |work: usize, measures| Pair::sampled(measures, self.work[work].amounts);
-        cells.into_iter().map(|((group, work), measures)| ((group.clone(), work), pair(work, measures))).collect()
+        let pairs = cells.into_iter().map(|((group, work), sums)| ((group.into_owned(), work), pair(work, sums)));
+        pairs.collect()
     }
 
     fn align(&self, groupings: &mut [Grouping; 2]) {

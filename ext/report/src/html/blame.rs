@@ -7,7 +7,7 @@ use profile::StackId;
 use serde::Serialize;
 
 use super::short;
-use crate::grouping::{By, Grouping};
+use crate::grouping::{By, Group, Grouping};
 use crate::merge::{Merged, Row};
 
 /// Sums by key.
@@ -59,6 +59,7 @@ pub struct Line {
     pub group: usize,
     pub place: String,
     pub method: String,
+    pub in_gem: bool,
     pub value: f64,
     /// The method outside the application in which it spends most, if that is much of it.
     pub callee: Option<String>,
@@ -116,20 +117,24 @@ impl<'a> Blame<'a> {
         by_line.remove(&0);
         let sums = by_line.iter().map(|(&group, rows)| (group, rows.iter().map(|(_, value)| value).sum()));
         let ranked = sums.collect::<Tally<_>>().ranked().into_iter().take(limit);
-        let lines = ranked.map(|(group, value)| {
-            let mostly = |key: &dyn Fn(&Row) -> Option<&'a str>| {
-                let tally: Tally<_> = by_line[&group].iter().map(|(row, value)| (key(row), *value)).collect();
-                tally.largest().filter(|(_, part)| *part >= 0.4 * value)?.0.filter(|name| !name.is_empty()).map(short)
-            };
-            Line {
-                group,
-                place: short(&self.lines.groups[group].place()),
-                method: short(&self.lines.groups[group].name),
-                value,
-                callee: mostly(&|row| Some(self.leaf_name(self.exits[row.stack.index()]))),
-                endpoint: mostly(&|row| self.merged.endpoint(row)),
-            }
-        });
-        lines.collect()
+        ranked.map(|(group, _)| self.line(group, &self.lines.groups[group], &by_line[&group])).collect()
+    }
+
+    /// Describes the line that these rows are charged to. Its group is 0 if it is not the application's.
+    pub fn line(&self, group: usize, code: &Group, rows: &[(&'a Row, f64)]) -> Line {
+        let value = rows.iter().map(|(_, value)| value).sum();
+        let mostly = |key: &dyn Fn(&Row) -> Option<&'a str>| {
+            let tally: Tally<_> = rows.iter().map(|(row, value)| (key(row), *value)).collect();
+            tally.largest().filter(|(_, part)| *part >= 0.4 * value)?.0.filter(|name| !name.is_empty()).map(short)
+        };
+        Line {
+            group,
+            place: short(&code.place()),
+            method: short(&code.name),
+            in_gem: group == 0,
+            value,
+            callee: mostly(&|row| Some(self.leaf_name(self.exits[row.stack.index()]))),
+            endpoint: mostly(&|row| self.merged.endpoint(row)),
+        }
     }
 }

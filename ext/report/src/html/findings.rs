@@ -1,13 +1,13 @@
 //! The few things that most deserve a look, each with the line to open.
 
 use profile::names::{labels, types};
-use serde::Serialize;
 
 use super::blame::{Blame, Line, Tally};
+use super::finding::{Finding, percent};
 use super::loops::queries_in_loops;
+use super::memory;
 use super::summary::{Endpoint, gvl_holders};
-use crate::merge::Row;
-use crate::text::{amount, share};
+use crate::text::amount;
 
 const MAX_FINDINGS: usize = 4;
 /// Less than this is too few samples to say anything.
@@ -18,36 +18,18 @@ const MIN_GVL_SHARE: f64 = 0.1;
 const HOG_CPU_NS: f64 = 50e6;
 /// Of the waiting that the largest holder causes.
 const MIN_HOG_SHARE: f64 = 0.25;
-const MIN_GROWTH_SHARE: f64 = 0.3;
-/// One snapshot cannot show growth, so it takes more to raise suspicion.
-const MIN_HEAP_SHARE: f64 = 0.5;
 const MIN_GC_SHARE: f64 = 0.2;
 const MIN_HOT_SHARE: f64 = 0.1;
-
-#[derive(Serialize)]
-pub struct Finding {
-    kind: &'static str,
-    title: &'static str,
-    /// An endpoint, or a thread.
-    subject: Option<String>,
-    detail: String,
-    line: Option<Line>,
-    /// The title of the sample type that shows it in the flame graph.
-    shown_by: &'static str,
-}
 
 fn time(ns: f64) -> String {
     amount(ns, "nanoseconds")
 }
 
-fn percent(part: f64, whole: f64) -> String {
-    format!("{:.0}%", 100.0 * share(part, whole))
-}
-
-pub fn find(blame: &Blame, endpoints: &[Endpoint]) -> Vec<Finding> {
+pub fn find(blame: &Blame, endpoints: &[Endpoint], memory: memory::Findings) -> Vec<Finding> {
     let hog = gvl_hog(blame, endpoints).or_else(|| cpu_hog(blame, endpoints));
     let mut loops = query_loops(blame, endpoints).into_iter();
-    let mut findings: Vec<_> = [loops.next(), hog, leak(blame), gc(blame)].into_iter().flatten().collect();
+    let mut findings = memory.confirmed_leaks;
+    findings.extend(loops.next().into_iter().chain(hog).chain(memory.others).chain(gc(blame)));
     for finding in hot_line(blame).into_iter().chain(loops) {
         let group = |finding: &Finding| finding.line.as_ref().map(|line| line.group);
         if findings.len() < MAX_FINDINGS - 1 && !findings.iter().any(|known| group(known) == group(&finding)) {
@@ -149,43 +131,6 @@ fn cpu_hog(blame: &Blame, endpoints: &[Endpoint]) -> Option<Finding> {
         line: hottest_line(blame, &hog.name, endpoints),
         shown_by: "CPU time",
     })
-}
-
-fn leak(blame: &Blame) -> Option<Finding> {
-    let merged = blame.merged;
-    let choices = [(types::HEAP_LIVE_SIZE, 1e6, "Live heap"), (types::HEAP_LIVE_SAMPLES, 1e4, "Live objects")];
-    let (kind, least, shown_by) = choices.into_iter().find(|(kind, ..)| merged.tables.type_index(kind.0).is_some())?;
-    let column = merged.tables.type_index(kind.0)?;
-    // What a server keeps from its boot is no leak.
-    let counts = |(row, _): &(&Row, f64)| merged.run.endpoints.is_empty() || merged.endpoint(row).is_some();
-    let first = || merged.first_heap.iter().flatten().map(|row| (row, row.value(column) as f64)).filter(counts);
-    let by_line = |(row, value): (&Row, f64)| (blame.lines.charged(row.stack), value);
-    let last = || blame.costs(kind).filter(counts);
-    let (before, after): (Tally<_>, Tally<_>) = (first().map(by_line).collect(), last().map(by_line).collect());
-
-    // One sampled thread stands for many megabytes, so a line that rests on a sample or two can neither be the leak
-    // nor outweigh it.
-    let by_line_variance = |(row, _): (&Row, f64)| by_line((row, row.variance(column)));
-    let variances: Tally<_> = last().chain(first()).map(by_line_variance).collect();
-    let is_sure = |&(group, size): &(usize, f64)| size > 2.0 * variances.get(&group).sqrt();
-    let growth: Tally<_> = last().map(by_line).chain(first().map(by_line).map(|(line, size)| (line, -size))).collect();
-    let (group, grown) = growth.ranked().into_iter().filter(is_sure).find(|&(group, _)| group != 0)?;
-    let least_share = if merged.first_heap.is_some() { MIN_GROWTH_SHARE } else { MIN_HEAP_SHARE };
-    let heap: f64 = after.ranked().iter().map(|line| if is_sure(line) { line.1 } else { line.1.min(grown) }).sum();
-    if grown < f64::max(least, least_share * heap) {
-        return None;
-    }
-    let on_line = || last().filter(|(row, _)| blame.lines.charged(row.stack) == group);
-    let classes: Tally<_> = on_line().map(|(row, size)| (blame.label(row, labels::ALLOCATION_CLASS), size)).collect();
-    let class = classes.largest().and_then(|(class, _)| class).map(|class| format!(", mostly {}", super::short(class)));
-    let [from, to] = [&before, &after].map(|sizes| amount(sizes.get(&group), kind.1));
-    let (title, detail) = match merged.first_heap {
-        Some(_) => ("Memory grows (leak?)", format!("Live objects from this line grew from {from} to {to}")),
-        None => ("Keeps memory alive (leak?)", format!("Live objects from this line come to {to}")),
-    };
-    let line = blame.top(on_line(), 1).pop()?;
-    let detail = format!("{detail}{}.", class.unwrap_or_default());
-    Some(Finding { kind: "leak", title, subject: line.endpoint.clone(), detail, line: Some(line), shown_by })
 }
 
 fn gc(blame: &Blame) -> Option<Finding> {

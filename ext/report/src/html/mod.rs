@@ -1,9 +1,11 @@
 //! The report: one page that holds its own data, styles and scripts, and loads nothing.
 
 mod blame;
+mod finding;
 mod findings;
 mod flame;
 mod loops;
+mod memory;
 mod slowest;
 mod summary;
 mod timeline;
@@ -15,6 +17,7 @@ use serde_json::json;
 
 use self::blame::Blame;
 use self::flame::FlameBuilder;
+use self::memory::{Peaks, Sites};
 use self::slowest::Slowest;
 use self::timeline::Timeline;
 use crate::Result;
@@ -27,9 +30,10 @@ use crate::translate::Keep;
 
 const PAGE: &str = include_str!("../../assets/page.html");
 const STYLE: &str = include_str!("../../assets/style.css");
-const SCRIPTS: [&str; 8] = [
+const SCRIPTS: [&str; 9] = [
     include_str!("../../assets/common.js"),
     include_str!("../../assets/summary.js"),
+    include_str!("../../assets/memory.js"),
     include_str!("../../assets/changes.js"),
     include_str!("../../assets/tree.js"),
     include_str!("../../assets/flame.js"),
@@ -58,13 +62,17 @@ struct Kind<'a> {
 }
 
 fn kinds(merged: &Merged) -> Vec<Kind<'_>> {
-    const MAX_KINDS: usize = 8;
+    const MAX_KINDS: usize = 10;
     let titles = [
         (types::CPU_TIME.0, "CPU time"),
         (types::WALL_TIME.0, "Wall time"),
         (types::ALLOC_SAMPLES.0, "Allocations"),
+        (types::ALLOC_SIZE.0, "Allocated bytes"),
         (types::HEAP_LIVE_SIZE.0, "Live heap"),
         (types::HEAP_LIVE_SAMPLES.0, "Live objects"),
+        (types::NATIVE_LIVE_SIZE.0, "Native memory"),
+        (types::NATIVE_ALLOC_SIZE.0, "Native allocations"),
+        (types::PEAK_RSS_GROWTH.0, "Peak RSS growth"),
     ];
     let bookkeeping = [types::CPU_SAMPLES.0, types::ALLOC_SAMPLES_UNSCALED.0, "timeline"];
     let all = merged.tables.sample_types.iter().enumerate();
@@ -86,24 +94,36 @@ fn short(name: &str) -> String {
 
 pub fn report(input: &Input, query: &Query, progress: &Progress) -> Result<String> {
     let label = query.label.as_deref().unwrap_or(labels::ENDPOINT);
-    let keys = [label, labels::STATE, labels::EVENT, labels::GVL_HOLDER, labels::ALLOCATION_CLASS];
-    let (mut timeline, mut slowest) = (Timeline::new(label), Slowest::default());
+    let keys = [
+        label,
+        labels::STATE,
+        labels::EVENT,
+        labels::GVL_HOLDER,
+        labels::ALLOCATION_CLASS,
+        labels::RETAINER,
+        labels::RETAINER_PATH,
+    ];
+    let (mut timeline, mut slowest, mut peaks) = (Timeline::new(label), Slowest::default(), Peaks::new(label));
     let mut merged = Merged::read_with(input, &query.selection, Keep::Only(&keys), progress, |profile, selected| {
         timeline.add(profile, selected);
         slowest.add(profile, selected);
+        peaks.add(profile, selected);
         Ok(())
     })?;
     merged.endpoint_label = label.into();
     let (kinds, blame) = (kinds(&merged), Blame::new(&merged));
     let by_clocks = query.label.is_none() && query.selection.keeps_requests_whole();
     let endpoints = summary::endpoints(&merged, by_clocks);
+    let sites = Sites::new(&blame);
 
     let mut flame = FlameBuilder::new(kinds.len(), true);
     flame.add(&merged, |row| Some(kinds.iter().map(|kind| row.value(kind.column) as f64).collect()));
     let data = json!({
         "title": short(query.title.as_deref().or(merged.run.service()).unwrap_or("Profile")),
         "noun": query.label.as_deref().unwrap_or("endpoint"),
-        "findings": findings::find(&blame, &endpoints),
+        "findings": findings::find(&blame, &endpoints, memory::find(&sites, &peaks)),
+        "memory": memory::resident_card(&merged, &query.selection),
+        "retainers": memory::retainers_card(&sites),
         "summary": summary::summary(&blame, &kinds, &endpoints),
         "slowest": slowest.finish(&blame),
         "warnings": warnings::warnings(&merged),

@@ -3,6 +3,8 @@
 mod convert;
 mod diff;
 mod input;
+mod leaks;
+mod memory;
 mod mutation;
 mod page;
 mod support;

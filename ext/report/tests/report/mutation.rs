@@ -1,7 +1,8 @@
 //! Damaged profiles get an answer or a message, and never a panic or a hang. `MUTATIONS` makes the run longer.
 
 use profile::compression::decompress;
-use profile::metadata::Request;
+use profile::metadata::{Memory, Request};
+use profile::names::types;
 use profile::pprof;
 use report::{Input, Progress};
 use serde_json::json;
@@ -10,14 +11,19 @@ use crate::support::*;
 
 const EXTREMES: [i64; 7] = [0, 1, -1, i64::MAX, i64::MIN, i64::MAX / 2, i32::MAX as i64];
 
-fn seeds() -> [Vec<u8>; 2] {
+fn seeds() -> [Vec<u8>; 3] {
     let mut draft = Draft::new("a", 0);
     let labels = [("trace endpoint", "a"), ("thread id", "1 (1)"), ("request id", "4"), ("gvl holder", "b")];
     draft.cpu("A#a@/app/a.rb:1;Array#map;B#b@/x/gems/b-1.0/b.rb:2", "a", 30).requests("a", 20, 300.0, 9_000.0);
     draft.add("A#a@/app/a.rb:2;Garbage Collection", &labels, Some(SECOND), [MS, 1, SECOND, 50, 5, 4_000_000]);
     draft.metadata.slowest_requests.push(Request { id: 4, ..Request::default() });
     let go = include_bytes!("../../../../spec/fixtures/profiles/go-heap.pprof");
-    [draft.bytes(), decompress(go, usize::MAX).unwrap().into_owned()]
+    let mut memory = Draft::of_memory("a", 0);
+    memory.put("B#b@/x/gems/b-1.0/b.rb:2", &labels, &[(types::CPU_TIME, MS), (types::PEAK_RSS_GROWTH, 90 * MB)]);
+    let live = [(types::HEAP_LIVE_SAMPLES, 200), (types::HEAP_LIVE_SIZE, 9 * MB), (types::NATIVE_LIVE_SIZE, MB)];
+    memory.put("A#a@/app/a.rb:1", &[("retainer", "$a")], &live);
+    memory.metadata.memory = Some(Memory { rss: 99_000_000, malloc_free: Some(60_000_000), ..Memory::default() });
+    [draft.bytes(), decompress(go, usize::MAX).unwrap().into_owned(), memory.bytes()]
 }
 
 fn damage_bytes(bytes: &mut Vec<u8>, random: &mut Random) {
@@ -68,7 +74,7 @@ fn every_command_survives_damage() {
     let (diff, seeds, progress) = (command("diff", json!({}), "text"), seeds(), Progress::default());
     let mut accepted = 0;
     for round in 0..rounds {
-        let (random, seed) = (&mut Random(round), &seeds[usize::from(round % 4 == 0)]);
+        let (random, seed) = (&mut Random(round), &seeds[[1, 0, 2, 0][round as usize % 4]]);
         let mut bytes = if round % 5 == 0 { damage_numbers(seed, random) } else { seed.clone() };
         for _ in 0..round % 5 {
             damage_bytes(&mut bytes, random);

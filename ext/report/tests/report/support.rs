@@ -10,6 +10,21 @@ use serde_json::{Value, json};
 pub const MS: i64 = 1_000_000;
 pub const SECOND: i64 = 1_000 * MS;
 pub const START: i64 = 1_900_000_000 * SECOND;
+pub const MB: i64 = 1_000_000;
+
+pub type Type = (&'static str, &'static str);
+
+const MEMORY_TYPES: [Type; 9] = [
+    types::CPU_TIME,
+    types::ALLOC_SAMPLES,
+    types::ALLOC_SAMPLES_UNSCALED,
+    types::ALLOC_SIZE,
+    types::HEAP_LIVE_SAMPLES,
+    types::HEAP_LIVE_SIZE,
+    types::NATIVE_ALLOC_SIZE,
+    types::NATIVE_LIVE_SIZE,
+    types::PEAK_RSS_GROWTH,
+];
 
 /// SplitMix64.
 pub struct Random(pub u64);
@@ -48,9 +63,22 @@ impl Draft {
             types::ALLOC_SAMPLES_UNSCALED,
             types::HEAP_LIVE_SIZE,
         ];
+        Self::with_types(process, minute, &kinds)
+    }
+
+    /// It has the types of memory, and has used a second of CPU time. An object sample weighs 100, and one of `malloc`
+    /// 100 kB.
+    pub fn of_memory(process: &str, minute: i64) -> Self {
+        let mut draft = Self::with_types(process, minute, &MEMORY_TYPES);
+        (draft.metadata.audit.actual_cpu_ns, draft.metadata.audit.bytes_per_sample) = (SECOND as u64, Some(100_000));
+        draft.put("new", &[], &[(types::ALLOC_SAMPLES, 100), (types::ALLOC_SAMPLES_UNSCALED, 1)]);
+        draft
+    }
+
+    pub fn with_types(process: &str, minute: i64, kinds: &[Type]) -> Self {
         let process = Process { runtime_id: process.into(), app_root: "/app".into(), ..Process::default() };
         Self {
-            builder: ProfileBuilder::new(kinds.map(ValueType::new).into()),
+            builder: ProfileBuilder::new(kinds.iter().copied().map(ValueType::new).collect()),
             start_ns: START + minute * 60 * SECOND,
             metadata: Metadata { format: FORMAT, process, ..Metadata::default() },
         }
@@ -58,6 +86,19 @@ impl Draft {
 
     /// Frames go root first, between semicolons, as `name@file:line`. Without a place, one is a C method.
     pub fn add(&mut self, stack: &str, labels: &[(&str, &str)], end_ns: Option<i64>, values: [i64; 6]) -> &mut Self {
+        self.add_values(stack, labels, end_ns, &values)
+    }
+
+    /// The same with values by type. The others are 0.
+    pub fn put(&mut self, stack: &str, labels: &[(&str, &str)], values: &[(Type, i64)]) -> &mut Self {
+        let mut all = vec![0; self.builder.profile().sample_types.len()];
+        for &((name, _), value) in values {
+            all[self.builder.profile().type_index(name).unwrap()] = value;
+        }
+        self.add_values(stack, labels, None, &all)
+    }
+
+    fn add_values(&mut self, stack: &str, labels: &[(&str, &str)], end_ns: Option<i64>, values: &[i64]) -> &mut Self {
         let (mut id, mut place) = (StackId::EMPTY, ("", "0"));
         for frame in stack.split(';') {
             let (name, own) = frame.split_once('@').map_or((frame, None), |(name, own)| (name, own.rsplit_once(':')));
@@ -74,7 +115,7 @@ impl Draft {
         let labels: Vec<_> = labels.iter().map(label).collect();
         let labels = self.builder.label_set(&labels);
         let end_timestamp_ns = end_ns.map_or(0, |ns| self.start_ns + ns);
-        self.builder.add(Sample { stack: id, labels, end_timestamp_ns, values: values.into_iter().collect() });
+        self.builder.add(Sample { stack: id, labels, end_timestamp_ns, values: values.into() });
         self
     }
 
@@ -156,4 +197,21 @@ pub fn page_data(page: &[u8]) -> Value {
     let page = std::str::from_utf8(page).unwrap();
     let data = page.split_once("type=\"application/json\">").unwrap().1.split_once("</script>").unwrap().0;
     serde_json::from_str(data).unwrap()
+}
+
+pub fn folder(drafts: impl IntoIterator<Item = Draft>) -> Folder {
+    Folder::new(drafts.into_iter().map(|draft| draft.bytes()))
+}
+
+/// What the page's scripts get, but for the flame graph.
+pub fn report(drafts: impl IntoIterator<Item = Draft>) -> Value {
+    page_data(&run("report", json!({}), &[folder(drafts).input()]).unwrap().file)["report"].take()
+}
+
+/// Each finding as its title, subject and place.
+pub fn headlines(report: &Value) -> Vec<String> {
+    let findings = report["findings"].as_array().unwrap().iter();
+    findings
+        .map(|one| format!("{}: {} {}", one["title"], one["subject"], one["line"]["place"]).replace('"', ""))
+        .collect()
 }

@@ -1,0 +1,97 @@
+//! Finds the one request or job that raised the peak RSS with memory that it did not keep.
+
+use std::collections::BTreeMap;
+
+use profile::names::{labels, types};
+use profile::{LabelValue, Profile, StackId};
+
+use super::sites::{Site, Sites};
+use crate::html::blame::Tally;
+use crate::html::finding::{Finding, percent};
+use crate::html::short;
+use crate::merge::{Merged, Selected};
+use crate::run::{period, process_key};
+use crate::text::bytes;
+
+const MIN_GROWTH: f64 = 30e6;
+const MIN_PEAK_SHARE: f64 = 0.2;
+/// Of the growth. The first request of a server keeps more than this, in code and caches.
+const MAX_KEPT_SHARE: f64 = 0.25;
+
+/// How far one request raised the peak. It may span several profiles.
+#[derive(Default)]
+struct Rise {
+    endpoint: Option<String>,
+    stacks: Tally<StackId>,
+    /// The end of the last profile in which it did.
+    end_ns: Option<i64>,
+}
+
+pub struct Peaks<'a> {
+    endpoint_label: &'a str,
+    /// By process and request ID.
+    rises: BTreeMap<(String, i64), Rise>,
+}
+
+impl<'a> Peaks<'a> {
+    pub fn new(endpoint_label: &'a str) -> Self {
+        Self { endpoint_label, rises: BTreeMap::new() }
+    }
+
+    pub fn add(&mut self, profile: &Profile, selected: &[Selected]) {
+        let Some(column) = profile.type_index(types::PEAK_RSS_GROWTH.0) else { return };
+        for selected in selected.iter().filter(|selected| selected.sample.values[column] > 0) {
+            let set = selected.sample.labels;
+            let Some(LabelValue::Number(id)) = profile.label(set, labels::REQUEST_ID) else { continue };
+            let rise = self.rises.entry((process_key(profile).into(), id)).or_default();
+            rise.endpoint = profile.text_label(set, self.endpoint_label).map(short).or(rise.endpoint.take());
+            rise.stacks.add(selected.stack, selected.part_of(selected.sample.values[column]) as f64);
+            rise.end_ns = rise.end_ns.max(Some(period(profile).end));
+        }
+    }
+
+    /// The largest case.
+    pub fn bloat(&self, sites: &Sites) -> Option<Finding> {
+        let merged = sites.blame.merged;
+        let sizes: Tally<_> = self.rises.iter().map(|(key, rise)| (key, rise.stacks.total())).collect();
+        sizes.ranked().into_iter().take_while(|&(_, growth)| growth >= MIN_GROWTH).find_map(|(key, growth)| {
+            let (process, rise) = (&key.0, &self.rises[key]);
+            let memory = merged.run.memory.get(process)?.memory;
+            let peak = memory.peak_rss.unwrap_or(0).max(memory.rss) as f64;
+            let lines = rise.stacks.ranked().into_iter().filter_map(|(stack, size)| Some((sites.of(stack)?, size)));
+            let lines: Tally<_> = lines.collect();
+            // Without live samples, what is free or was given back shows that the memory was not kept.
+            let free = [memory.ruby_heap_free, memory.malloc_free].map(|part| part.unwrap_or(0) as f64);
+            let released = peak - memory.rss as f64 + free[0] + free[1];
+            let kept = still_live(merged, sites, process, rise, &lines).unwrap_or(growth - released);
+            (growth >= MIN_PEAK_SHARE * peak && kept <= MAX_KEPT_SHARE * growth).then(|| Finding {
+                kind: "bloat",
+                title: "Memory bloat",
+                subject: rise.endpoint.clone(),
+                detail: format!(
+                    "One request or job raised the peak RSS by {}, {} of the peak of {}, and did not keep that memory. \
+                     The process seldom gives it back, so load less at a time.",
+                    bytes(growth),
+                    percent(growth, peak),
+                    bytes(peak)
+                ),
+                line: lines.largest().map(|(site, _)| sites.line(site, &sites.rows(site, types::PEAK_RSS_GROWTH))),
+                shown_by: "Peak RSS growth",
+            })
+        })
+    }
+}
+
+/// The least that the lines had alive in a later snapshot. `None` if the heap was not recorded then.
+fn still_live(merged: &Merged, sites: &Sites, process: &str, rise: &Rise, lines: &Tally<Site>) -> Option<f64> {
+    let [heap, native] =
+        [types::HEAP_LIVE_SIZE, types::NATIVE_LIVE_SIZE].map(|(name, _)| merged.tables.type_index(name));
+    let columns = [Some(heap?), native];
+    let later = merged.series.get(process)?.snapshots().iter().filter(|snapshot| Some(snapshot.end_ns) >= rise.end_ns);
+    let sizes = later.map(|snapshot| {
+        let sizes = snapshot.live.iter().filter(|live| columns.contains(&Some(live.column as usize)));
+        let on_lines = sizes.filter(|live| sites.of(live.stack).is_some_and(|site| lines.get(&site) > 0.0));
+        on_lines.map(|live| live.value as f64).sum()
+    });
+    sizes.reduce(f64::min)
+}
