@@ -17,8 +17,10 @@ module DatadogProfiling
     #   profile.top(by: :line, app: true, limit: 1)
     #   # => [{ name: "Invoice#total", file: "app/models/invoice.rb", line: 12, self: 410_000_000, total: 520_000_000 }]
     #
-    # @option options [String, Symbol] :type a sample type, or :cpu (the default), :wall, :allocations or :heap
-    # @option options [String, Symbol] :by :method (the default), :line, :file, :gem, :endpoint, :thread or "label:KEY"
+    # @option options [String, Symbol] :type a sample type, or :cpu (the default), :wall, :allocations, :bytes, :heap,
+    #   :native or :native_bytes
+    # @option options [String, Symbol] :by :method (the default), :line, :file, :gem, :endpoint, :thread, "label:KEY",
+    #   or :retainer, for which the default type is :heap
     # @option options [Boolean] :app charge the cost of gems to the nearest frame of the application
     # @option options [Symbol] :sort :self (the default) or :total
     # @option options [Integer, nil] :limit 20 by default, and nil for every row

@@ -3,7 +3,7 @@
 module DatadogProfiling
   # Turns the options that Profile#top and the commands share into the plain data that the extension takes.
   module Query
-    GROUPINGS = %w[method line file gem endpoint thread].freeze
+    GROUPINGS = %w[method line file gem endpoint thread retainer].freeze
     SORTS = %w[self total].freeze
     FILTERS = %i[endpoint labels without_labels from to focus ignore app_root].freeze
     MAX_INTEGER = (2**63) - 1

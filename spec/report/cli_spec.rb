@@ -33,6 +33,16 @@ RSpec.describe "the command line", :once do
     expect(cli("top", "run", "-b", "endpoint").stdout).to include("6.00 s   75.0%       200  30.0 ms  index")
   end
 
+  it "groups the heap by retainer, in top and in diff" do
+    { "small" => 10, "large" => 50 }.each do |name, size|
+      writer = ProfileWriter.new(memory: { rss: 10**8 }, audit: { bytes_per_sample: 0 })
+      scratch_file(name, writer.add(["f", "/app/f.rb", 1], heap: size * (10**6), labels: { "retainer" => "$a" }).to_s)
+    end
+    expect(cli("top", "small", "--by", "retainer").stdout)
+      .to end_with("10.0 MB  100.0%  $a\n\nThe live heap explains 10.0 MB (10.0%) of an RSS of 100 MB.\n")
+    expect(cli("diff", "small", "large", "--by", "retainer").stdout).to match(/\+400\.0%  GREW +\$a$/)
+  end
+
   it "filters" do
     expect([total("-e", "show"), total("-e", "show", "-e", "index"), total("-l", "tenant=a=b")]).to eq([2, 8, 2])
     expect([total("--without-label", "tenant=a=b"), total("--focus", "json"), total("--ignore", "#i")]).to eq([6, 6, 2])

@@ -115,6 +115,24 @@ RSpec.describe "the HTML report", :once do
     expect(page.evaluate("document.images.length")).to eq(0)
   end
 
+  it "names a leak's holder as text, says where the memory is, and goes to a gem's line" do
+    holder = "Thread.current[:<img src=x>]"
+    4.times do |step|
+      memory = { rss: 2e8.to_i, malloc_free: 6e7.to_i, other: 1.4e8.to_i, shared_with_parent: 5e7.to_i }
+      writer = ProfileWriter.new(second: 10 * step, memory:, audit: { bytes_per_sample: 0 })
+      writer.add(["Stats#note", "/x/gems/stats-2.0/stats.rb", 7],
+                 heap: step * (10**7), labels: { "retainer" => holder, "retainer path" => "#{holder} → String" })
+      scratch_file("run/#{step}", writer.to_s)
+    end
+    cli("report", "run")
+    page.visit("#{scratch}/report.html")
+    expect(page.texts(".finding")).to match([include("MEMORY LEAK", "Held by #{holder}."), /fragmentation.*ARENA/im])
+    expect(page.texts(".card")).to include(/Where the memory is.*60\.0 MB\s30\.0%.*shares 50\.0 MB.*\(15\.0%\)/m,
+                                           include("Who holds the heap", "#{holder} → String", "stats/stats.rb:7"))
+    page.click(".finding button")
+    expect(page.text("#flame-status")).to match(/Stats#note.*30\.0 MB/m)
+  end
+
   it "colours what grew in a differential flame graph" do
     cli("diff", scratch_file("a", shop(second: 0)), scratch_file("b", shop(second: 0, hog: 6000)), "-o", "diff.html")
     page.visit("#{scratch}/diff.html")

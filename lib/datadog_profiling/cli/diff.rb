@@ -19,7 +19,8 @@ module DatadogProfiling
 
       def define(parser)
         define_type(parser)
-        option(parser, :by, "-b", "--by GROUP", %w[line method file gem], "line, method, file or gem (line)")
+        option(parser, :by, "-b", "--by GROUP", %w[line method file gem retainer],
+               "line, method, file, gem or retainer (line)")
         option(parser, :app, "--[no-]app", "Charge gems to the application's code (yes, unless by gem)")
         option(parser, :per, "--per WORK", %w[request second run], "request, second or run")
         percentage(parser, :fail_above_percent, "--fail-above PERCENT", "Exit with 3 if the total or an endpoint",

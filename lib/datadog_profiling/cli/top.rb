@@ -15,13 +15,15 @@ module DatadogProfiling
           datadog-profiling top profiles --by endpoint
           datadog-profiling top profiles --app --by line --endpoint 'IssuesController#show'
           datadog-profiling top profiles --type allocations --by 'label:allocation class'
+          datadog-profiling top profiles --by retainer
       TEXT
 
       private
 
       def define(parser)
         define_type(parser)
-        option(parser, :by, "-b", "--by GROUP", "method, line, file, gem, endpoint, thread or label:KEY (method)")
+        option(parser, :by, "-b", "--by GROUP", "method, line, file, gem, endpoint, thread, retainer",
+               "or label:KEY (method)")
         option(parser, :app, "-a", "--app", "Charge the cost of gems to the application's code that calls them")
         option(parser, :sort, "-s", "--sort COLUMN", Query::SORTS, "self or total (self)")
         define_limit(parser)
