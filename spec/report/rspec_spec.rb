@@ -82,6 +82,26 @@ RSpec.describe "the RSpec integration" do
       )
     end
 
+    it "counts bytes as Ruby does, with growth at the line that causes it" do
+      cart('@text = "t" * 1_000_000', "@text << @text", "Object.new")
+      expect(results(<<~RUBY)).to match(
+        require "./cart"
+        require "objspace"
+        cart = Cart.new
+        RSpec.describe Cart do
+          it("nothing") { expect { 1 + 1 }.to allocate_at_most(0).bytes }
+          size = 100 * (ObjectSpace.memsize_of("t" * 10_000) + ObjectSpace.memsize_of(+"t"))
+          it("within") { expect { 100.times { "t" * 10_000 } }.to allocate_at_most(size).bytes.after_warm_up }
+          it("just over") { expect { 100.times { "t" * 10_000 } }.not_to allocate_at_most(size - 1).bytes.after_warm_up }
+          it("over") { expect { cart.fill }.to allocate_at_most(1_000_000).bytes.after_warm_up }
+          it("class") { expect { cart.fill }.to allocate_at_most(1).bytes.of(String) }
+        end
+      RUBY
+        "nothing" => nil, "within" => nil, "just over" => nil, "class" => /bytes cannot be counted by class/,
+        "over" => include("at most 1000000 bytes").and(match(/ 100\d{4}  cart.rb:3 /)).and(match(/ (100|99)\d{4}  cart.rb:4 /))
+      )
+    end
+
     describe "with a baseline" do
       let(:stored) { File.join(scratch, "spec/allocation_baselines.json") }
 

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-RSpec.describe "With allocations, the heap and a one-second period on" do
+RSpec.describe "With allocations, the heap, native memory and a one-second period on" do
   runs = {}
   # The only programs that give the profiler something to say.
   expected_messages = { "ractors" => /uses Ractors/, "mn_threads" => /M:N/, "continuations" => /`callcc` is loaded/ }

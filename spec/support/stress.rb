@@ -7,8 +7,9 @@ module Stress
   FOLDER = File.expand_path("../safety", __dir__)
   PROGRAMS = Dir.glob("*.rb", base: "#{FOLDER}/programs").map { |file| File.basename(file, ".rb") }.freeze
   SKIPPED = 77
+  COMPILING = Mutex.new
   EVERYTHING = { "DD_PROFILING_ALLOCATION_ENABLED" => "true", "DD_PROFILING_EXPERIMENTAL_HEAP_ENABLED" => "true",
-                 "DD_PROFILING_UPLOAD_PERIOD" => "1" }.freeze
+                 "DD_PROFILING_NATIVE_MEMORY_ENABLED" => "true", "DD_PROFILING_UPLOAD_PERIOD" => "1" }.freeze
   PUBLIC_CALLS = { "DD_PROFILING_PRIVATE_VM_ACCESS_ENABLED" => "false" }.freeze
   JITS = [nil, *("--yjit" if RubyVM.const_defined?(:YJIT))].freeze
 
@@ -36,6 +37,7 @@ module Stress
   # `options` go into RUBYOPT, so that the Rubies that the program starts get them too.
   def start(name, seconds:, options: [], env: {}, wrapper: [])
     env = { "DD_PROFILING_ENABLED" => "true", "STRESS_SECONDS" => seconds, **EVERYTHING, **env,
+            "STRESS_HOARDER" => library("hoarder"),
             "RUBYOPT" => ["-rdatadog-profiling", *options].compact.join(" ") }
     RubyProcess.new([*wrapper, RbConfig.ruby, "#{FOLDER}/programs/#{name}.rb"], env:)
   end
@@ -44,9 +46,12 @@ module Stress
   def messages(child) = ALLOCATIONS ? child.warnings : child.warnings.grep_v(/\Aallocation profiling is off/)
 
   # Compiles a C file of spec/safety/native, and returns the path of the library.
-  def library(name)
-    (@libraries ||= {})[name] ||= File.join(Scratch.directory, "#{name}.so").tap do |path|
-      system("cc", "-shared", "-fPIC", "-O1", "-o", path, "#{FOLDER}/native/#{name}.c", "-ldl", exception: true)
+  def library(name, *flags)
+    COMPILING.synchronize do
+      (@libraries ||= {})[[name, flags]] ||= File.join(Scratch.directory, "#{name}.so").tap do |path|
+        system("cc", "-shared", "-fPIC", "-O1", *flags, "-o", path, "#{FOLDER}/native/#{name}.c", "-ldl", "-pthread",
+               exception: true)
+      end
     end
   end
 end

@@ -22,6 +22,9 @@ module Tools
 
     def redis_server = find("redis-server")
 
+    # The library, or nil on a system that lacks it.
+    def jemalloc = Dir["/usr/{lib,lib64,lib/*}/libjemalloc.so.2"].first
+
     def patchelf = find("patchelf")
 
     # Loopback ports that were free a moment ago.

@@ -27,6 +27,10 @@ impl Block {
         self.address.get()
     }
 
+    pub fn size(&self) -> u64 {
+        self.size.get()
+    }
+
     pub(crate) fn remainder(&self) -> f64 {
         self.remainder.get()
     }

@@ -20,6 +20,10 @@ use crate::source::{SampledObject, Setup, Source};
 
 /// A look is a system call. Less than a megabyte can become resident in this time.
 const BETWEEN_LOOKS_NS: u64 = 200_000;
+/// Below the peak of the program that started the process, a look must read a file. So it waits longer, or for a
+/// sample this large.
+const BETWEEN_SLOW_LOOKS_NS: u64 = 20_000_000;
+const LARGE_BYTES: u64 = 4 << 20;
 
 static RISE: Kind = Kind { measure: Measure::Count(&[types::PEAK_RSS_GROWTH]), labels: &[], leaf: None };
 /// Its detail is the request's number, by which a reader can tell one large rise from many small ones.
@@ -28,15 +32,38 @@ static RISE_IN_REQUEST: Kind = Kind { labels: &[(labels::REQUEST_ID, Value::Numb
 #[derive(Default)]
 struct Watch {
     peak: u64,
+    /// The peak that the system call gives at least, if that is not this program's own.
+    inherited: u64,
     looked_at: u64,
     /// The heaviest sample since then, with its bytes.
     suspect: Option<(Origin, u64)>,
 }
 
 impl Watch {
+    fn new(quick_peak: u64) -> Self {
+        let mut watch = Self { inherited: quick_peak, ..Self::default() };
+        watch.peak = watch.read_peak();
+        watch
+    }
+
+    fn read_peak(&self) -> u64 {
+        let quick = resident::peak().unwrap_or(0);
+        (quick <= self.inherited && self.peak < self.inherited)
+            .then(|| resident::read_totals()?.peak)
+            .flatten()
+            .unwrap_or(quick)
+            .max(self.peak)
+    }
+
+    fn is_due(&self, now: u64) -> bool {
+        let is_quick = self.peak >= self.inherited || self.suspect.is_some_and(|(_, bytes)| bytes >= LARGE_BYTES);
+        now >= self.looked_at + if is_quick { BETWEEN_LOOKS_NS } else { BETWEEN_SLOW_LOOKS_NS }
+    }
+
     /// Without a suspect, as where stacks are named later, a rise goes to this walk.
     fn look(&mut self, walk: &mut Walk, now: u64) {
-        let before = std::mem::replace(&mut self.peak, resident::peak().unwrap_or(0));
+        let peak = self.read_peak();
+        let before = std::mem::replace(&mut self.peak, peak);
         let (rise, suspect) = (self.peak.saturating_sub(before), self.suspect.take().map(|(origin, _)| origin));
         self.looked_at = now;
         if rise > 0 {
@@ -59,7 +86,7 @@ impl Peak {
     fn sampled(&self, walk: &mut Walk, bytes: u64, now: u64) {
         // Without the lock of the tables, the suspect's IDs could be reclaimed on their way to the queue.
         let Some(mut watch) = walk.tables().and_then(|_| self.watch.try_lock()) else { return };
-        if now >= watch.looked_at + BETWEEN_LOOKS_NS {
+        if watch.is_due(now) {
             watch.look(walk, now);
         }
         if watch.suspect.is_none_or(|(_, heaviest)| bytes > heaviest) {
@@ -76,7 +103,7 @@ impl Source for Peak {
         let is_wanted = setup.wanting("allocation_enabled").is_some() && setup.against_allocation_hook.is_none();
         let peak = is_wanted.then(resident::peak).flatten();
         if let (Some(peak), false) = (peak, setup.is_on) {
-            *self.watch.lock() = Watch { peak, ..Watch::default() };
+            *self.watch.lock() = Watch::new(peak);
         }
         peak.is_some()
     }

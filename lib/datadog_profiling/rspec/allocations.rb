@@ -15,6 +15,8 @@ module DatadogProfiling
 
       # With `classes`, only their direct instances count.
       def initialize(block, classes: [], type: :allocations)
+        # The first call of a method fills a cache, whose bytes are not the block's.
+        Marker.allocate
         @profile = DatadogProfiling.profile(**SETTINGS) do
           Marker.allocate
           block.call

@@ -63,7 +63,9 @@ impl Sampler {
     pub fn malloc_called(&self, call: &mut dyn Call) {
         let (ractor, domain) = (&self.ractor, call.domain());
         let (blocks, traffic) = (&ractor.process.blocks, &self.mallocs.traffic[domain as usize]);
-        let (resized, bytes) = (blocks.take(call.old_address()), call.growth());
+        let (resized, growth) = (blocks.take(call.old_address()), call.growth());
+        // The size that a followed block had is known to the byte, without the allocator's rounding.
+        let bytes = resized.as_ref().map_or(growth, |block| call.size().saturating_sub(block.size()));
         if call.old_address() == 0 {
             call.perform();
         }

@@ -116,7 +116,7 @@ impl Retainers {
     pub fn collect(&self, ractor: &Ractor, each: EachTrace) -> bool {
         let mut search = self.search.lock();
         let Some(ended) = search.take_if(Search::has_ended) else { return search.is_some() };
-        self.took_ns.set(clock::monotonic() - self.began_at.get());
+        self.took_ns.set(ended.duration().unwrap_or_else(|| clock::monotonic() - self.began_at.get()));
         let Some(findings) = ended.findings() else {
             self.fail(ractor, "its process was killed, ran out of time or crashed");
             return false;

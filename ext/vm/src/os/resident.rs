@@ -46,7 +46,7 @@ pub fn shared_with_parent() -> Option<u64> {
         .then(|| field(&text("smaps_rollup")?, "Shared_Dirty"))?
 }
 
-/// The most that has ever been resident, by one system call.
+/// The most that has ever been resident, by one system call. It counts the program that this one has replaced too.
 pub fn peak() -> Option<u64> {
     super::own_usage().map(|usage| (usage.ru_maxrss as u64) << 10)
 }

@@ -4,16 +4,23 @@
 //! its `Process.wait` does not see the copy. The copy has no descriptors, and answers through shared memory.
 
 use std::io::{Error, Write};
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::Duration;
 
 use concurrency::Atomic;
 
-use super::Mapping;
+use super::{Mapping, clock};
 
-/// The answer follows a word that holds one more than its length, once it is whole.
-const HEADER: usize = size_of::<usize>();
+/// What comes before the answer.
+#[repr(C)]
+struct Header {
+    /// One more than the answer's length, once it is whole.
+    end: AtomicUsize,
+    took_ns: AtomicU64,
+}
+
+const HEADER: usize = size_of::<Header>();
 
 /// The process that has a snapshot at present, or 0.
 static ORIGINAL: Atomic<u32> = Atomic::new(0);
@@ -36,11 +43,13 @@ impl Snapshot {
             unsafe {
                 let pid = libc::syscall(libc::SYS_clone, 0usize, 0usize, 0usize, 0usize, 0usize) as libc::pid_t;
                 if pid == 0 {
+                    let (started, header) = (clock::monotonic(), &*answer.start().cast::<Header>());
                     isolate(limit);
                     let mut rest = std::slice::from_raw_parts_mut(answer.start().add(HEADER), room);
                     let work = std::panic::AssertUnwindSafe(|| work(&mut rest));
                     if std::panic::catch_unwind(work).unwrap_or(false) {
-                        AtomicUsize::from_ptr(answer.start().cast()).store(room - rest.len() + 1, Release);
+                        header.took_ns.store(clock::monotonic() - started, Release);
+                        header.end.store(room - rest.len() + 1, Release);
                     }
                     libc::_exit(0);
                 }
@@ -72,12 +81,13 @@ impl Snapshot {
         self.pid.is_none()
     }
 
-    /// `None` unless the work has succeeded.
-    pub fn answer(&self) -> Option<&[u8]> {
-        // SAFETY: the mapping begins with the length, and the copy writes nothing after that.
+    /// The answer and the nanoseconds that it took, if the work has succeeded.
+    pub fn answer(&self) -> Option<(&[u8], u64)> {
+        // SAFETY: the mapping begins with the header, and the copy writes nothing after the length.
         unsafe {
-            let length = AtomicUsize::from_ptr(self.answer.start().cast()).load(Acquire).checked_sub(1)?;
-            Some(std::slice::from_raw_parts(self.answer.start().add(HEADER), length))
+            let header = &*self.answer.start().cast::<Header>();
+            let length = header.end.load(Acquire).checked_sub(1)?;
+            Some((std::slice::from_raw_parts(self.answer.start().add(HEADER), length), header.took_ns.load(Acquire)))
         }
     }
 }

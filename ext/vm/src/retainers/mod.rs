@@ -21,7 +21,7 @@ use crate::token::Gvl;
 use crate::{Value, buffers};
 
 /// A search is killed after this long.
-pub const TIME_LIMIT: Duration = Duration::from_secs(120);
+const TIME_LIMIT: Duration = Duration::from_secs(120);
 
 /// The answer has one line for each address: this, nothing, or a holder, a path and a class between tabs.
 const GARBAGE: &str = "-";
@@ -57,9 +57,14 @@ impl Search {
         self.0.has_ended()
     }
 
+    /// In nanoseconds, if it has succeeded.
+    pub fn duration(&self) -> Option<u64> {
+        self.0.answer().map(|(_, took_ns)| took_ns)
+    }
+
     /// One for each address, or `None` if the search has not succeeded.
     pub fn findings(&self) -> Option<impl Iterator<Item = Finding<'_>>> {
-        let lines = str::from_utf8(self.0.answer()?).ok()?.lines();
+        let lines = str::from_utf8(self.0.answer()?.0).ok()?.lines();
         Some(lines.map(|line| match line.splitn(3, '\t').collect::<Vec<_>>()[..] {
             [holder, path, class] => Finding::Held { holder, path, class },
             [GARBAGE] => Finding::Garbage,

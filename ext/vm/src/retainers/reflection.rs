@@ -171,6 +171,20 @@ impl Heap<'_> {
         names.filter(|name| is_word(name) && name != "$FILENAME").filter_map(read).collect()
     }
 
+    /// The top-level `self`, which is the one plain object that `TOPLEVEL_BINDING` refers to directly.
+    pub fn main(&self) -> Option<Value> {
+        let mut main = None;
+        // SAFETY: the class exists for as long as the VM.
+        self.each_constant(unsafe { rb_sys::rb_cObject }, &mut |name, binding| {
+            if self.text(name) == "TOPLEVEL_BINDING" {
+                self.each_reference(binding, &mut |part| {
+                    main = main.or((self.kind(part) == RUBY_T_OBJECT).then_some(part))
+                });
+            }
+        });
+        main
+    }
+
     pub fn thread_local(&self, thread: Value, name: ID) -> Value {
         // SAFETY: the caller has seen that it is a Thread.
         unsafe { rb_sys::rb_thread_local_aref(thread, name) }

@@ -16,7 +16,7 @@ pub enum Root {
     Named(String),
 }
 
-/// Every module with a name, every global, and every thread's own variables.
+/// Every module with a name, every global, the top-level `self`, and every thread's own variables.
 pub fn of_program(heap: &Heap, add: &mut dyn FnMut(Value, Root)) {
     let mut threads = Vec::new();
     heap.each_object(&mut |object| match heap.module_name(object) {
@@ -24,6 +24,7 @@ pub fn of_program(heap: &Heap, add: &mut dyn FnMut(Value, Root)) {
         None => threads.extend(heap.is_thread(object).then_some(object)),
     });
     heap.globals().into_iter().for_each(|(name, value)| add(value, Root::Named(name)));
+    heap.main().into_iter().for_each(|main| add(main, Root::Named("main".into())));
 
     let names = heap.all_names();
     let mut add = |value: Value, name: &dyn Fn() -> String| {
