@@ -26,7 +26,22 @@ RSpec.describe "overhead" do
   end
 
   it "Loop that only allocates" do
-    record_overheads(measure("allocating", rounds: 150), ours: 5)
+    record_overheads(measure("allocating", rounds: 150), ours: 5, "ours, with the heap": 6)
+  end
+
+  it "Loop that makes strings of 1 kB" do
+    record_overheads(measure("buffers", rounds: 100))
+  end
+
+  [1_000_000, 10_000_000].each do |objects|
+    it "A search for retainers among #{objects} objects", :once do
+      result = measure("retainers", objects, rounds: 7)
+
+      ["pause", "length", "extra memory, beside an RSS of #{result[:rss].round} MB"]
+        .zip(result[:rounds].transpose, ["%.1f ms", "%.2f s", "%.0f MB"]) do |label, values, pattern|
+          record(label, Figure.new(values), pattern)
+        end
+    end
   end
 
   it "Two threads passing a byte" do

@@ -29,8 +29,8 @@ RSpec.describe "bytes", if: SamplingHelpers.allocation_hook? do
 
       expect(live).to match(**run.json.transform_values { be_within(15).percent_of(_1) }, garbage: be < 2.5e6)
       expect(totals(run.samples, "alloc-size", :giants, :text, :garbage))
-        .to match(giants: be_within(3).percent_of(20e6), text: be_within(15).percent_of(run.json[:text]),
-                  garbage: be_between(40e6, 70e6))
+        .to match(giants: be_within(3).percent_of(2e7), text: be_within(15).percent_of(run.json[:text]),
+                  garbage: be_between(4e7, 7e7))
       expect(run.warnings).to be_empty
     end
   end
@@ -82,8 +82,9 @@ RSpec.describe "bytes", if: SamplingHelpers.allocation_hook? do
     RUBY
     child, parent = run.profiles.partition { _1.metadata.dig(:process, :pid) == run.json[:child] }.map(&:last)
 
-    expect([child, parent].map { totals(_1.samples, "heap-live-size", :inherited, :own).values.map { |n| n / 1_000_000 } })
-      .to eq([[0, 5], [10, 0]])
+    expect([child, parent].map { |profile| totals(profile.samples, "heap-live-size", :inherited, :own) })
+      .to match([{ inherited: 0, own: be_within(1).percent_of(5e6) },
+                 { inherited: be_within(1).percent_of(1e7), own: 0 }])
   end
 
   it "are left out, with the reason, where malloc is not watched" do
@@ -94,7 +95,7 @@ RSpec.describe "bytes", if: SamplingHelpers.allocation_hook? do
     RUBY
 
     expect(run.profiles.last.sample_types).not_to include("alloc-size")
-    expect(run.warnings).to contain_exactly(/allocated bytes are off.*because DD_PROFILING_MALLOC_HOOKS_ENABLED is false/)
+    expect(run.warnings).to contain_exactly(/allocated bytes are off.*because DD_PROFILING_MALLOC_HOOKS_ENABLED/)
     expect(run.samples.under("Object#keep").total("heap-live-samples")).to be_positive
   end
 

@@ -3,7 +3,8 @@
 RSpec.describe "native memory" do
   # The library is loaded after the start, and has its imports changed by the recorder.
   def run_hoarder(source, env: {}, flags: [])
-    env = { "DD_PROFILING_NATIVE_MEMORY_ENABLED" => "true", "STRESS_HOARDER" => Stress.library("hoarder", *flags), **env }
+    env = { "DD_PROFILING_NATIVE_MEMORY_ENABLED" => "true", **env,
+            "STRESS_HOARDER" => Stress.library("hoarder", *flags) }
     run_sampled(<<~RUBY + source, env:)
       require "#{Stress::FOLDER}/hoarder"
       HOLDING, RELEASING = [true, false].map { |gvl| Hoarder.new(gvl:) }
@@ -14,14 +15,15 @@ RSpec.describe "native memory" do
 
   def megabytes(run, type, *methods) = methods.map { run.samples.under("Object##{_1}").total(type) / 1e6 }
 
-  ways = { "bound lazily" => [{}, %w[-Wl,-z,lazy]], "bound at once and sealed" => [{}, %w[-fno-plt -Wl,-z,relro,-z,now]],
+  ways = { "bound lazily" => [{}, %w[-Wl,-z,lazy]],
+           "bound at once and sealed" => [{}, %w[-fno-plt -Wl,-z,relro,-z,now]],
            "with public calls only" => [SamplingHelpers::MODES["with public calls only"], []],
            "with jemalloc" => [{ "LD_PRELOAD" => Tools.jemalloc }, []] }
   ways.each do |way, (env, flags)|
     it "is charged to the Ruby stack for every way to allocate, with or without the GVL, #{way}" do
       skip "needs jemalloc" if env.value?(nil)
       run = run_hoarder(<<~RUBY, env:, flags:)
-        7.times { |way| eval("def leak\#{way} = 50.times { HOLDING.call(:leak, \#{way}, 64_000) }") || nil; send("leak\#{way}") }
+        7.times { |way| eval("def leak\#{way} = 50.times { HOLDING.call(:leak, \#{way}, 64_000) }"); send("leak\#{way}") }
         def released = 100.times { RELEASING.call(:leak, 0, 64_000) }
         def tidy = 14.times { |way| 10.times { HOLDING.call(:give_back, way % 7, 64_000) } }
         def of_ruby = $kept = "r" * 20_000_000

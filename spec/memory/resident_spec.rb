@@ -22,9 +22,9 @@ RSpec.describe "resident memory", if: File.exist?("/proc/self/smaps_rollup") do
       expect(full).to include(rss: be_within(10).percent_of(run.json[:rss]), shared_with_parent: nil)
       expect([before, full, holed].map { _1.values_at(*parts).sum - _1[:rss] }).to eq([0, 0, 0])
       expect(full[:ruby_heap_live] - before[:ruby_heap_live]).to be_within(20).percent_of(500_000 * 40)
-      expect(holed[:ruby_heap_free] - full[:ruby_heap_free]).to be > 10e6
-      expect(full[:malloc_in_use] - holed[:malloc_in_use]).to be > 25e6
-      expect(holed[:malloc_free]).to be > 15e6
+      expect(holed[:ruby_heap_free] - full[:ruby_heap_free]).to be > 1e7
+      expect(full[:malloc_in_use] - holed[:malloc_in_use]).to be > 2.5e7
+      expect(holed[:malloc_free]).to be > 1.5e7
     end
   end
 
@@ -37,7 +37,7 @@ RSpec.describe "resident memory", if: File.exist?("/proc/self/smaps_rollup") do
     RUBY
     child, parent = run.profiles.partition { _1.metadata.dig(:process, :pid) == run.json[:child] }.map(&:last)
 
-    expect(child.metadata[:memory][:shared_with_parent]).to be_between(50e6, child.metadata[:memory][:rss])
+    expect(child.metadata[:memory][:shared_with_parent]).to be_between(5e7, child.metadata[:memory][:rss])
     expect(parent.metadata[:memory][:jit_code]).to be_between(run.json[:jit], (2 * run.json[:jit]) + 65_536)
   end
 
@@ -50,7 +50,7 @@ RSpec.describe "resident memory", if: File.exist?("/proc/self/smaps_rollup") do
     rises = run.samples.labelled("request id" => Integer)
 
     expect(rises.under("Object#export").by_label("trace endpoint", "peak-rss-growth"))
-      .to match("export" => be_within(10).percent_of(80e6))
+      .to match("export" => be_within(10).percent_of(8e7))
     expect(rises.under("Object#show").total("peak-rss-growth")).to be < 5e6
   end
 end

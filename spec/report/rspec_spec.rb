@@ -98,7 +98,7 @@ RSpec.describe "the RSpec integration" do
         end
       RUBY
         "nothing" => nil, "within" => nil, "just over" => nil, "class" => /bytes cannot be counted by class/,
-        "over" => include("at most 1000000 bytes").and(match(/ 100\d{4}  cart.rb:3 /)).and(match(/ (100|99)\d{4}  cart.rb:4 /))
+        "over" => /at most 1000000 bytes(?=.* 100\d{4}  cart.rb:3 )(?=.* (100|99)\d{4}  cart.rb:4 )/m
       )
     end
 

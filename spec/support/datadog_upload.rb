@@ -12,7 +12,7 @@ class DatadogUpload
   TAGS = %w[language runtime runtime_engine runtime_version runtime_platform profiler_version host service runtime-id
             process_id profile_seq].freeze
   TYPES = %w[cpu-time cpu-samples wall-time alloc-samples alloc-samples-unscaled alloc-size heap-live-samples
-             heap-live-size timeline].freeze
+             heap-live-size alloc-space inuse-space timeline].freeze
   TIME = /\A\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{9}Z\z/
 
   attr_reader :headers, :parts, :event, :tags

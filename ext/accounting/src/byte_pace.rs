@@ -13,8 +13,8 @@ const SHORTEST_STRIDE: u64 = 16 << 10;
 const HEAD_START: u32 = 2048;
 /// A longer stride would hide a leak of large blocks among the garbage, so from here on more samples are allowed.
 const LONG_STRIDE: u64 = 512 << 10;
-const SAMPLES_PER_INTERVAL: f64 = 2.0;
-const MOST_SAMPLES_PER_INTERVAL: f64 = 10.0;
+const SAMPLES_PER_INTERVAL: f64 = 1.0;
+const MOST_SAMPLES_PER_INTERVAL: f64 = 5.0;
 
 /// Threads that allocate in parallel mostly count in different lanes, and so do not fight over a cache line.
 const LANES: usize = 16;
@@ -146,7 +146,7 @@ mod tests {
             let rounds = 100_000_000_000 / sizes.iter().sum::<u64>();
             let (errors, samples) = run(Selection::Some, seed, &sizes, rounds);
             assert!(errors.iter().all(|error| error.abs() < 0.06), "{sizes:?}: {errors:?}");
-            assert!(samples < 104_000, "{sizes:?}: {samples} in 100 s");
+            assert!(samples < 54_000, "{sizes:?}: {samples} in 100 s");
         }
     }
 

@@ -35,11 +35,9 @@ impl Birth {
         Self { stack, pending_stack: walk.pending_stack(), thread: walk.origin.thread, request, at }
     }
 
-    /// Gives the stack to those that wait for it. `births` come newest first, and those of one walk lie together.
-    pub fn name_stack<'a>(births: impl Iterator<Item = &'a mut Self>, pending: PendingStack, stack: StackId) {
-        let waits = |birth: &&mut Self| birth.pending_stack == Some(pending);
-        let recent = births.take_while(|birth| birth.pending_stack.is_none_or(|own| own >= pending));
-        recent.filter(waits).for_each(|birth| birth.stack = stack);
+    /// Takes the stack if it is the one that it waits for, and says whether it was.
+    pub fn name_stack(&mut self, pending: PendingStack, stack: StackId) -> bool {
+        (self.pending_stack == Some(pending)).then(|| self.stack = stack).is_some()
     }
 
     /// `None` if the recording is not about this memory.
@@ -135,7 +133,9 @@ impl<T> LiveBlocks<T> {
     }
 
     pub fn name_stack(&mut self, pending: PendingStack, stack: StackId) {
-        Birth::name_stack(self.pieces.iter_mut().rev().map(|piece| &mut piece.birth), pending, stack);
+        let births = self.pieces.iter_mut().rev().map(|piece| &mut piece.birth);
+        let recent = births.take_while(|birth| birth.pending_stack.is_none_or(|own| own >= pending));
+        recent.for_each(|birth| _ = birth.name_stack(pending, stack));
     }
 
     pub fn mark_ids(&self, marks: &mut Marks) {

@@ -8,7 +8,8 @@ signals = 0
 trap("CHLD") { signals += 1 }
 reader, writer = IO.pipe
 Object.autoload(:NeverLoaded, "/no/such/file")
-TracePoint.new(:raise) { writer.write("!") if Process.pid != PID }.tap { PID = Process.pid }.enable
+PID = Process.pid
+TracePoint.trace(:raise, :call) { writer.write("!") if Process.pid != PID }
 
 Link = Struct.new(:text, :rest)
 KEPT = {} # rubocop:disable Style/MutableConstant

@@ -4,7 +4,7 @@
 //! again. When it compacts, the others follow their objects.
 
 use accounting::Random;
-use capture::{Birth, PendingStack};
+use capture::PendingStack;
 use profile::StackId;
 use vm::gc::{self, HeapInspector};
 use vm::os::clock;
@@ -76,7 +76,7 @@ impl Table {
     }
 
     pub fn name_stack(&mut self, pending: PendingStack, stack: StackId) {
-        Birth::name_stack(self.entries_mut().rev().map(|entry| &mut entry.birth), pending, stack);
+        self.entries_mut().rev().any(|entry| entry.birth.name_stack(pending, stack));
     }
 
     /// A collection that went by unseen may have freed any object, so then all are forgotten. Returns how many.

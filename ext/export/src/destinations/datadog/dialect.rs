@@ -12,8 +12,11 @@ use crate::reduce::{self, append, append_placeholder};
 
 /// Only the local tools understand these.
 const LOCAL_LABELS: [&str; 4] = [labels::REQUEST_ID, labels::GVL_HOLDER, labels::TRACE_ID, labels::RETAINER_PATH];
-/// Datadog's profilers share a closed list of sample types, which has no name for these.
-const LOCAL_TYPES: [&str; 3] = [types::NATIVE_ALLOC_SIZE.0, types::NATIVE_LIVE_SIZE.0, types::PEAK_RSS_GROWTH.0];
+/// Datadog's profilers share a closed list of sample types. It has no name for the peak, and its native profiler's
+/// names for `malloc`.
+const RENAMED_TYPES: [(&str, &str); 2] =
+    [(types::NATIVE_ALLOC_SIZE.0, "alloc-space"), (types::NATIVE_LIVE_SIZE.0, "inuse-space")];
+const LOCAL_TYPES: [&str; 1] = [types::PEAK_RSS_GROWTH.0];
 const GC_LABELS: [&str; 4] = [labels::EVENT, labels::GC_TYPE, labels::GC_CAUSE, labels::GC_REASON];
 const GC_THREAD: [(&str, &str); 3] = [
     (labels::THREAD_ID, "GC"),
@@ -45,7 +48,10 @@ impl<'a> Translation<'a> {
     pub fn new(local: &'a Profile) -> Self {
         let sent =
             local.sample_types.iter().cloned().enumerate().filter(|(_, kind)| !LOCAL_TYPES.contains(&&*kind.name));
-        let (columns, sample_types) = sent.unzip();
+        let (columns, mut sample_types): (_, Vec<_>) = sent.unzip();
+        for kind in &mut sample_types {
+            RENAMED_TYPES.iter().find(|(local, _)| *local == kind.name).inspect(|(_, name)| kind.name = (*name).into());
+        }
         let mut tables = Profile {
             sample_types,
             period: None,

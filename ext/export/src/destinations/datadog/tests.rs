@@ -56,17 +56,19 @@ fn the_profilers_tags_win_and_commas_cannot_split_one() {
 }
 
 #[test]
-fn sends_only_the_types_of_memory_that_datadog_has_a_name_for() {
+fn sends_the_types_of_memory_by_datadogs_names() {
     let packed = pprof_within(usize::MAX, &fixtures::memory(&["main"]), Compression::None).unwrap();
     let profile = pprof::decode(&packed).unwrap();
     let types: Vec<_> = profile.sample_types.iter().map(|kind| kind.name.as_str()).collect();
-    assert_eq!(types, ["cpu-time", "alloc-samples", "alloc-size", "heap-live-samples", "heap-live-size"]);
+    let of_ruby = ["alloc-samples", "alloc-size", "heap-live-samples", "heap-live-size"];
+    assert_eq!(types, [&["cpu-time", "alloc-space", "inuse-space"][..], &of_ruby].concat());
     let expected = [
-        "main retainer=monthly [10, 0, 0, 0, 0]",
-        "main allocation class=String,retainer=monthly [0, 2, 80, 0, 0]",
-        "main allocation class=(buffer) [0, 0, 5000, 0, 0]",
-        "main allocation class=String,retainer=Registry::CACHE [0, 0, 0, 1, 40]",
-        "main allocation class=(buffer),retainer=(owner unknown) [0, 0, 0, 0, 3000]",
+        "main retainer=monthly [10, 0, 0, 0, 0, 0, 0]",
+        "main  [0, 900, 700, 0, 0, 0, 0]",
+        "main allocation class=String,retainer=monthly [0, 0, 0, 2, 80, 0, 0]",
+        "main allocation class=(buffer) [0, 0, 0, 0, 5000, 0, 0]",
+        "main allocation class=String,retainer=Registry::CACHE [0, 0, 0, 0, 0, 1, 40]",
+        "main allocation class=(buffer),retainer=(owner unknown) [0, 0, 0, 0, 0, 0, 3000]",
     ];
     assert_eq!(lines(&profile), expected);
 }
