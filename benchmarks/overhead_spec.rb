@@ -26,11 +26,11 @@ RSpec.describe "overhead" do
   end
 
   it "Loop that only allocates" do
-    record_overheads(measure("allocating", rounds: 150), ours: 5, "ours, with the heap": 6)
+    record_overheads(measure("allocating", :objects, rounds: 150), ours: 5, "ours, with the heap": 6)
   end
 
   it "Loop that makes strings of 1 kB" do
-    record_overheads(measure("buffers", rounds: 100))
+    record_overheads(measure("allocating", :strings, rounds: 100))
   end
 
   [1_000_000, 10_000_000].each do |objects|

@@ -1,20 +1,29 @@
 # frozen_string_literal: true
 
-# A loop that only allocates.
+# A loop that only allocates: plain `objects`, or `strings` so long that each takes a block from `malloc`.
 require_relative "contenders"
 
-def allocate = 1_000.times { Object.new }
+TEXT = "x" * 100
+def objects = 1_000.times { Object.new }
+def strings = 1_000.times { TEXT * 10 }
 
-contenders = {
-  "ours, time only": ours, ours: ours(allocation_enabled: true),
-  "ours, with the heap": ours(allocation_enabled: true, heap_enabled: true),
-  "ours, fallback": ours(allocation_enabled: true, private_vm_access: false), **peers(allocations: true)
-}
-steps = times_in(QUICK ? 0.005 : 0.04) { allocate }
+LOOP = ARGV.shift.to_sym
+heap = { allocation_enabled: true, heap_enabled: true }
+contenders = { ours: ours(allocation_enabled: true), "ours, with the heap": ours(**heap) }
+contenders.merge!(
+  if LOOP == :objects
+    { "ours, time only": ours, "ours, fallback": ours(allocation_enabled: true, private_vm_access: false),
+      **peers(allocations: true) }
+  else
+    { "ours, without bytes": ours(allocation_enabled: true, malloc_hooks: false),
+      "ours, with native memory too": ours(**heap, native_memory_enabled: true) }
+  end
+)
+steps = times_in(QUICK ? 0.005 : 0.04) { send(LOOP) }
 times = alternate(contenders) do
   GC.start
-  # The hook stays on for the first 100,000 objects or so after a start.
-  (QUICK ? 1 : 300).times { allocate }
-  process_cpu_of { steps.times { allocate } }
+  # The hook stays on for the first 100,000 objects or so after a start, and the first bytes are sampled densely.
+  (QUICK ? 1 : 300).times { send(LOOP) }
+  process_cpu_of { steps.times { send(LOOP) } }
 end
 report(**times)

@@ -24,15 +24,15 @@ RSpec.describe "native memory" do
       skip "needs jemalloc" if env.value?(nil)
       run = run_hoarder(<<~RUBY, env:, flags:)
         7.times { |way| eval("def leak\#{way} = 50.times { HOLDING.call(:leak, \#{way}, 64_000) }"); send("leak\#{way}") }
-        def released = 100.times { RELEASING.call(:leak, 0, 64_000) }
+        def released = RELEASING.call(:leak_many, 4_000, 20_000)
         def tidy = 14.times { |way| 10.times { HOLDING.call(:give_back, way % 7, 64_000) } }
         def of_ruby = $kept = "r" * 20_000_000
-        released && tidy && of_ruby
+        [tidy, of_ruby, released]
       RUBY
 
       expect(megabytes(run, "native-live-size", *(0..6).map { "leak#{_1}" })).to all(be_within(10).percent_of(3.2))
       expect(megabytes(run, "native-live-size", :released, :tidy, :of_ruby))
-        .to match([be_within(10).percent_of(6.4), be < 0.1, be < 0.1])
+        .to match([be_within(10).percent_of(80), be < 0.1, be < 0.1])
       expect(megabytes(run, "native-alloc-size", :tidy)).to match([be_within(10).percent_of(8.96)])
       expect(run.warnings).to be_empty
     end

@@ -19,7 +19,7 @@ mod walk;
 
 pub use blocks::{Block, Blocks};
 pub use clocks::SystemClocks;
-pub use live::{Birth, LiveBlocks, Piece, SampledBlock};
+pub use live::{Birth, LiveBlocks, Piece, SampledBlock, SampledBlocks};
 pub use per_thread::PerThread;
 pub use ractor::{ProcessState, Ractor, StackReader};
 pub use registry::{NewThread, Registry};

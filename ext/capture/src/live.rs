@@ -5,6 +5,7 @@ use std::sync::{Arc, Weak};
 use accounting::Random;
 use profile::StackId;
 use profile::dictionary::Marks;
+use recording::kind::{Kind, amount};
 use recording::record::{Event, ThreadId};
 use recording::{Closing, Estimate};
 use vm::malloc::Domain;
@@ -55,13 +56,34 @@ impl Birth {
 
 /// A sampled call of `malloc` or its kin.
 pub struct SampledBlock {
-    pub domain: Domain,
     /// How many new bytes it stands for.
     pub bytes: u64,
     /// It leads nowhere if the block has been freed, or if no source follows the blocks of its domain.
     pub block: Weak<Block>,
     /// By the monotonic clock.
     pub at: u64,
+}
+
+/// Samples that have one domain and one stack.
+#[derive(Clone, Copy)]
+pub struct SampledBlocks<'a> {
+    pub domain: Domain,
+    pub all: &'a [SampledBlock],
+}
+
+impl SampledBlocks<'_> {
+    pub fn bytes(&self) -> u64 {
+        self.all.iter().map(|sampled| sampled.bytes).sum()
+    }
+
+    pub fn last_at(&self) -> u64 {
+        self.all.last().map_or(0, |last| last.at)
+    }
+
+    /// Makes one record for them all, of a kind that counts bytes.
+    pub fn emit(&self, walk: &mut Walk, kind: &'static Kind) {
+        walk.emit(Event::plain(kind), self.last_at(), [amount(self.bytes() as f64), 0]);
+    }
 }
 
 /// The bytes that one call has added to a block, with what the source wants to remember of them.

@@ -4,7 +4,7 @@
 
 use accounting::allocation_pace::{Opening, Pace, Progress, RunningThread, Verdict, Weight};
 use capture::counters::charge;
-use capture::{Ractor, SampledBlock, SystemClocks, Thread, ThreadHandle, Walk};
+use capture::{Ractor, SampledBlocks, SystemClocks, Thread, ThreadHandle, Walk};
 use concurrency::{Atomic, Counter, Lock, Reading};
 use profile::names::{labels, types};
 use rb_sys::RUBY_INTERNAL_EVENT_NEWOBJ as NEW_OBJECT;
@@ -305,9 +305,9 @@ impl Source for Allocations {
         }
     }
 
-    fn block_sampled(&self, _: &Ractor, _: Option<&Thread>, walk: &mut Walk, sampled: &SampledBlock) {
+    fn blocks_sampled(&self, _: &Ractor, _: Option<&Thread>, walk: &mut Walk, sampled: SampledBlocks) {
         if sampled.domain == Domain::Ruby {
-            walk.emit(Event::plain(&BUFFER), sampled.at, [amount(sampled.bytes as f64), 0]);
+            sampled.emit(walk, &BUFFER);
         }
     }
 

@@ -1,11 +1,11 @@
 //! The memory that C libraries take from `malloc`: what they have allocated, and what they have yet to free.
 
-use capture::{Birth, LiveBlocks, PendingStack, Ractor, SampledBlock, Thread, Walk};
+use capture::{Birth, LiveBlocks, PendingStack, Ractor, SampledBlocks, Thread, Walk};
 use concurrency::Lock;
 use profile::StackId;
 use profile::dictionary::Marks;
 use profile::names::types;
-use recording::kind::{Kind, Measure, amount};
+use recording::kind::{Kind, Measure};
 use recording::record::Event;
 use recording::{Closing, Options};
 use vm::malloc::Domain;
@@ -46,11 +46,11 @@ impl Source for Native {
         }
     }
 
-    fn block_sampled(&self, _: &Ractor, thread: Option<&Thread>, walk: &mut Walk, sampled: &SampledBlock) {
+    fn blocks_sampled(&self, _: &Ractor, thread: Option<&Thread>, walk: &mut Walk, sampled: SampledBlocks) {
         if sampled.domain == Domain::Native {
-            walk.emit(Event::plain(&ALLOCATED), sampled.at, [amount(sampled.bytes as f64), 0]);
+            sampled.emit(walk, &ALLOCATED);
             if let Some(Some(live)) = self.live.lock_briefly().as_deref_mut() {
-                live.add(sampled, || (Birth::new(walk, thread, sampled.at), ()));
+                sampled.all.iter().for_each(|block| live.add(block, || (Birth::new(walk, thread, block.at), ())));
             }
         }
     }

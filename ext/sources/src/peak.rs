@@ -4,7 +4,7 @@
 //! Pages become resident when they are written, which is after the sample. So a rise goes to the heaviest sample since
 //! the look before.
 
-use capture::{Ractor, SampledBlock, Thread, Walk};
+use capture::{Ractor, SampledBlocks, Thread, Walk};
 use concurrency::Lock;
 use profile::StackId;
 use profile::dictionary::Marks;
@@ -116,8 +116,8 @@ impl Source for Peak {
         self.sampled(walk, sampled.bytes(hook) as u64, sampled.at);
     }
 
-    fn block_sampled(&self, _: &Ractor, _: Option<&Thread>, walk: &mut Walk, sampled: &SampledBlock) {
-        self.sampled(walk, sampled.bytes, sampled.at);
+    fn blocks_sampled(&self, _: &Ractor, _: Option<&Thread>, walk: &mut Walk, sampled: SampledBlocks) {
+        self.sampled(walk, sampled.bytes(), sampled.last_at());
     }
 
     fn flush(&self, ractor: &Ractor, gvl: &Gvl) {

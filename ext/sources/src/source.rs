@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use accounting::allocation_pace::Weight;
 use accounting::thread_clock::Wait;
-use capture::{CanWalk, PendingStack, Ractor, SampledBlock, Thread, Walk};
+use capture::{CanWalk, PendingStack, Ractor, SampledBlocks, Thread, Walk};
 use profile::dictionary::Marks;
 use profile::{StackId, StringId};
 use recording::kind::SampleType;
@@ -115,9 +115,9 @@ pub trait Source: Default + Sync {
     fn object_sampled(&self, ractor: &Ractor, hook: &InHook, thread: &Thread, walk: &mut Walk, object: &SampledObject) {
     }
 
-    /// A call of `malloc` has been sampled, because some source has asked with [`Setup::watch_malloc`]. It can run on
+    /// Calls of `malloc` have been sampled, because some source has asked with [`Setup::watch_malloc`]. It can run on
     /// any thread, without the GVL and inside any library, so it must wait for no lock but briefly.
-    fn block_sampled(&self, ractor: &Ractor, thread: Option<&Thread>, walk: &mut Walk, block: &SampledBlock) {}
+    fn blocks_sampled(&self, ractor: &Ractor, thread: Option<&Thread>, walk: &mut Walk, blocks: SampledBlocks) {}
 
     /// A stack that it got from [`Walk::pending_stack`] now has an ID.
     fn stack_named(&self, pending: PendingStack, stack: StackId) {}

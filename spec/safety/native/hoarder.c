@@ -35,6 +35,11 @@ int leak(int way, size_t size) {
   return !(last = block);
 }
 
+int leak_many(int count, size_t size) {
+  while (count--) last = malloc(size);
+  return 0;
+}
+
 int give_back(int way, size_t size) {
   if (leak(way, size)) return 1;
   way % 2 ? free(last) : release(last);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use accounting::byte_pace::{BytePace, Selection};
 use capture::counters::{Loss, charge};
-use capture::{Block, SampledBlock, Thread, ThreadHandle, Walk};
+use capture::{Block, SampledBlock, SampledBlocks, Thread, ThreadHandle, Walk};
 use concurrency::{Atomic, Lock};
 use profile::StackId;
 use sources::{MallocUse, Source};
@@ -15,7 +15,7 @@ use vm::token::{Gvl, InMalloc};
 
 use super::{Sampler, dispatch};
 
-const MAX_DEFERRED: usize = 2048;
+const MAX_DEFERRED: usize = 16_384;
 
 #[derive(Default)]
 struct Traffic {
@@ -29,7 +29,7 @@ pub struct Mallocs {
     traffic: [Traffic; 2],
     /// The samples of threads that could not walk their stacks then. A thread without the GVL is in a C method, and
     /// runs the postponed job before it leaves that.
-    deferred: Lock<Vec<(ThreadHandle, SampledBlock)>>,
+    deferred: Lock<Vec<((ThreadHandle, Domain), SampledBlock)>>,
 }
 
 impl Mallocs {
@@ -83,7 +83,7 @@ impl Sampler {
             let block = resized.or_else(|| (weight.is_some() && traffic.follows_blocks.get()).then(Block::new));
             let link = block.as_ref().map(Arc::downgrade).unwrap_or_default();
             block.into_iter().for_each(|block| blocks.put(block, address, Some(size)));
-            weight.map(|bytes| SampledBlock { domain, bytes, block: link, at })
+            weight.map(|bytes| SampledBlock { bytes, block: link, at })
         };
         if weight.is_none() {
             return drop(finish());
@@ -97,24 +97,24 @@ impl Sampler {
     fn sample_block(&self, domain: Domain, finish: impl FnOnce() -> Option<SampledBlock>) {
         let ractor = &self.ractor;
         let Some(thread) = self.calling_thread() else {
-            return self.share_block(None, &mut Walk::without_thread(ractor, StackId::IN_NATIVE_CODE), finish());
+            return self.share_without_stack(domain, StackId::IN_NATIVE_CODE, finish());
         };
         // SAFETY: that is where this runs, and the VM outlives its threads.
         let token = unsafe { InMalloc::assume() };
         let holder = ractor.private_vm().filter(|vm| vm.gvl_owner(&token) == Some(thread.pointer()));
         let Some(vm) = holder.filter(|_| !thread.clock.is_ready()) else {
-            return finish().into_iter().for_each(|sampled| self.defer_block(&token, thread, sampled));
+            return finish().into_iter().for_each(|sampled| self.defer_block(&token, thread, domain, sampled));
         };
         let Some(hook) = vm.still_in_malloc(&token, thread.pointer()) else {
-            return self.share_block(None, &mut Walk::without_thread(ractor, StackId::IN_NATIVE_CODE), finish());
+            return self.share_without_stack(domain, StackId::IN_NATIVE_CODE, finish());
         };
         // SAFETY: the registry keeps its threads alive.
         if domain == Domain::Ruby && unsafe { vm.may_be_evacuating(&hook, thread.pointer()) } {
             return drop(finish());
         }
-        let mut walk =
-            Walk::of(ractor, &hook, thread).unwrap_or_else(|| Walk::without_thread(ractor, StackId::SKIPPED));
-        self.share_block(Some(thread), &mut walk, finish());
+        if let Some(mut walk) = Walk::of(ractor, &hook, thread) {
+            self.share_blocks(Some(thread), &mut walk, SampledBlocks { domain, all: finish().as_slice() });
+        }
     }
 
     /// It asks Ruby nothing, as the caller may be a thread that is beginning or ending. With M:N threads, several can
@@ -128,34 +128,39 @@ impl Sampler {
         })
     }
 
-    fn share_block(&self, thread: Option<&Thread>, walk: &mut Walk, sampled: Option<SampledBlock>) {
-        if let Some(sampled) = sampled {
-            dispatch!(self, |source| source.block_sampled(&self.ractor, thread, walk, &sampled));
+    fn share_blocks(&self, thread: Option<&Thread>, walk: &mut Walk, sampled: SampledBlocks) {
+        if !sampled.all.is_empty() {
+            dispatch!(self, |source| source.blocks_sampled(&self.ractor, thread, walk, sampled));
         }
     }
 
-    fn defer_block(&self, token: &InMalloc, thread: &Thread, sampled: SampledBlock) {
-        match (self.mallocs.deferred.lock_briefly().filter(|deferred| deferred.len() < MAX_DEFERRED), thread.handle()) {
-            (Some(mut deferred), Some(handle)) => deferred.push((handle, sampled)),
-            (deferred, _) => {
-                drop(deferred);
+    fn share_without_stack(&self, domain: Domain, placeholder: StackId, sampled: Option<SampledBlock>) {
+        let mut walk = Walk::without_thread(&self.ractor, placeholder);
+        self.share_blocks(None, &mut walk, SampledBlocks { domain, all: sampled.as_slice() });
+    }
+
+    fn defer_block(&self, token: &InMalloc, thread: &Thread, domain: Domain, sampled: SampledBlock) {
+        let deferred = self.mallocs.deferred.lock_briefly().filter(|deferred| deferred.len() < MAX_DEFERRED);
+        match deferred.zip(thread.handle()) {
+            Some((mut deferred, handle)) => deferred.push(((handle, domain), sampled)),
+            None => {
                 self.ractor.counters().lose(Loss::NamingBacklogFull, 1);
-                self.share_block(None, &mut Walk::without_thread(&self.ractor, StackId::SKIPPED), Some(sampled));
+                self.share_without_stack(domain, StackId::SKIPPED, Some(sampled));
             }
         }
         jobs::request(token);
     }
 
-    /// Walks each thread that has deferred samples, once.
+    /// Walks each thread that has deferred samples, once for each domain.
     pub(super) fn sample_deferred_blocks(&self, gvl: &Gvl) {
         let ractor = &self.ractor;
         let mut deferred = std::mem::take(&mut *self.mallocs.deferred.lock());
-        while let Some(&(handle, _)) = deferred.first() {
+        while let Some(&(caller @ (handle, domain), _)) = deferred.first() {
+            let all: Vec<_> = deferred.extract_if(.., |entry| entry.0 == caller).map(|(_, sampled)| sampled).collect();
             let thread = ractor.threads.get(handle);
             let walk = thread.and_then(|thread| Walk::of(ractor, gvl, thread));
             let mut walk = walk.unwrap_or_else(|| Walk::without_thread(ractor, StackId::UNATTRIBUTED));
-            let own = deferred.extract_if(.., |(owner, _)| *owner == handle);
-            own.for_each(|(_, sampled)| self.share_block(thread, &mut walk, Some(sampled)));
+            self.share_blocks(thread, &mut walk, SampledBlocks { domain, all: &all });
         }
     }
 }

@@ -9,7 +9,7 @@ mod table;
 use std::time::Duration;
 
 use capture::counters::charge;
-use capture::{Birth, LiveBlocks, PendingStack, Ractor, SampledBlock, Thread, Walk};
+use capture::{Birth, LiveBlocks, PendingStack, Ractor, SampledBlocks, Thread, Walk};
 use concurrency::{Atomic, Counter, Lock};
 use profile::StackId;
 use profile::dictionary::Marks;
@@ -120,12 +120,12 @@ impl Source for Heap {
         }
     }
 
-    fn block_sampled(&self, _: &Ractor, thread: Option<&Thread>, walk: &mut Walk, sampled: &SampledBlock) {
+    fn blocks_sampled(&self, _: &Ractor, thread: Option<&Thread>, walk: &mut Walk, sampled: SampledBlocks) {
         if sampled.domain == Domain::Ruby
             && let Some(Some(buffers)) = self.buffers.lock_briefly().as_deref_mut()
         {
-            let buffer = Buffer { born: self.marked.get(), trace: Trace::default() };
-            buffers.add(sampled, || (Birth::new(walk, thread, sampled.at), buffer));
+            let buffer = || Buffer { born: self.marked.get(), trace: Trace::default() };
+            sampled.all.iter().for_each(|block| buffers.add(block, || (Birth::new(walk, thread, block.at), buffer())));
         }
     }
 

@@ -106,7 +106,7 @@ impl Retainers {
             // SAFETY: the collector is off, a second Ractor switches the heap off, and no hook samples our own objects.
             match (!addresses.is_empty()).then(|| unsafe { Search::start(gvl, &addresses) }).transpose() {
                 Ok(started) => *search = started,
-                Err(error) => self.fail(ractor, &format!("the process could not be forked: {error}")),
+                Err(error) => self.fail(ractor, &format!("it could not begin: {error}")),
             }
         });
         self.pause_ns.set(charge(&ractor.counters().hooks_ns, self.began_at.get()) - self.began_at.get());

@@ -8,7 +8,7 @@ mod paths;
 mod reflection;
 mod roots;
 
-use std::io::Write;
+use std::io::{Error, Write};
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -47,9 +47,11 @@ impl Search {
     ///
     /// It must be called within [`crate::gc::while_disabled`], with a single Ractor. No hook of ours may take a lock
     /// if the calling thread allocates before it returns.
-    pub unsafe fn start(gvl: &Gvl, addresses: &[usize]) -> Result<Self, std::io::Error> {
-        // SAFETY: the snapshot is where this runs, and the caller has switched the collector off.
-        let work = |out: &mut dyn Write| unsafe { Heap::inspect(gvl, |heap| answer(heap, addresses, out)) };
+    pub unsafe fn start(gvl: &Gvl, addresses: &[usize]) -> Result<Self, Error> {
+        // SAFETY: only the snapshot uses it, and the caller has switched the collector off.
+        let heap =
+            unsafe { Heap::find(gvl) }.ok_or_else(|| Error::other("this Ruby does not tell what refers to what"))?;
+        let work = |out: &mut dyn Write| heap.protect(&mut || answer(&heap, addresses, out));
         Snapshot::take(addresses.len() * MAX_LINE, TIME_LIMIT, work).map(Self)
     }
 

@@ -34,31 +34,33 @@ unsafe extern "C" fn visit_named(name: ID, value: Value, visit: st_data_t) -> c_
     0
 }
 
-impl Heap<'_> {
-    /// False if `work` fails, or if Ruby raises: that must not reach the application's frames below.
+impl<'a> Heap<'a> {
+    /// `None` if this Ruby lacks a function. It takes the loader's lock, so it comes before the snapshot.
     ///
     /// # Safety
     ///
-    /// The process must be a snapshot in which the collector is off and has finished.
-    pub unsafe fn inspect(gvl: &Gvl, work: impl FnOnce(&Heap) -> Option<()>) -> bool {
+    /// The result may be used only in a snapshot in which the collector is off and has finished.
+    pub unsafe fn find(gvl: &'a Gvl) -> Option<Self> {
+        // SAFETY: these are the signatures that the functions have in every release that exports them.
+        unsafe {
+            Some(Self {
+                gvl,
+                references: os::function(os::exported(c"rb_objspace_reachable_objects_from")?),
+                roots: os::function(os::exported(c"rb_objspace_reachable_objects_from_root")?),
+                pages: os::function(os::exported(c"rb_objspace_each_objects")?),
+            })
+        }
+    }
+
+    /// False if `work` fails, or if Ruby raises: that must not reach the application's frames below.
+    pub fn protect(&self, work: &mut dyn FnMut() -> Option<()>) -> bool {
         unsafe extern "C" fn run(work: Value) -> Value {
             // SAFETY: it is the address that is passed below.
             unsafe { (*(work as *mut &mut dyn FnMut()))() };
             0
         }
-        let (mut work, mut outcome) = (Some(work), None);
-        let mut protected: &mut dyn FnMut() = &mut || {
-            // SAFETY: these are the signatures that the functions have in every release that exports them.
-            let find = || unsafe {
-                Some(Heap {
-                    gvl,
-                    references: os::function(os::exported(c"rb_objspace_reachable_objects_from")?),
-                    roots: os::function(os::exported(c"rb_objspace_reachable_objects_from_root")?),
-                    pages: os::function(os::exported(c"rb_objspace_each_objects")?),
-                })
-            };
-            outcome = find().zip(work.take()).and_then(|(heap, work)| work(&heap));
-        };
+        let mut outcome = None;
+        let mut protected: &mut dyn FnMut() = &mut || outcome = work();
         // SAFETY: we hold the GVL. With `$VERBOSE` nil, no getter of a global warns through the application's code.
         unsafe {
             *rb_sys::rb_ruby_verbose_ptr() = rb_sys::Qnil as Value;
