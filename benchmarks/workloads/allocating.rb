@@ -20,10 +20,12 @@ contenders.merge!(
   end
 )
 steps = times_in(QUICK ? 0.005 : 0.04) { send(LOOP) }
+random = Random.new(1)
 times = alternate(contenders) do
   GC.start
   # The hook stays on for the first 100,000 objects or so after a start, and the first bytes are sampled densely.
-  (QUICK ? 1 : 300).times { send(LOOP) }
+  # A warm-up of one length would have the same contender pay for one more collection in every round.
+  (QUICK ? 1 : random.rand(300..400)).times { send(LOOP) }
   process_cpu_of { steps.times { send(LOOP) } }
 end
 report(**times)
