@@ -97,6 +97,19 @@ RSpec.describe "memory", if: SamplingHelpers.allocation_hook? do
       end
     end
 
+    it "count a thread that mostly sleeps, and give it none of a rush's objects" do
+      run = run_sampled(<<~RUBY, env: allocations)
+        class Rare; end
+        def rare = 3.times { Rare.new }
+        500_000.times { Object.new }
+        sleep(0.1)
+        Thread.new { 50.times { rare && sleep(0.02) } }.join
+      RUBY
+
+      expect(run.samples.under("Object#rare").labelled("allocation class" => "Rare").total("alloc-samples"))
+        .to be_within(15).of(150)
+    end
+
     # The aim is two for each interval. The profiler lengthens that on a slow machine, so the count alone says nothing.
     it "keep their rate where nothing says which thread runs" do
       env = allocations.merge(SamplingHelpers::MODES["with public calls only"],

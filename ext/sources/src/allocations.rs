@@ -4,7 +4,7 @@
 
 use accounting::allocation_pace::{Opening, Pace, Progress, RunningThread, Verdict, Weight};
 use capture::counters::charge;
-use capture::{Ractor, SampledBlocks, SystemClocks, Thread, ThreadHandle, Walk};
+use capture::{PerThread, Ractor, SampledBlocks, SystemClocks, Thread, ThreadHandle, Walk};
 use concurrency::{Atomic, Counter, Lock, Reading};
 use profile::names::{labels, types};
 use rb_sys::RUBY_INTERNAL_EVENT_NEWOBJ as NEW_OBJECT;
@@ -70,8 +70,8 @@ pub struct Allocations {
     switch: Atomic<Option<&'static AllocationSwitch>>,
     is_windowed: Atomic<bool>,
     last_tick: LastTick,
-    /// The hook has been turned on for the first object after a wait.
-    follows_wait: Atomic<bool>,
+    /// The thread has waited, and the hook has been turned on for its next object.
+    has_waited: PerThread<Atomic<bool>>,
     sees_buffers: Atomic<bool>,
     /// What safe points have taken since that tick, and the hook has yet to leave out of the window.
     safe_points_ns: Counter,
@@ -142,7 +142,8 @@ impl Allocations {
     /// weight, and returns how long that took.
     fn judge(&self, ractor: &Ractor, hook: &InHook, thread: &Thread, sample: impl FnOnce(Weight) -> u64) -> Option<()> {
         let mut pace = self.pace.try_lock()?;
-        let (opening, follows_wait) = (self.take_opening(ractor), self.follows_wait.replace(false));
+        let opening = self.take_opening(ractor);
+        let follows_wait = self.has_waited.get(thread.index()).is_some_and(|flag| flag.get() && flag.replace(false));
         if opening.is_some() || follows_wait {
             pace.look(self.progress(hook), running_thread(thread), follows_wait);
         }
@@ -239,6 +240,10 @@ impl Source for Allocations {
         }
     }
 
+    fn thread_added(&self, thread: &Thread) {
+        self.has_waited.get_or_create(thread.index()).set(true);
+    }
+
     /// Opens a window.
     #[inline]
     fn tick_ended(&self, alive: &impl Alive, thread: Option<&Thread>, weight: u64, now: u64) {
@@ -262,9 +267,9 @@ impl Source for Allocations {
     /// Has the pace judge the next object, so that it can leave the hook on, or shorten a stride that is left from a
     /// rush.
     #[inline]
-    fn after_wait(&self, alive: &impl Alive) {
+    fn after_wait(&self, alive: &impl Alive, thread: &Thread) {
         if self.selection.get() == Selection::Some {
-            self.follows_wait.set(true);
+            self.has_waited.get(thread.index()).inspect(|flag| flag.set(true));
             self.step.set(self.step.get().saturating_sub(self.countdown.get()) + 1);
             self.countdown.set(1);
             self.switch.get().inspect(|switch| switch.turn_on(alive));

@@ -91,10 +91,10 @@ pub trait Source: Default + Sync {
     /// The calling thread has the GVL again, after a wait that its clock has chosen for a sample.
     fn wait_ended(&self, ractor: &Ractor, resumed: &Resumed, thread: &Thread, wait: Wait) {}
 
-    /// Some thread has been waiting, and so has had no ticks. It is said as a sampled wait ends or, on a Ruby that
+    /// The thread has been waiting, and so has had no ticks. It is said as a sampled wait ends or, on a Ruby that
     /// does not tell of that, as a scan finds one. It can run in the signal handler.
     #[inline]
-    fn after_wait(&self, alive: &impl Alive) {}
+    fn after_wait(&self, alive: &impl Alive, thread: &Thread) {}
 
     /// A scan has come to a thread that is not running Ruby at `now`. If `walk` fails, the scan comes back later. It
     /// can run in the signal handler.

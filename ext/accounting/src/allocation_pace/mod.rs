@@ -20,6 +20,8 @@ use crate::{Clocks, Random};
 const SAMPLES_PER_TICK: f64 = 2.0;
 /// Below this the time that the signal takes to return would be much of a window.
 const SHORTEST_WINDOW_NS: f64 = 100_000.0;
+/// Rather than have windows take more of the time than this, the hook stays on, and so exceeds its budget.
+const LARGEST_SHARE: f64 = 0.5;
 /// A window's first object that comes later than this was not just waiting for the signal to return.
 const LONGEST_LATENCY_NS: u64 = 40_000;
 /// The objects for which the hook stays on at first, so that a short program is seen whole.
@@ -28,8 +30,8 @@ const FIRST_OBJECTS: u64 = 100_000;
 const CHECK_EVERY: u64 = 32;
 /// A program that is busy for less than this share of the time has few ticks, so its windows are made longer, by up to
 /// this factor.
-const IDLE_BELOW: f64 = 0.1;
-const MOST_IDLE_FACTOR: f64 = 3.0;
+const IDLE_BELOW: f64 = 0.25;
+const MOST_IDLE_FACTOR: f64 = 8.0;
 /// How quickly the cost of the hook follows an error in the total, in nanoseconds of CPU time.
 const STEERING_NS: f64 = 0.2e9;
 
@@ -129,7 +131,7 @@ impl Pace {
             measured_cost: cost,
             cost,
             strata: Strata::new(began.now),
-            quiet: Quiet::new(budget.unwrap_or(0.0), began),
+            quiet: Quiet::new(budget.unwrap_or(0.0) / LARGEST_SHARE, began),
             interval,
             batch: Batch { began, ..Batch::default() },
             random: Random::seeded(began.now),
@@ -159,6 +161,7 @@ impl Pace {
             self.quiet.look(progress, self.measured_cost, thread.key, follows_wait);
             if self.quiet.is_on {
                 self.close(0);
+                self.strata.restart();
             }
         }
     }
@@ -182,7 +185,6 @@ impl Pace {
         let Some(length) = self.window_ns.filter(|_| !self.quiet.is_on) else {
             return self.judge_outside_windows(objects, thread, clocks.monotonic());
         };
-        self.strata.interrupt();
         let Some(window) = &mut self.window else { return Verdict::Closed };
         window.objects += objects;
         if window.has_lasted(length, self.cost, thread, clocks) {
@@ -197,9 +199,13 @@ impl Pace {
         Verdict::Sample(Weight { objects: self.stride * window.opening.weight as f64 / length, needs_scaling: true })
     }
 
+    fn ns_per_sample(&self) -> f64 {
+        self.interval as f64 / SAMPLES_PER_TICK
+    }
+
     fn judge_outside_windows(&mut self, objects: u64, thread: RunningThread, now: u64) -> Verdict {
         self.batch.watched += objects;
-        let weight = self.strata.judge(objects, now, self.interval as f64 / SAMPLES_PER_TICK, &mut self.random);
+        let weight = self.strata.judge(objects, now, self.ns_per_sample(), &mut self.random);
         if self.quiet.is_on {
             self.quiet.spend(objects as f64 * self.measured_cost);
             self.quiet.review(thread.key, now);
@@ -214,7 +220,7 @@ impl Pace {
     pub fn note_sample(&mut self, took_ns: u64) {
         self.note_lost_time(took_ns);
         if self.quiet.is_on {
-            self.quiet.spend(took_ns as f64);
+            self.quiet.spend_on_sample(took_ns, self.ns_per_sample());
         }
     }
 
@@ -253,7 +259,11 @@ impl Pace {
 
         let interval = interval as f64;
         let affordable = self.budget.filter(|_| self.hooked >= FIRST_OBJECTS).map(|budget| budget / self.measured_cost);
-        let share = affordable.map(|affordable| affordable / self.objects_per_ns).filter(|&share| share < 0.5);
+        let share =
+            affordable.map(|affordable| affordable / self.objects_per_ns).filter(|&share| share < LARGEST_SHARE);
+        if self.is_windowed() && share.is_none() {
+            self.strata.restart();
+        }
         self.window_ns = share.map(|share| (share * interval).max(SHORTEST_WINDOW_NS));
         self.quiet.is_on &= self.window_ns.is_some();
         self.stride = (self.objects_per_ns * self.window_ns.unwrap_or(interval) / SAMPLES_PER_TICK).max(1.0);

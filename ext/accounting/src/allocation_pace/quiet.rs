@@ -6,11 +6,13 @@
 use super::Progress;
 
 /// What the hook may cost in one go, and the least that is worth turning it on for.
-const MOST_CREDIT_NS: f64 = 1.5e6;
+const MOST_CREDIT_NS: f64 = 6e6;
 const LEAST_CREDIT_NS: f64 = 0.1e6;
+/// Samples that keep to their rate are not charged, as windows would take as many. This many can be saved up.
+const MOST_FREE_SAMPLES: f64 = 64.0;
 /// A thread is loud for twice as long each time, within these limits.
 const SHORTEST_BAN_NS: u64 = 10_000_000;
-const LONGEST_BAN_NS: u64 = 16_000_000_000;
+const LONGEST_BAN_NS: u64 = 64_000_000_000;
 /// After this many looks in a row that found the whole process quiet, no thread counts as loud.
 const CALM_LOOKS: u32 = 2;
 const REMEMBERED_THREADS: u64 = 64;
@@ -28,6 +30,8 @@ pub struct Quiet {
     /// The share of the elapsed time that the hook may take.
     budget: f64,
     credit_ns: f64,
+    free_samples: f64,
+    samples_earned_at: u64,
     earned_at: u64,
     last_look: Progress,
     calm_looks: u32,
@@ -63,6 +67,12 @@ impl Quiet {
 
     pub fn spend(&mut self, ns: f64) {
         self.credit_ns -= ns;
+    }
+
+    pub fn spend_on_sample(&mut self, took_ns: u64, ns_per_sample: f64) {
+        let elapsed = self.earned_at.saturating_sub(std::mem::replace(&mut self.samples_earned_at, self.earned_at));
+        self.free_samples = MOST_FREE_SAMPLES.min(self.free_samples + elapsed as f64 / ns_per_sample);
+        if self.free_samples >= 1.0 { self.free_samples -= 1.0 } else { self.spend(took_ns as f64) }
     }
 
     /// Goes off if the allowance is used up, or if a loud thread is running.

@@ -6,7 +6,7 @@ use crate::stride::Stride;
 
 const HEAD_START: u32 = 256;
 /// The stride follows a fall in the rate of objects after this long.
-const RECENT_NS: u64 = 100_000_000;
+const RECENT_NS: u64 = 30_000_000;
 
 #[derive(Default)]
 pub struct Strata {
@@ -28,8 +28,9 @@ impl Strata {
         self.until_sample.max(1)
     }
 
-    /// Objects are about to go by unseen, so the run that has begun is given up.
-    pub fn interrupt(&mut self) {
+    /// Objects have gone by unseen, and those that come now may be far fewer.
+    pub fn restart(&mut self) {
+        self.stride.shorten_to(1.0);
         (self.length, self.until_sample) = (0, 0);
     }
 
@@ -39,7 +40,7 @@ impl Strata {
         self.recent_objects += objects;
         if now >= self.recent_since + RECENT_NS {
             let allowed = (now - std::mem::replace(&mut self.recent_since, now)) as f64 / ns_per_sample;
-            self.stride.shorten_to(2.0 * std::mem::take(&mut self.recent_objects) as f64 / allowed);
+            self.stride.shorten_to(4.0 * std::mem::take(&mut self.recent_objects) as f64 / allowed);
         }
         // After a pause, the long run of a rush would give the rush's weight to a quiet line.
         if self.length == 0 || self.length > 2 * self.stride.length() {

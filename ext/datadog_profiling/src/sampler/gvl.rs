@@ -71,7 +71,7 @@ impl Sampler {
     fn wait_ended(&self, resumed: &Resumed, thread: &Thread, wait: Wait) {
         dispatch!(self, |source| {
             source.wait_ended(&self.ractor, resumed, thread, wait);
-            source.after_wait(resumed);
+            source.after_wait(resumed, thread);
         });
     }
 }

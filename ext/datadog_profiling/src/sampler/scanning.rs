@@ -29,7 +29,7 @@ impl Sampler {
                 return true;
             }
             if !gvl_events::SUPPORTED {
-                dispatch!(self, |source| source.after_wait(token));
+                dispatch!(self, |source| source.after_wait(token, thread));
             }
             self.thread_scanned(thread, now, || Walk::of(&self.ractor, token, thread))
         });
