@@ -37,6 +37,8 @@ pub struct AllocationSwitch {
     hooks: usize,
 }
 
+/// It is known by its address, and the compiler may make several copies of a function that it can inline.
+#[inline(never)]
 unsafe extern "C" fn probe(_: Value, _: *mut rb_sys::rb_trace_arg_t) {}
 
 impl AllocationSwitch {
