@@ -69,6 +69,11 @@ impl BytePace {
         (state.selection != Selection::None).then(|| self.stride.get())
     }
 
+    /// False at the shortest stride, as at the start, where a longer interval would not make samples fewer.
+    pub fn follows_interval(&self) -> bool {
+        self.stride.get() > SHORTEST_STRIDE
+    }
+
     /// Counts the bytes and returns true, unless [`Self::weigh`] must see them. `lane` is any number that mostly
     /// differs between threads.
     #[inline]

@@ -5,16 +5,20 @@
 
 use super::Progress;
 
-/// What the hook may cost in one go, and the least that is worth turning it on for.
+/// What the hook may cost in one go, what it may begin with in a process that is loud, and the least that is worth
+/// turning it on for.
 const MOST_CREDIT_NS: f64 = 6e6;
+const LOUD_CREDIT_NS: f64 = 0.3e6;
 const LEAST_CREDIT_NS: f64 = 0.1e6;
 /// Samples that keep to their rate are not charged, as windows would take as many. This many can be saved up.
 const MOST_FREE_SAMPLES: f64 = 64.0;
-/// A thread is loud for twice as long each time, within these limits.
+/// A thread is loud for four times as long each time, within these limits.
 const SHORTEST_BAN_NS: u64 = 10_000_000;
 const LONGEST_BAN_NS: u64 = 64_000_000_000;
-/// After this many looks in a row that found the whole process quiet, no thread counts as loud.
-const CALM_LOOKS: u32 = 2;
+/// A process stays loud for up to this long after it has allocated more than the hook could afford to see.
+const LONGEST_ECHO_NS: f64 = 200e6;
+/// Once it has been quiet at every look for this long, no thread counts as loud.
+const CALM_NS: u64 = 20_000_000;
 const REMEMBERED_THREADS: u64 = 64;
 
 #[derive(Clone, Copy, Default)]
@@ -34,7 +38,10 @@ pub struct Quiet {
     samples_earned_at: u64,
     earned_at: u64,
     last_look: Progress,
-    calm_looks: u32,
+    /// What seeing every object would have cost beyond the budget.
+    debt_ns: f64,
+    quiet_since: Option<u64>,
+    is_calm: bool,
     bans: Vec<Ban>,
 }
 
@@ -51,17 +58,22 @@ impl Quiet {
 
     fn is_loud(&self, thread: u64, now: u64) -> bool {
         let ban = self.bans[(thread % REMEMBERED_THREADS) as usize];
-        self.calm_looks < CALM_LOOKS && ban.thread == thread && now < ban.until
+        !self.is_calm && ban.thread == thread && now < ban.until
     }
 
     /// For the first object after a wait or a tick. The hook adds `cost` nanoseconds to each object.
     pub fn look(&mut self, progress: Progress, cost: f64, thread: u64, follows_wait: bool) {
         let last = std::mem::replace(&mut self.last_look, progress);
         let objects = progress.allocated.saturating_sub(last.allocated);
-        let is_calm = objects as f64 * cost <= self.budget * progress.now.saturating_sub(last.now) as f64;
-        self.calm_looks = if is_calm { self.calm_looks + 1 } else { 0 };
+        let excess = objects as f64 * cost - self.budget * progress.now.saturating_sub(last.now) as f64;
+        self.debt_ns = (self.debt_ns + excess).clamp(0.0, self.budget * LONGEST_ECHO_NS);
+        self.quiet_since = (self.debt_ns == 0.0).then(|| self.quiet_since.unwrap_or(progress.now));
+        self.is_calm = self.quiet_since.is_some_and(|since| progress.now >= since + CALM_NS);
         self.earn(progress.now);
-        let is_promising = (follows_wait || self.calm_looks >= CALM_LOOKS) && !self.is_loud(thread, progress.now);
+        let is_promising = (follows_wait || self.is_calm) && !self.is_loud(thread, progress.now);
+        if is_promising && self.debt_ns > 0.0 {
+            self.credit_ns = self.credit_ns.min(LOUD_CREDIT_NS);
+        }
         self.is_on = is_promising && self.credit_ns >= LEAST_CREDIT_NS;
     }
 
@@ -82,8 +94,9 @@ impl Quiet {
         if self.credit_ns <= 0.0 {
             let ban = &mut self.bans[(thread % REMEMBERED_THREADS) as usize];
             let is_repeat = ban.thread == thread && now < ban.until + LONGEST_BAN_NS;
-            let length = if is_repeat { LONGEST_BAN_NS.min(2 * ban.length) } else { SHORTEST_BAN_NS };
-            (*ban, self.calm_looks) = (Ban { thread, length, until: now + length }, 0);
+            let length = if is_repeat { LONGEST_BAN_NS.min(4 * ban.length) } else { SHORTEST_BAN_NS };
+            *ban = Ban { thread, length, until: now + length };
+            (self.quiet_since, self.is_calm) = (None, false);
         }
     }
 }

@@ -90,7 +90,7 @@ impl Sampler {
         }
         self.sample_block(domain, finish);
         let counters = ractor.counters();
-        charge(if traffic.pace.stride() == Some(0) { &counters.hooks_ns } else { &counters.sampling_ns }, at);
+        charge(if traffic.pace.follows_interval() { &counters.sampling_ns } else { &counters.hooks_ns }, at);
     }
 
     /// A stack is walked before `finish`, while nothing of Ruby's points at a block that has moved.
