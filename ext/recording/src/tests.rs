@@ -10,6 +10,7 @@ use crate::*;
 
 const MS: u64 = 1_000_000;
 const THINGS: SampleType = ("things", "count");
+const SIZE: SampleType = ("things-size", "bytes");
 const DRAWN: SampleType = ("things-drawn", "count");
 
 static RUNNING: Kind = Kind { measure: Measure::SampledTime, labels: &[], leaf: None };
@@ -20,8 +21,8 @@ static POLLED: Kind = Kind {
     leaf: None,
 };
 static EXACT: Kind =
-    Kind { measure: Measure::Count(&[THINGS, DRAWN]), labels: &[("class", Value::Text(0))], leaf: None };
-static ESTIMATED: Kind = Kind { measure: Measure::EstimatedCount(&[THINGS, DRAWN]), labels: &[], leaf: None };
+    Kind { measure: Measure::Count(&[THINGS, SIZE, DRAWN]), labels: &[("class", Value::Text(0))], leaf: None };
+static ESTIMATED: Kind = Kind { measure: Measure::EstimatedCount(&[THINGS, SIZE, DRAWN]), labels: &[], leaf: None };
 
 fn thread(serial: u32) -> ThreadId {
     ThreadId { native: 7, serial }
@@ -97,15 +98,23 @@ fn a_reclaim_keeps_what_a_recording_has_kept_or_is_gathering() {
 
 #[test]
 fn estimated_counts_are_scaled_to_the_true_total_and_exact_ones_are_not() {
-    let (mut dictionary, mut recording) = (Dictionary::default(), open(Scope::Process, &[THINGS, DRAWN], MS));
-    for (leaf, kind) in [("a", &ESTIMATED), ("b", &ESTIMATED), ("c", &ESTIMATED), ("exact", &EXACT)] {
-        recording.add(record(&mut dictionary, leaf, kind, [amount(1.0); 2]), MS);
+    let (mut dictionary, mut recording) = (Dictionary::default(), open(Scope::Process, &[THINGS, SIZE, DRAWN], MS));
+    for (leaf, kind, things) in [("a", &ESTIMATED, 20.0), ("b", &ESTIMATED, 40.0), ("exact", &EXACT, 1.0)] {
+        recording.add(record(&mut dictionary, leaf, kind, [things, 8.0 * things].map(amount)), MS);
     }
     let profile = close(&mut recording, &dictionary, 101);
-    assert_eq!([THINGS, DRAWN].map(|column| total(&profile, column, None)), [101, 4]);
+    assert_eq!([THINGS, SIZE, DRAWN].map(|column| total(&profile, column, None)), [101, 808, 3]);
     assert_eq!(total(&profile, THINGS, Some("exact")), 1);
     assert!((33..=34).contains(&total(&profile, THINGS, Some("a"))));
     assert_eq!(total(&close(&mut recording, &dictionary, 111), THINGS, Some(placeholders::SKIPPED_SAMPLES)), 10);
+}
+
+#[test]
+fn objects_that_the_estimates_have_missed_by_far_get_no_stack() {
+    let (mut dictionary, mut recording) = (Dictionary::default(), open(Scope::Process, &[THINGS], MS));
+    recording.add(record(&mut dictionary, "quiet", &ESTIMATED, [amount(10.0); 2]), MS);
+    let profile = close(&mut recording, &dictionary, 1_000);
+    assert_eq!(["quiet", placeholders::SKIPPED_SAMPLES].map(|leaf| total(&profile, THINGS, Some(leaf))), [20, 980]);
 }
 
 #[test]
@@ -159,7 +168,7 @@ fn recordings_side_by_side_each_get_their_own_scope_types_and_interval() {
     for (id, &(scope, types, interval)) in (0..).zip(&wanted) {
         recordings.insert(RecordingId(id), open(scope, types, interval));
     }
-    let kinds = [(&RUNNING, [MS; 2]), (&RUNNING, [MS; 2]), (&TIMED, [MS; 2]), (&ESTIMATED, [amount(1.0); 2])];
+    let kinds = [(&RUNNING, [MS; 2]), (&RUNNING, [MS; 2]), (&TIMED, [MS; 2]), (&ESTIMATED, [amount(4.0); 2])];
     let draw = |_| {
         let (kind, values) = kinds[random.below(4) as usize];
         let sample = record(&mut dictionary, "work", kind, values);
