@@ -18,6 +18,9 @@ pub struct Usage {
 #[repr(C)]
 struct Info<T>([T; 10]);
 
+/// Ruby 3.2 takes its transient heap from the allocator in one piece, of which little may ever be written.
+const TRANSIENT_HEAP: u64 = if cfg!(all(ruby_lt_3_3, not(ruby_lt_3_2))) { 32 << 20 } else { 0 };
+
 const MAPPED: usize = 4;
 const ALLOCATED: usize = 7;
 const FREE: usize = 8;
@@ -54,14 +57,14 @@ pub fn usage(rss: u64) -> Option<Usage> {
         jemalloc.or_else(words).or_else(|| of_allocator(c"mallinfo").map(|found| Question::Ints(os::function(found))))
     };
     let of_info = |info: [u64; 10]| Usage { in_use: info[ALLOCATED] + info[MAPPED], free: info[FREE] };
-    // SAFETY: neither kind of `mallinfo` takes an argument.
-    match (*QUESTION.get_or_init(find))? {
+    let usage = match (*QUESTION.get_or_init(find))? {
         Question::Jemalloc(control) => ask_jemalloc(control),
-        // SAFETY: as above.
+        // SAFETY: neither kind of `mallinfo` takes an argument.
         Question::Words(info) => Some(of_info(unsafe { info() }.0.map(|value| value as u64))),
         // SAFETY: as above.
         Question::Ints(info) => (rss < 2 << 30).then(|| of_info(unsafe { info() }.0.map(u64::from))),
-    }
+    }?;
+    Some(Usage { in_use: usage.in_use.saturating_sub(TRANSIENT_HEAP), ..usage })
 }
 
 fn ask_jemalloc(control: Control) -> Option<Usage> {
