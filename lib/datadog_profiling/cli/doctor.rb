@@ -124,7 +124,7 @@ module DatadogProfiling
       # A name with words left out, such as EXPERIMENTAL, or else one that is spelt much the same.
       def closest(name, known)
         fuller = known.select { |other| (name.split("_") - other.split("_")).empty? }
-        return fuller.min_by(&:size) if fuller.any?
+        return fuller.min_by { |other| other.sub("_EXPERIMENTAL", "").size } if fuller.any?
 
         DidYouMean::SpellChecker.new(dictionary: known).correct(name).first if defined?(DidYouMean)
       end
