@@ -10,7 +10,8 @@ RSpec.describe "bytes", if: SamplingHelpers.allocation_hook? do
   ways.each do |way, env|
     it "are right for rare giants, growing objects and many small ones, #{way}" do
       skip "needs jemalloc" if env.value?(nil)
-      run = run_sampled(<<~RUBY, env: { **heap, **env, "DD_PROFILING_ENABLED" => nil })
+      # No JIT, as `memsize_of` does not know of the megabytes that compiling these methods takes from `malloc`.
+      run = run_sampled(<<~RUBY, env: { **heap, **env, "DD_PROFILING_ENABLED" => nil }, flags: [])
         require "objspace"
         GIANTS, SMALL, TEXT, NUMBERS, LIST, PIECE = [], Array.new(20_000), +"", {}, [], "p" * 100_000
         def giants = GIANTS << ("g" * 1_000_000)
