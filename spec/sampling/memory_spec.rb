@@ -43,7 +43,9 @@ RSpec.describe "memory", if: SamplingHelpers.allocation_hook? do
       "pauses" => <<~RUBY,
         def after_pause = 2_000.times { Object.new }
         def before_pause = 6_000.times { Object.new }
-        for_cpu(3) { count(:after_pause) && count(:before_pause) && sleep(0.0005) }
+        # With pauses of one length, a round can divide the kernel's tick, which the manual lists as a limit.
+        random = Random.new(1)
+        for_cpu(3) { count(:after_pause) && count(:before_pause) && sleep(random.rand(0.001)) }
       RUBY
       "allocation inside C methods" => <<~RUBY,
         TEXT = "word " * 200_000
