@@ -41,7 +41,6 @@ pub struct Quiet {
     /// What seeing every object would have cost beyond the budget.
     debt_ns: f64,
     quiet_since: Option<u64>,
-    is_calm: bool,
     bans: Vec<Ban>,
 }
 
@@ -56,9 +55,13 @@ impl Quiet {
         self.credit_ns = MOST_CREDIT_NS.min(self.credit_ns + self.budget * elapsed as f64);
     }
 
+    fn is_calm(&self) -> bool {
+        self.quiet_since.is_some_and(|since| self.last_look.now >= since + CALM_NS)
+    }
+
     fn is_loud(&self, thread: u64, now: u64) -> bool {
         let ban = self.bans[(thread % REMEMBERED_THREADS) as usize];
-        !self.is_calm && ban.thread == thread && now < ban.until
+        !self.is_calm() && ban.thread == thread && now < ban.until
     }
 
     /// For the first object after a wait or a tick. The hook adds `cost` nanoseconds to each object.
@@ -68,9 +71,8 @@ impl Quiet {
         let excess = objects as f64 * cost - self.budget * progress.now.saturating_sub(last.now) as f64;
         self.debt_ns = (self.debt_ns + excess).clamp(0.0, self.budget * LONGEST_ECHO_NS);
         self.quiet_since = (self.debt_ns == 0.0).then(|| self.quiet_since.unwrap_or(progress.now));
-        self.is_calm = self.quiet_since.is_some_and(|since| progress.now >= since + CALM_NS);
         self.earn(progress.now);
-        let is_promising = (follows_wait || self.is_calm) && !self.is_loud(thread, progress.now);
+        let is_promising = (follows_wait || self.is_calm()) && !self.is_loud(thread, progress.now);
         if is_promising && self.debt_ns > 0.0 {
             self.credit_ns = self.credit_ns.min(LOUD_CREDIT_NS);
         }
@@ -96,7 +98,7 @@ impl Quiet {
             let is_repeat = ban.thread == thread && now < ban.until + LONGEST_BAN_NS;
             let length = if is_repeat { LONGEST_BAN_NS.min(4 * ban.length) } else { SHORTEST_BAN_NS };
             *ban = Ban { thread, length, until: now + length };
-            (self.quiet_since, self.is_calm) = (None, false);
+            self.quiet_since = None;
         }
     }
 }
