@@ -4,6 +4,10 @@
 
 require "net/http"
 
+# The leak grows with each search. After this many requests by each customer it is well above what Rails keeps from
+# the first ones, so a slow machine gets more time for them.
+FEWEST_TURNS = 60
+
 port = Integer(ARGV.fetch(0))
 seconds = Float(ARGV.fetch(1))
 
@@ -42,7 +46,7 @@ customers = Array.new(5) do |customer|
     (0..).take_while do |turn|
       visit(port, request_for(turn, customer))
       sleep 0.03
-      now < deadline
+      now < deadline || turn + 1 < FEWEST_TURNS
     end.size + 1
   end
 end
