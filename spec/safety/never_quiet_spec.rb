@@ -3,7 +3,7 @@
 RSpec.describe "Profiling goes on, or says why not," do
   # `later` burns 0.2 s in a method of its own.
   def run(source, env: {}, check: true)
-    env = { **Stress::EVERYTHING, **env }
+    env = { **Stress::STEADY, **env }
     run_ruby(Stress::PRELUDE + <<~RUBY + source, env:, check:, flags: ["-rdatadog-profiling"])
       def later = Array.new(20_000, &:to_s) && spin(0.2)
       def mode = Collector.stats[:mode]

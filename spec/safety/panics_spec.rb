@@ -33,7 +33,7 @@ RSpec.describe "A panic" do
     (env.empty? ? parts : parts.slice(:cpu, :wall)).each do |part, (name, _)|
       it "in #{name}#{mode} switches off that alone, is said once and shows in the stats" do
         child = run_profiled(source, args: [part.to_s],
-                                     env: { **Stress::EVERYTHING, "DD_PROFILING_UPLOAD_PERIOD" => 600, **env })
+                                     env: { **Stress::STEADY, "DD_PROFILING_UPLOAD_PERIOD" => 600, **env })
         message = "#{name} is off after an internal error: a planted fault"
         expect(child.json).to include(results: [4, 4], running: true, failures: [message])
         expect(child.stderr.lines.size).to eq(child.warnings.size)

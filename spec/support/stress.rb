@@ -10,6 +10,8 @@ module Stress
   COMPILING = Mutex.new
   EVERYTHING = { "DD_PROFILING_ALLOCATION_ENABLED" => "true", "DD_PROFILING_EXPERIMENTAL_HEAP_ENABLED" => "true",
                  "DD_PROFILING_NATIVE_MEMORY_ENABLED" => "true", "DD_PROFILING_UPLOAD_PERIOD" => "1" }.freeze
+  # For specs that look for a short piece of work. On a busy machine the default target lets the interval grow past it.
+  STEADY = { **EVERYTHING, "DD_PROFILING_OVERHEAD_TARGET_PERCENTAGE" => "20" }.freeze
   PUBLIC_CALLS = { "DD_PROFILING_PRIVATE_VM_ACCESS_ENABLED" => "false" }.freeze
   JITS = [nil, *("--yjit" if RubyVM.const_defined?(:YJIT))].freeze
 
