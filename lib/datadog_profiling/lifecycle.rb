@@ -97,6 +97,7 @@ module DatadogProfiling
       def prepare_threads(settings)
         Context.native = true
         Thread.list.each { |thread| adopt(thread) }
+        Native.watch_fibers if Fiber.scheduler || Thread.list.size > 1
         Integrations.install(settings)
       end
 

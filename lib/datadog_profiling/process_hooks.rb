@@ -41,7 +41,15 @@ module DatadogProfiling
       # Some hooks must be off before a second Ractor exists.
       def new(...)
         Native.prepare_for_ractor
-        datadog_profiling_new(...)
+        ractor = datadog_profiling_new(...)
+        Native.name_ractor(ractor, ractor.name) if ractor.instance_of?(Ractor) && ractor.name
+        ractor
+      end
+
+      # The waits of its fibers are seen by a hook that other programs do without.
+      def set_scheduler(scheduler) # rubocop:disable Naming/AccessorMethodName
+        Native.watch_fibers
+        datadog_profiling_set_scheduler(scheduler)
       end
 
       # Before 3.3, a sample that is due as one of these falls asleep can lose the value, or hand it over twice.
@@ -58,6 +66,15 @@ module DatadogProfiling
       end
     end
 
+    # The same for Thread. A thread that a request starts belongs to that request.
+    module ThreadStarters
+      def new(...) = Native.pass_request_to(datadog_profiling_new(...))
+
+      def start(...) = Native.pass_request_to(datadog_profiling_start(...))
+
+      def fork(...) = Native.pass_request_to(datadog_profiling_fork(...))
+    end
+
     @installed = false
 
     class << self
@@ -66,13 +83,15 @@ module DatadogProfiling
 
         wrapped = { Process.singleton_class => %i[_fork daemon exec exit!], Signal.singleton_class => %i[trap],
                     Kernel => %i[trap exec exit!], Kernel.singleton_class => %i[trap exec exit!],
-                    IO.singleton_class => %i[popen], Thread => %i[name=], Ractor.singleton_class => %i[new] }
+                    IO.singleton_class => %i[popen], Thread => %i[name=], Ractor.singleton_class => %i[new],
+                    Fiber.singleton_class => %i[set_scheduler] }
         wrapped[RubyVM::ZJIT.singleton_class] = %i[enable] if defined?(RubyVM::ZJIT)
         if RUBY_VERSION < "3.3"
           wrapped[Ractor] = %i[take]
           wrapped[Ractor.singleton_class] += %i[select yield]
         end
         wrapped.each { |owner, names| names.each { |name| wrap(owner, name) } }
+        ThreadStarters.instance_methods.each { |name| wrap(Thread.singleton_class, name, ThreadStarters) }
         @installed = true
       end
 
@@ -90,7 +109,7 @@ module DatadogProfiling
 
       private
 
-      def wrap(owner, name)
+      def wrap(owner, name, wrappers = Wrappers)
         kept = :"datadog_profiling_#{name}"
         return if owner.frozen? || owner.private_method_defined?(kept, false)
 
@@ -98,7 +117,7 @@ module DatadogProfiling
 
         hidden = owner.private_method_defined?(name, false)
         owner.define_method(kept, original)
-        owner.remove_method(name).define_method(name, Wrappers.instance_method(name))
+        owner.remove_method(name).define_method(name, wrappers.instance_method(name))
         owner.__send__(:private, kept, *(name if hidden))
       end
 

@@ -10,6 +10,17 @@ pub trait Clocks {
     fn cpu_of(&self, native_thread: u32) -> u64;
     /// The kernel's number for the native thread that is calling.
     fn own_native_thread(&self) -> u32;
+    /// Of the native thread that is calling, where the system tells. It costs several system calls.
+    fn own_scheduling(&self) -> Option<Scheduling>;
+}
+
+/// The kernel's running totals for one thread.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Scheduling {
+    pub ran: u64,
+    /// The time in which it was ready to run, and had no core.
+    pub waited: u64,
+    pub times_blocked: u64,
 }
 
 #[cfg(test)]
@@ -22,11 +33,13 @@ pub mod fake {
     pub struct FakeClocks {
         pub now: Cell<u64>,
         pub cpu: Cell<u64>,
+        pub waited: Cell<u64>,
+        pub times_blocked: Cell<u64>,
     }
 
     impl FakeClocks {
         pub fn at(now: u64) -> Self {
-            Self { now: Cell::new(now), cpu: Cell::new(1_000) }
+            Self { now: Cell::new(now), cpu: Cell::new(1_000), waited: Cell::new(0), times_blocked: Cell::new(1) }
         }
 
         pub fn idle(&self, time: u64) {
@@ -58,6 +71,11 @@ pub mod fake {
 
         fn own_native_thread(&self) -> u32 {
             1
+        }
+
+        fn own_scheduling(&self) -> Option<super::Scheduling> {
+            let (ran, waited, times_blocked) = (self.cpu.get(), self.waited.get(), self.times_blocked.get());
+            Some(super::Scheduling { ran, waited, times_blocked })
         }
     }
 }

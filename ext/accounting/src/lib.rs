@@ -7,11 +7,15 @@ pub mod allocation_pace;
 pub mod byte_pace;
 mod clocks;
 pub mod governor;
+mod occurrences;
 mod random;
 mod resampler;
 mod stride;
 pub mod thread_clock;
+mod tick_schedule;
 
-pub use clocks::Clocks;
+pub use clocks::{Clocks, Scheduling};
+pub use occurrences::Occurrences;
 pub use random::Random;
 pub use resampler::Resampler;
+pub use tick_schedule::TickSchedule;

@@ -29,4 +29,9 @@ impl accounting::Clocks for SystemClocks {
     fn own_native_thread(&self) -> u32 {
         os::native_thread_id()
     }
+
+    fn own_scheduling(&self) -> Option<accounting::Scheduling> {
+        let [ran, waited] = os::scheduling::run_and_wait(os::native_thread_id())?;
+        Some(accounting::Scheduling { ran, waited, times_blocked: os::times_blocked()? })
+    }
 }

@@ -9,52 +9,52 @@ use vm::public_frames::{self, Description, GAP};
 use vm::token::Gvl;
 
 use crate::counters::Loss;
-use crate::ractor::Ractor;
+use crate::runtime::Runtime;
 use crate::unnamed::{MAX_WAITING, PendingStack, Unnamed};
 
 /// Leaves the samples for [`name_all`]. If too many wait already, they are queued without their stack.
-pub(crate) fn defer(ractor: &Ractor, unnamed: Unnamed) {
-    if let Some(refused) = ractor.unnamed.lock().add(unnamed) {
-        ractor.counters().lose(Loss::NamingBacklogFull, 1);
-        enqueue(ractor, &refused, StackId::SKIPPED, None);
+pub(crate) fn defer(runtime: &Runtime, unnamed: Unnamed) {
+    if let Some(refused) = runtime.unnamed.lock().add(unnamed) {
+        runtime.counters().lose(Loss::NamingBacklogFull, 1);
+        enqueue(runtime, &refused, StackId::SKIPPED, None);
     }
 }
 
-fn enqueue(ractor: &Ractor, unnamed: &Unnamed, stack: StackId, thread_name: Option<StringId>) {
+fn enqueue(runtime: &Runtime, unnamed: &Unnamed, stack: StackId, thread_name: Option<StringId>) {
     for mut record in unnamed.records.iter().copied() {
         record.origin.stack = stack;
         if record.origin.thread_name == StringId::EMPTY {
             record.origin.thread_name = thread_name.unwrap_or_default();
         }
-        ractor.enqueue(record);
+        runtime.enqueue(record);
     }
 }
 
 /// Names all the stacks that wait, and those that are added by the collections which that sets off. `on_named` is
 /// told the ID of each pending stack, while no ID can be reclaimed.
-pub fn name_all(ractor: &Ractor, gvl: &Gvl, on_named: impl Fn(PendingStack, StackId)) {
-    let next_depth = || ractor.unnamed.lock().waiting.front().map(|unnamed| unnamed.frames.len());
+pub fn name_all(runtime: &Runtime, gvl: &Gvl, on_named: impl Fn(PendingStack, StackId)) {
+    let next_depth = || runtime.unnamed.lock().waiting.front().map(|unnamed| unnamed.frames.len());
     // Naming one frame can move the next, so each is read afresh.
-    let frame_at = |index: usize| ractor.unnamed.lock().waiting.front().map(|unnamed| unnamed.frames[index]);
+    let frame_at = |index: usize| runtime.unnamed.lock().waiting.front().map(|unnamed| unnamed.frames[index]);
     if next_depth().is_none() {
         return;
     }
-    let show_classes = ractor.tables.lock().as_ref().is_some_and(|tables| tables.options.show_classes);
-    let _ours = ractor.begin_own_allocations();
+    let show_classes = runtime.tables.lock().as_ref().is_some_and(|tables| tables.options.show_classes);
+    let _ours = runtime.begin_own_allocations();
     for depth in std::iter::from_fn(next_depth).take(MAX_WAITING) {
         let frames = (0..depth).filter_map(frame_at);
-        let described: Vec<_> = frames.map(|(code, line)| (describe(ractor, gvl, code, show_classes), line)).collect();
-        let mut tables = ractor.tables.lock();
-        let (Some(tables), Some(unnamed)) = (tables.as_mut(), ractor.unnamed.lock().waiting.pop_front()) else {
+        let described: Vec<_> = frames.map(|(code, line)| (describe(runtime, gvl, code, show_classes), line)).collect();
+        let mut tables = runtime.tables.lock();
+        let (Some(tables), Some(unnamed)) = (tables.as_mut(), runtime.unnamed.lock().waiting.pop_front()) else {
             return;
         };
         tables.dictionary.make_room();
         let stack = intern(&mut tables.dictionary, &described).unwrap_or_else(|| {
-            ractor.counters().lose(Loss::DictionaryFull, 1);
+            runtime.counters().lose(Loss::DictionaryFull, 1);
             StackId::SKIPPED
         });
-        let data = unnamed.thread.and_then(|handle| ractor.threads.get(handle)?.data.try_lock());
-        enqueue(ractor, &unnamed, stack, data.and_then(|mut data| tables.thread_name(&mut data, stack)));
+        let data = unnamed.thread.and_then(|handle| runtime.threads.get(handle)?.data.try_lock());
+        enqueue(runtime, &unnamed, stack, data.and_then(|mut data| tables.thread_name(&mut data, stack)));
         if let Some(pending) = unnamed.pending {
             on_named(pending, stack);
         }
@@ -62,15 +62,15 @@ pub fn name_all(ractor: &Ractor, gvl: &Gvl, on_named: impl Fn(PendingStack, Stac
 }
 
 /// `None` for the gap in a deep stack.
-fn describe(ractor: &Ractor, gvl: &Gvl, code: Value, show_classes: bool) -> Option<Arc<Description>> {
+fn describe(runtime: &Runtime, gvl: &Gvl, code: Value, show_classes: bool) -> Option<Arc<Description>> {
     if code == GAP {
         return None;
     }
-    let known = ractor.unnamed.lock().descriptions().get(&code).cloned();
+    let known = runtime.unnamed.lock().descriptions().get(&code).cloned();
     known.or_else(|| {
         // SAFETY: the frame is still in the backlog, which the collector marks.
         let fresh = Arc::new(unsafe { public_frames::describe(gvl, code, show_classes) });
-        ractor.unnamed.lock().descriptions().insert(code, fresh.clone());
+        runtime.unnamed.lock().descriptions().insert(code, fresh.clone());
         Some(fresh)
     })
 }

@@ -1,13 +1,13 @@
-//! The threads of one Ractor. Entries are reused and never freed, so looking one up and going through them all need
+//! The threads that are profiled. Entries are reused and never freed, so looking one up and going through them all need
 //! no lock.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use concurrency::chains::{Chains, Link};
+use concurrency::chains::Chains;
 use concurrency::{Atomic, Counter, Lock};
-use vm::private::{FrameBuffer, ThreadPointer};
+use vm::private::{FrameBuffer, RactorPointer, ThreadPointer};
 use vm::thread_key::ThreadKey;
 use vm::token::OnThread;
 use vm::{Value, os};
@@ -31,10 +31,16 @@ pub struct Registry {
     /// One more than the highest index that has been used.
     used: Atomic<u16>,
     by_key: Chains<1024>,
+    /// It has the threads whose structure in the VM is known.
+    by_pointer: Chains<1024>,
     /// How many threads are missing from `by_key`. They are older than the profiler, and only they can tell their key.
     without_key: Counter,
-    /// The indices that can be reused. Whoever changes `by_key` holds this lock too.
+    /// The indices that can be reused. Whoever changes a chain holds this lock too.
     free: Lock<Vec<u16>>,
+}
+
+fn number_of(pointer: ThreadPointer) -> u64 {
+    (pointer.0 as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
 impl Registry {
@@ -55,14 +61,18 @@ impl Registry {
     /// It reads no Ruby object. On the Rubies where a thread can lack its key, the key is always the caller's own.
     #[inline]
     pub fn find(&self, key: ThreadKey) -> Option<&Thread> {
-        match self.by_key.find(key.number(), |index| self.link_at(index)) {
+        match self.by_key.find(key.number(), |index| &self.entry(index).link_by_key) {
             Some(index) => self.at(index as u16),
             None if self.without_key.get() == 0 => None,
             None => self.give_key_to_caller(key),
         }
     }
 
-    /// The calling thread, unless it belongs to another Ractor.
+    pub fn of_pointer(&self, pointer: ThreadPointer) -> Option<&Thread> {
+        self.at(self.by_pointer.find(number_of(pointer), |index| &self.entry(index).link_by_pointer)? as u16)
+    }
+
+    /// The calling thread, unless it belongs to a Ractor that is not followed.
     #[inline]
     pub fn current(&self, on_thread: &impl OnThread) -> Option<&Thread> {
         self.find(ThreadKey::current(on_thread))
@@ -73,12 +83,7 @@ impl Registry {
     }
 
     pub fn live(&self) -> impl Iterator<Item = &Thread> {
-        self.live_from(0)
-    }
-
-    /// The threads whose index is at least `first`, in the order of their indices.
-    pub fn live_from(&self, first: u16) -> impl Iterator<Item = &Thread> {
-        (first..self.used.get()).filter_map(|index| self.at(index))
+        (0..self.used.get()).filter_map(|index| self.at(index))
     }
 
     /// `None` if the registry is full. `prepare` runs before anybody else can find the thread.
@@ -86,26 +91,33 @@ impl Registry {
         &self,
         on_thread: &impl OnThread,
         new: NewThread,
-        (pointer, buffer): (ThreadPointer, FrameBuffer),
+        (pointer, ractor, buffer): (ThreadPointer, RactorPointer, FrameBuffer),
         prepare: impl FnOnce(&Thread),
     ) -> Option<&Thread> {
-        let index = Some(self.free.lock().pop().unwrap_or(self.used.get())).filter(|&index| index < Self::CAPACITY)?;
+        let mut free = self.free.lock();
+        let index = Some(free.pop().unwrap_or(self.used.get())).filter(|&index| index < Self::CAPACITY)?;
         let thread = self.entries.get_or_create(index);
         self.used.set(self.used.get().max(index + 1));
+        drop(free);
         *thread.data.lock() = ThreadData { buffer, name: new.name, ..ThreadData::default() };
         thread.index.set(index);
         thread.object.set(new.object);
         thread.pointer.set(pointer);
         thread.first_native_thread.set(new.native_thread);
+        thread.ractor.set(ractor);
         thread.request.set(0);
+        thread.helped.set(0);
+        thread.has_scheduler.set(false);
+        thread.polled.set(Default::default());
         prepare(thread);
 
         thread.handle.set(ThreadHandle::new(LAST_SERIAL.fetch_add(1, Relaxed).wrapping_add(1).max(1), index));
+        let _changing = self.free.lock();
+        if pointer != ThreadPointer::default() {
+            self.by_pointer.insert(number_of(pointer), index.into(), &thread.link_by_pointer);
+        }
         match ThreadKey::of(on_thread, new.object) {
-            Some(key) => {
-                let _changing = self.free.lock();
-                self.by_key.insert(key.number(), index.into(), &thread.link);
-            }
+            Some(key) => self.by_key.insert(key.number(), index.into(), &thread.link_by_key),
             None => _ = self.without_key.add(1),
         }
         Some(thread)
@@ -118,26 +130,29 @@ impl Registry {
         let Some(thread) = self.get(handle).filter(|thread| thread.handle.replace_if(Some(handle), None)) else {
             return;
         };
-        if !self.by_key.remove(handle.index().into(), |index| self.link_at(index)) {
+        if !self.by_key.remove(handle.index().into(), |index| &self.entry(index).link_by_key) {
             self.without_key.subtract(1);
         }
+        self.by_pointer.remove(handle.index().into(), |index| &self.entry(index).link_by_pointer);
         release(thread);
         thread.object.set(0);
         *thread.data.lock() = ThreadData::default();
+        *thread.native_ticks.lock() = Default::default();
         free.push(handle.index());
     }
 
     #[inline]
-    fn link_at(&self, index: u32) -> &Link {
-        &self.entries.get(index as u16).expect("a thread that was linked has its entry").link
+    fn entry(&self, index: u32) -> &Thread {
+        self.entries.get(index as u16).expect("a thread that was linked has its entry")
     }
 
     #[cold]
     fn give_key_to_caller(&self, key: ThreadKey) -> Option<&Thread> {
         let native = Some(os::native_thread_id()).filter(|&native| native != 0)?;
         let _changing = self.free.lock_briefly()?;
-        let thread = self.live().find(|thread| thread.first_native_thread() == native && !thread.link.is_in_chain())?;
-        self.by_key.insert(key.number(), thread.index().into(), &thread.link);
+        let thread =
+            self.live().find(|thread| thread.first_native_thread() == native && !thread.link_by_key.is_in_chain())?;
+        self.by_key.insert(key.number(), thread.index().into(), &thread.link_by_key);
         self.without_key.subtract(1);
         Some(thread)
     }

@@ -1,9 +1,10 @@
 //! What walks write to. Whoever holds the lock around it may intern, and no ID is reclaimed meanwhile.
 
 use profile::dictionary::{Dictionary, Marks};
+use profile::names::labels;
 use profile::{LabelSetId, StackId, StringId};
 use vm::names::Name;
-use vm::private::{Options, Vm, Walker};
+use vm::private::{FrameBuffer, Options, Vm, Walker};
 
 use crate::context::Context;
 use crate::thread::{Interned, ThreadData};
@@ -15,13 +16,22 @@ pub struct Tables {
     pub options: Options,
     /// It rises when IDs are reclaimed.
     generation: u32,
-    scratch: Name,
+    pub(crate) scratch: Name,
+    /// For the walks of fibers that no thread is running.
+    pub(crate) spare_buffer: FrameBuffer,
 }
 
 impl Tables {
-    pub fn new(vm: Option<&Vm>, options: Options) -> Self {
+    pub fn new(vm: Option<&'static Vm>, options: Options) -> Self {
         let walker = vm.map(|vm| Walker::new(vm, options));
-        Self { dictionary: Dictionary::default(), walker, options, generation: 0, scratch: Name::default() }
+        Self {
+            dictionary: Dictionary::default(),
+            walker,
+            options,
+            generation: 0,
+            scratch: Name::default(),
+            spare_buffer: FrameBuffer::new(options.max_frames),
+        }
     }
 
     /// Interns the name that `write` makes. It allocates nothing, and gives `None` if the dictionary has no room.
@@ -37,12 +47,22 @@ impl Tables {
         self.walker.iter_mut().for_each(Walker::forget_ids);
     }
 
-    /// A context is interned only when a sample needs it, and then once until it changes.
+    /// A context is interned only when a sample needs it, and then once until it changes. `ractor` is absent while there
+    /// is only one.
     #[inline]
-    pub(crate) fn labels(&mut self, context: &Context, cache: &mut Option<Interned<LabelSetId>>) -> Option<LabelSetId> {
-        let (generation, version) = (self.generation, context.version());
+    pub(crate) fn labels(
+        &mut self,
+        ractor: Option<&[u8]>,
+        context: Option<&Context>,
+        cache: &mut Option<Interned<LabelSetId>>,
+    ) -> Option<LabelSetId> {
+        let (generation, version) =
+            (self.generation, 2 * context.map_or(0, Context::version) + u64::from(ractor.is_some()));
         if cache.is_none_or(|known| (known.generation, known.version) != (generation, version)) {
-            *cache = Some(Interned { id: context.intern(&mut self.dictionary)?, generation, version });
+            let of_ractor = |name| self.dictionary.label(LabelSetId::EMPTY, labels::RACTOR.as_bytes(), name);
+            let base = ractor.map_or(Some(LabelSetId::EMPTY), of_ractor)?;
+            let id = context.map_or(Some(base), |context| context.intern(&mut self.dictionary, base))?;
+            *cache = Some(Interned { id, generation, version });
         }
         cache.map(|known| known.id)
     }
@@ -56,24 +76,27 @@ impl Tables {
         }
     }
 
-    fn intern_thread_name(&mut self, data: &mut ThreadData, mut stack: StackId) -> Option<StringId> {
-        let name = self.scratch.clear();
-        if let Some(given) = &data.name {
-            name.push_without_addresses(given);
-        } else {
-            while self.dictionary.node(stack).parent != StackId::EMPTY {
-                stack = self.dictionary.node(stack).parent;
-            }
-            let (root, _) = self.dictionary.place(self.dictionary.node(stack).location);
-            if root.file == StringId::EMPTY {
-                return Some(StringId::EMPTY);
-            }
-            name.push(self.dictionary.bytes(root.file));
-            // Formatting a number allocates nothing.
-            let _ = std::fmt::Write::write_fmt(name, format_args!(":{}", root.start_line));
-        }
-        let id = self.dictionary.string(name.as_bytes())?;
-        data.name_id = Some(Interned { id, generation: self.generation, version: 0 });
+    fn intern_thread_name(&mut self, data: &mut ThreadData, stack: StackId) -> Option<StringId> {
+        let id = match &data.name {
+            Some(given) => self.intern_name(|name| name.push_without_addresses(given))?,
+            None => self.name_after_root(stack)?,
+        };
+        data.name_id = (id != StringId::EMPTY).then_some(Interned { id, generation: self.generation, version: 0 });
         Some(id)
+    }
+
+    pub(crate) fn name_after_root(&mut self, mut stack: StackId) -> Option<StringId> {
+        while self.dictionary.node(stack).parent != StackId::EMPTY {
+            stack = self.dictionary.node(stack).parent;
+        }
+        let (root, _) = self.dictionary.place(self.dictionary.node(stack).location);
+        if root.file == StringId::EMPTY {
+            return Some(StringId::EMPTY);
+        }
+        let name = self.scratch.clear();
+        name.push(self.dictionary.bytes(root.file));
+        // Formatting a number allocates nothing.
+        let _ = std::fmt::Write::write_fmt(name, format_args!(":{}", root.start_line));
+        self.dictionary.string(name.as_bytes())
     }
 }

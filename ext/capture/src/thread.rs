@@ -9,10 +9,12 @@ use concurrency::{Atomic, Lock};
 use profile::{LabelSetId, StringId};
 use recording::record::{RequestId, ThreadId};
 use vm::Value;
-use vm::private::{FrameBuffer, FrameInfo, ThreadPointer};
+use vm::polls::Polled;
+use vm::private::{Callers, FrameBuffer, FrameInfo, RactorPointer, ThreadPointer};
 
 use crate::clocks::SystemClocks;
 use crate::context::{Context, Request, SharedContext};
+use crate::native_ticks::NativeTicks;
 
 /// Names one thread for good: its serial number in the process, above the index that a later thread may reuse.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,11 +44,22 @@ pub struct Thread {
     /// The Thread object, which is kept alive while the entry is in use.
     pub(crate) object: Atomic<Value>,
     pub(crate) pointer: Atomic<ThreadPointer>,
-    pub(crate) link: Link,
+    pub(crate) ractor: Atomic<RactorPointer>,
+    pub(crate) link_by_key: Link,
+    pub(crate) link_by_pointer: Link,
+    pub(crate) shares_native_threads: Atomic<bool>,
     pub(crate) first_native_thread: Atomic<u32>,
     /// The innermost request of its context, for readers that cannot take a lock.
     pub(crate) request: Atomic<RequestId>,
+    /// The same for the request that it helps, as of its last sample.
+    pub(crate) helped: Atomic<RequestId>,
+    pub has_scheduler: Atomic<bool>,
+    /// What Ruby is waiting for in this wait of the thread's.
+    pub polled: Atomic<Polled>,
+    /// The number of the last scan that has visited it.
+    pub scanned: Atomic<u64>,
     pub clock: ThreadClock,
+    pub native_ticks: Lock<NativeTicks>,
     pub(crate) data: Lock<ThreadData>,
 }
 
@@ -64,6 +77,8 @@ pub struct ThreadData {
     pub buffer: FrameBuffer,
     pub name: Option<Arc<[u8]>>,
     pub name_id: Option<Interned<StringId>>,
+    /// It is absent in the main Ractor.
+    pub ractor_name: Option<Arc<[u8]>>,
     /// That of the fiber that is running, if that has one.
     pub context: Option<SharedContext>,
     pub labels_id: Option<Interned<LabelSetId>>,
@@ -99,15 +114,57 @@ impl Thread {
         self.pointer.get()
     }
 
+    #[inline]
+    pub fn ractor(&self) -> RactorPointer {
+        self.ractor.get()
+    }
+
+    #[inline]
+    pub fn is_in_main_ractor(&self) -> bool {
+        self.ractor() == RactorPointer::MAIN
+    }
+
+    /// True if it can change native threads whenever it waits.
+    #[inline]
+    pub fn shares_native_threads(&self) -> bool {
+        self.shares_native_threads.get()
+    }
+
+    #[inline]
+    pub fn callers(&self) -> Callers {
+        if self.has_scheduler.get() { Callers::OfEnumerators } else { Callers::All }
+    }
+
     /// The kernel's number for the native thread that it began on, or 0 if that is not known.
     #[inline]
     pub fn first_native_thread(&self) -> u32 {
         self.first_native_thread.get()
     }
 
+    /// It leaves out a request that the thread only helps.
+    pub fn own_request_id(&self) -> RequestId {
+        self.request.get()
+    }
+
     #[inline]
     pub fn request_id(&self) -> RequestId {
-        self.request.get()
+        match self.request.get() {
+            0 => self.helped.get(),
+            own => own,
+        }
+    }
+
+    pub(crate) fn set_ractor_name(&self, name: &Arc<[u8]>) {
+        if let Some(mut data) = self.data.lock_briefly() {
+            (data.ractor_name, data.labels_id) = (Some(name.clone()), None);
+        }
+    }
+
+    /// Lets the running fiber help with a request for as long as that lasts.
+    pub fn help(&self, request: Arc<Request>) {
+        self.helped.set(request.id);
+        self.data.lock_briefly().iter_mut().for_each(|data| _ = data.context.get_or_insert_default());
+        self.with_context(|context| context.help(request));
     }
 
     pub fn rename(&self, name: Option<Arc<[u8]>>) {
@@ -145,15 +202,18 @@ impl Thread {
         self.with_context(|context| self.request.set(context.set_request(request)));
     }
 
-    /// Goes on in the context of another fiber. Only the thread itself may call it.
-    pub fn set_context(&self, context: Option<SharedContext>) {
-        let Some(mut data) = self.data.lock_briefly() else { return };
-        let request = context.as_ref().and_then(|context| Some(context.lock_briefly()?.request()?.id)).unwrap_or(0);
+    /// Goes on in the context of another fiber, and returns the last one. Only the thread itself may call it.
+    pub fn set_context(&self, context: Option<SharedContext>) -> Option<SharedContext> {
+        let mut data = self.data.lock_briefly()?;
+        let ids = |context: &Context| [context.request(), context.helped()].map(|it| it.map_or(0, |it| it.id));
+        let [request, helped] = context.as_ref().and_then(|it| Some(ids(&*it.lock_briefly()?))).unwrap_or_default();
         if request != self.request.get() {
             self.charge(&mut data);
             self.request.set(request);
         }
-        (data.context, data.labels_id) = (context, None);
+        self.helped.set(helped);
+        data.labels_id = None;
+        std::mem::replace(&mut data.context, context)
     }
 
     fn charge(&self, data: &mut ThreadData) {

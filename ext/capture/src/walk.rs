@@ -1,18 +1,22 @@
 //! One walk of a thread's stack, and the records that are made of it. Every source's samples come through here.
 
+use std::cell::Cell;
 use std::sync::MutexGuard;
 
+use concurrency::Lock;
 use profile::{StackId, StringId};
 use recording::record::{Event, Origin, Record};
-use vm::private::Miss;
+use vm::private::{CopiedStack, FiberPointer, Miss};
 use vm::public_frames::{self, Frame};
 use vm::token::{self, Gvl, InHook, InSignal, Paused, Still};
 use vm::{Value, jobs};
 
+use crate::context::SharedContext;
 use crate::counters::Loss;
 use crate::lab::{self, Switch};
 use crate::naming;
-use crate::ractor::Ractor;
+use crate::native_ticks::Leaf;
+use crate::runtime::Runtime;
 use crate::tables::Tables;
 use crate::thread::{Thread, ThreadData};
 use crate::unnamed::{PendingStack, Unnamed};
@@ -50,24 +54,30 @@ on_ruby_thread!(Gvl, InHook);
 
 /// It holds the lock of the tables, so that its IDs cannot be reclaimed before its records are in the queue.
 pub struct Walk<'a> {
-    ractor: &'a Ractor,
+    runtime: &'a Runtime,
     tables: Option<MutexGuard<'a, Option<Tables>>>,
     pub origin: Origin,
     /// The frames that public calls gave, whose records must wait for them to be named.
     unnamed: Option<Unnamed>,
+    /// It is looked at only while native frames are on.
+    leaf: Leaf,
+    in_signal: bool,
 }
 
 impl<'a> Walk<'a> {
-    /// It gives `None` only in the signal handler, which should try again at the next tick. Any other failure gives a
-    /// placeholder stack, and is counted.
+    /// It gives `None` in the signal handler, which should try again at the next tick, and with Ractors for a name that
+    /// the job which it asks for has yet to copy. Any other failure gives a placeholder stack, and is counted.
+    ///
+    /// The token must be of the thread's Ractor.
     #[inline]
-    pub fn of<T: CanWalk>(ractor: &'a Ractor, token: &T, thread: &Thread) -> Option<Self> {
+    pub fn of<T: CanWalk>(runtime: &'a Runtime, token: &T, thread: &Thread) -> Option<Self> {
         if token.risks_stack_overflow() {
-            ractor.counters().lose(Loss::MachineStackFull, 1);
-            return Some(Self::skipped(ractor, thread));
+            runtime.counters().lose(Loss::MachineStackFull, 1);
+            return Some(Self::skipped(runtime, thread));
         }
-        Self::begin(ractor, thread, T::IN_SIGNAL, |tables, data, unnamed| {
-            let (Some(_), Some(walker)) = (ractor.private_vm(), &mut tables.walker) else {
+        let leaf = Cell::new(Leaf::Ruby);
+        let mut walk = Self::begin(runtime, thread, None, T::IN_SIGNAL, |tables, data, unnamed| {
+            let (Some(vm), Some(walker)) = (runtime.private_vm(), &mut tables.walker) else {
                 let frames = token.public_frames(thread.object(), tables.options.max_frames);
                 *unnamed = frames.map(|frames| Unnamed::new(frames, thread.handle()));
                 return Ok(StackId::UNATTRIBUTED);
@@ -75,49 +85,122 @@ impl<'a> Walk<'a> {
             if lab::is(Switch::NoFrameReuse) {
                 walker.forget_buffers();
             }
-            // SAFETY: the registry keeps its threads alive, and `private_vm` has seen a single Ractor.
-            match unsafe { walker.walk(token, thread.pointer(), &mut data.buffer, &mut tables.dictionary) } {
-                Ok(StackId::EMPTY) | Err(Miss::NoStack) => Ok(StackId::IN_NATIVE_CODE),
-                other => other,
+            // SAFETY: the registry keeps its threads alive, and the token keeps this one still.
+            unsafe {
+                let fiber = (vm.running_fiber(token, thread.pointer()), thread.callers());
+                let stack = settle(token, walker.walk(token, fiber, &mut data.buffer, &mut tables.dictionary))?;
+                if runtime.has_native_frames.get() && stack != StackId::IN_NATIVE_CODE {
+                    let file = tables.dictionary.place(tables.dictionary.node(stack).location).0.file;
+                    let written_in_ruby = if tables.dictionary.bytes(file).starts_with(b"<internal:") {
+                        Leaf::BuiltIn
+                    } else {
+                        Leaf::Ruby
+                    };
+                    leaf.set(data.buffer.c_function_at_leaf(token).map_or(written_in_ruby, Leaf::CMethod));
+                }
+                Ok(stack)
             }
+        })?;
+        walk.leaf = leaf.get();
+        Some(walk)
+    }
+
+    /// The same for one of the thread's fibers that is suspended, with the private walker.
+    ///
+    /// # Safety
+    ///
+    /// The fiber must be alive.
+    pub unsafe fn of_fiber<T: CanWalk>(
+        runtime: &'a Runtime,
+        token: &T,
+        thread: &Thread,
+        fiber: FiberPointer,
+        context: &SharedContext,
+    ) -> Option<Self> {
+        Self::begin(runtime, thread, Some(context), T::IN_SIGNAL, |tables, _, _| {
+            let Tables { walker: Some(walker), spare_buffer, dictionary, .. } = tables else { return Err(Miss::Torn) };
+            // SAFETY: the caller vouches for the fiber, and the token keeps it still.
+            settle(token, unsafe { walker.walk(token, (fiber, thread.callers()), spare_buffer, dictionary) })
         })
     }
 
     /// For time whose thread and labels are known, but not its frames. It does not touch the VM.
-    pub fn without_frames(ractor: &'a Ractor, thread: &Thread, stack: StackId, in_signal: bool) -> Option<Self> {
-        Self::begin(ractor, thread, in_signal, |_, _, _| Ok(stack))
+    pub fn without_frames(runtime: &'a Runtime, thread: &Thread, stack: StackId, in_signal: bool) -> Option<Self> {
+        Self::begin(runtime, thread, None, in_signal, |_, _, _| Ok(stack))
     }
 
     /// For what no Ruby code has done. `stack` must be one of the placeholders.
-    pub fn without_thread(ractor: &'a Ractor, stack: StackId) -> Self {
-        Self { ractor, tables: None, origin: Origin { stack, ..Origin::default() }, unnamed: None }
+    pub fn without_thread(runtime: &'a Runtime, stack: StackId) -> Self {
+        let origin = Origin { stack, ..Origin::default() };
+        Self { runtime, tables: None, origin, unnamed: None, leaf: Leaf::Ruby, in_signal: false }
+    }
+
+    /// For records whose origin is known already. `None` if the lock of the tables was not to be had.
+    pub fn of_tables(runtime: &'a Runtime, in_signal: bool) -> Option<Self> {
+        let mut walk = Self::without_thread(runtime, StackId::SKIPPED);
+        walk.tables = Some(if in_signal { runtime.tables.try_lock() } else { runtime.tables.lock_briefly() }?);
+        Some(walk)
+    }
+
+    /// Gives an origin the stack of frames that were copied earlier.
+    ///
+    /// # Safety
+    ///
+    /// The copy's objects must have been kept alive.
+    pub unsafe fn name_copy(
+        &mut self,
+        token: &impl CanWalk,
+        copy: &CopiedStack,
+        origin: Origin,
+    ) -> Result<Origin, Miss> {
+        let tables = self.tables().ok_or(Miss::Busy)?;
+        let walker = tables.walker.as_mut().ok_or(Miss::Torn)?;
+        // SAFETY: the caller vouches for the copy.
+        let stack = settle(token, unsafe { walker.name_copy(token, copy, &mut tables.dictionary) })?;
+        let named = Some(origin.thread_name).filter(|&name| name != StringId::EMPTY);
+        Ok(Origin { stack, thread_name: named.or_else(|| tables.name_after_root(stack)).ok_or(Miss::Full)?, ..origin })
     }
 
     /// What can be said of a thread without taking any lock.
     #[inline]
-    fn skipped(ractor: &'a Ractor, thread: &Thread) -> Self {
-        let (stack, request) = (StackId::SKIPPED, thread.request_id());
-        let origin = Origin { stack, thread: thread.id(), request, ..Origin::default() };
-        Self { ractor, tables: None, origin, unnamed: None }
+    fn skipped(runtime: &'a Runtime, thread: &Thread) -> Self {
+        let mut walk = Self::without_thread(runtime, StackId::SKIPPED);
+        (walk.origin.thread, walk.origin.request) = (thread.id(), thread.request_id());
+        walk
     }
 
+    /// `suspended` is the context of a fiber other than the one that is running.
     #[inline]
     fn begin(
-        ractor: &'a Ractor,
+        runtime: &'a Runtime,
         thread: &Thread,
+        suspended: Option<&SharedContext>,
         in_signal: bool,
         mut find_stack: impl FnMut(&mut Tables, &mut ThreadData, &mut Option<Unnamed>) -> Result<StackId, Miss>,
     ) -> Option<Self> {
-        let mut walk = Self::skipped(ractor, thread);
-        walk.tables = if in_signal { Some(ractor.tables.try_lock()?) } else { ractor.tables.lock_briefly() };
+        let mut walk = Self::skipped(runtime, thread);
+        walk.in_signal = in_signal;
+        walk.tables = if in_signal { Some(runtime.tables.try_lock()?) } else { runtime.tables.lock_briefly() };
         let data = if in_signal { Some(thread.data.try_lock()?) } else { thread.data.lock_briefly() };
         let (Some(Some(tables)), Some(mut data)) = (walk.tables.as_deref_mut(), data) else {
-            ractor.counters().lose(Loss::LockBusy, 1);
+            runtime.counters().lose(Loss::LockBusy, 1);
             return Some(walk);
         };
 
+        let has_ractors = runtime.private_vm().is_some_and(|vm| !vm.has_single_ractor());
         let mut attempt = |tables: &mut Tables| {
-            read_context(tables, &mut data, in_signal, &mut walk.origin)?;
+            let ThreadData { context, labels_id, ractor_name, .. } = &mut *data;
+            let lock = |context| if in_signal { Lock::try_lock(context) } else { Lock::lock_briefly(context) };
+            let context = suspended.or(context.as_ref()).map(|it| lock(it).ok_or(Miss::Busy)).transpose()?;
+            walk.origin.request = context.as_ref().and_then(|it| it.served()).map_or(0, |it| it.note_sampled());
+            if walk.origin.request == 0 && suspended.is_none() {
+                thread.helped.set(0);
+            }
+            let ractor = has_ractors.then(|| ractor_name.as_deref().unwrap_or(b"main"));
+            let cache = if suspended.is_some() { &mut None } else { labels_id };
+            walk.origin.labels = tables.labels(ractor, context.as_deref(), cache).ok_or(Miss::Full)?;
+            drop(context);
+
             let stack = find_stack(tables, &mut data, &mut walk.unnamed);
             walk.origin.thread_name = tables.thread_name(&mut data, stack.unwrap_or_default()).ok_or(Miss::Full)?;
             stack
@@ -129,11 +212,12 @@ impl<'a> Walk<'a> {
         }
         match stack {
             Ok(stack) => walk.origin.stack = stack,
+            Err(Miss::NewName) => return None,
             Err(Miss::Busy) if in_signal => return None,
-            Err(Miss::Busy) => ractor.counters().lose(Loss::LockBusy, 1),
-            Err(Miss::Full) => ractor.counters().lose(Loss::DictionaryFull, 1),
+            Err(Miss::Busy) => runtime.counters().lose(Loss::LockBusy, 1),
+            Err(Miss::Full) => runtime.counters().lose(Loss::DictionaryFull, 1),
             Err(Miss::Torn | Miss::NoStack) => {
-                ractor.counters().lose(Loss::TornStack, 1);
+                runtime.counters().lose(Loss::TornStack, 1);
                 walk.origin.stack = StackId::UNATTRIBUTED;
             }
         }
@@ -154,7 +238,7 @@ impl<'a> Walk<'a> {
     /// For a source that keeps the stack's ID. If the frames have yet to be named, it is what the ID will be told by.
     pub fn pending_stack(&mut self) -> Option<PendingStack> {
         let unnamed = self.unnamed.as_mut()?;
-        Some(*unnamed.pending.get_or_insert_with(|| self.ractor.unnamed.lock().new_pending_stack()))
+        Some(*unnamed.pending.get_or_insert_with(|| self.runtime.unnamed.lock().new_pending_stack()))
     }
 
     /// Its origin, for a later [`Self::emit_at`]. `None` if its frames have yet to be named. Whoever keeps it must mark
@@ -165,7 +249,7 @@ impl<'a> Walk<'a> {
 
     /// Makes one record with the stack and labels of an earlier walk.
     pub fn emit_at(&mut self, origin: Origin, event: Event, end_ns: u64, values: [u64; 2]) {
-        self.ractor.enqueue(Record { origin, event, end_ns, values });
+        self.runtime.enqueue(Record { origin, event, end_ns, values });
     }
 
     /// Makes one record with this walk's stack and labels. `end_ns` is by the monotonic clock.
@@ -174,26 +258,52 @@ impl<'a> Walk<'a> {
         let record = Record { origin: self.origin, event, end_ns, values };
         match &mut self.unnamed {
             Some(unnamed) => unnamed.records.push(record),
-            None => self.ractor.enqueue(record),
+            None => self.runtime.enqueue(record),
+        }
+    }
+
+    /// Like [`Self::emit`], for the thread's CPU time with the GVL or without it. The part of each tick that has found C
+    /// functions goes beneath those.
+    #[inline]
+    pub fn emit_cpu(&mut self, thread: &Thread, has_gvl: bool, event: Event, mut end_ns: u64, mut values: [u64; 2]) {
+        if self.runtime.has_native_frames.get()
+            && let (Some(mut ticks), Some(Some(tables))) = (thread.native_ticks.try_lock(), self.tables.as_deref_mut())
+        {
+            let (origin, Tables { dictionary, scratch, .. }) = (self.origin, tables);
+            ticks.take(has_gvl, |tick| {
+                let stack = tick.graft((origin.stack, self.leaf), self.in_signal, dictionary, scratch);
+                if let Some(stack) = stack.filter(|&stack| stack != origin.stack && values[0] > 0) {
+                    let share = tick.weight.min(values[0]) as f64 / values[0] as f64;
+                    let part = values.map(|value| (value as f64 * share) as u64);
+                    self.runtime.enqueue(Record { origin: Origin { stack, ..origin }, event, end_ns, values: part });
+                    (end_ns, values) = (end_ns.saturating_sub(part[1]), [values[0] - part[0], values[1] - part[1]]);
+                }
+            });
+        }
+        if values != [0; 2] {
+            self.emit(event, end_ns, values);
         }
     }
 }
 
-/// Fills in the request and the labels of the thread's running fiber.
+/// Gives a thread without frames its placeholder, and asks for the job that copies new names.
 #[inline]
-fn read_context(tables: &mut Tables, data: &mut ThreadData, in_signal: bool, origin: &mut Origin) -> Result<(), Miss> {
-    let Some(context) = &data.context else { return Ok(()) };
-    let context = if in_signal { context.try_lock() } else { context.lock_briefly() }.ok_or(Miss::Busy)?;
-    origin.request = context.request().map_or(0, |request| request.note_sampled());
-    origin.labels = tables.labels(&context, &mut data.labels_id).ok_or(Miss::Full)?;
-    Ok(())
+fn settle(token: &impl CanWalk, outcome: Result<StackId, Miss>) -> Result<StackId, Miss> {
+    match outcome {
+        Ok(StackId::EMPTY) | Err(Miss::NoStack) => Ok(StackId::IN_NATIVE_CODE),
+        Err(Miss::NewName) => {
+            jobs::request(token);
+            outcome
+        }
+        _ => outcome,
+    }
 }
 
 impl Drop for Walk<'_> {
     #[inline]
     fn drop(&mut self) {
         if let Some(unnamed) = self.unnamed.take() {
-            naming::defer(self.ractor, unnamed);
+            naming::defer(self.runtime, unnamed);
         }
     }
 }

@@ -20,7 +20,7 @@ pub static AGAINST_HANDLER: OnceLock<&str> = OnceLock::new();
 /// It rewrites a stack in place, which a signal handler must not see.
 pub const CALLCC: &str = "sampling at safe points, which slows long loops under YJIT, because `callcc` is loaded";
 pub const ZJIT: &str = "sampling at safe points, because ZJIT is on and a signal handler cannot trust its frames";
-pub const RACTORS: &str = "the application uses Ractors";
+const RACTORS: &str = "the application uses Ractors";
 const OTHER_COLLECTOR: &str = "this Ruby runs another garbage collector";
 
 /// Once it is true it stays so.
@@ -63,7 +63,14 @@ pub fn private_vm(ruby: &Ruby) -> Result<&'static Vm, String> {
     if !vm.has_single_ractor() {
         note_ractors();
     }
-    if has_ractors() { Err(RACTORS.into()) } else { Ok(vm) }
+    if has_ractors() && !vm.can_follow_ractors { Err(against_ractors()) } else { Ok(vm) }
+}
+
+/// Why only the main Ractor is sampled, where that is so.
+pub fn against_ractors() -> String {
+    let need =
+        if Version::running().reports_threads_of_all_ractors() { "timers and the self-check" } else { "Ruby 3.3" };
+    format!("{RACTORS}, and sampling them all needs {need}")
 }
 
 /// Why no hook may watch the collector, if so.

@@ -34,12 +34,12 @@ impl<const WANTED: usize> events::Listener for ToSource<WANTED> {
 /// It is kept out of the hook, so that an event which the source skips costs only a few instructions.
 #[inline(never)]
 fn deliver(part: Part, source: &impl Source, hook: &InHook, event: &Event) {
-    Profiler::enter(part, |profiler| source.on_event(&profiler.sampler.ractor, hook, event, profiler));
+    Profiler::enter(part, |profiler| source.on_event(&profiler.sampler.runtime, hook, event, profiler));
 }
 
 impl Host for Profiler {
     fn share(&self, hook: &InHook, thread: &Thread, walk: &mut Walk, object: &SampledObject) {
-        dispatch!(self.sampler, |source| source.object_sampled(&self.sampler.ractor, hook, thread, walk, object));
+        dispatch!(self.sampler, |source| source.object_sampled(&self.sampler.runtime, hook, thread, walk, object));
     }
 
     fn relieve_queue(&self) {
@@ -58,11 +58,11 @@ impl malloc::Listener for ToSampler {
 
     #[inline]
     fn may_follow(address: usize) -> bool {
-        Profiler::existing().is_some_and(|profiler| profiler.sampler.ractor.process.blocks.may_have(address))
+        Profiler::existing().is_some_and(|profiler| profiler.sampler.runtime.process.blocks.may_have(address))
     }
 
     fn released(address: usize) {
-        Profiler::enter(Part::PROFILING, |profiler| drop(profiler.sampler.ractor.process.blocks.take(address)));
+        Profiler::enter(Part::PROFILING, |profiler| drop(profiler.sampler.runtime.process.blocks.take(address)));
     }
 
     fn called(call: &mut dyn Call) {
@@ -97,7 +97,7 @@ impl MallocUses {
         let reach = native.map(|_| Reach::Everything).or(of_ruby.map(|_| Reach::Ruby));
         let _ = malloc::set::<ToSampler>(reach.unwrap_or_default());
         if ![of_ruby, native].into_iter().flatten().any(|wanted| wanted.follows_blocks) {
-            sampler.ractor.process.blocks.clear();
+            sampler.runtime.process.blocks.clear();
         }
     }
 }
@@ -115,17 +115,19 @@ pub fn configure_sources(ruby: &Ruby, gvl: &Gvl, sampler: &Sampler, first: &Samp
     sources::each!(sampler.sources, |PLACE, source| {
         let (parts, part) = (&sampler.parts, Part(PLACE));
         let setup = Setup {
-            ractor: &sampler.ractor,
+            runtime: &sampler.runtime,
             gvl,
             is_on: parts.on().has(part),
             first: &first.for_sources,
             all: &all,
             overhead_target: first.overhead_target_percentage / 100.0,
+            has_timers: sampler.triggers.uses_timers(),
+            has_ractors: environment::has_ractors(),
             against_gc_hooks: against_gc.as_deref(),
             against_allocation_hook: against_allocations.as_deref(),
             listen: &|events| HOOKS[PLACE].set::<ToSource<PLACE>>(gvl, events),
             watch_malloc: &watch_malloc,
-            prepare_uneven_ticks: &|| sampler.triggers.start_ticker(&sampler.ractor),
+            prepare_uneven_ticks: &|| sampler.triggers.start_ticker(&sampler.runtime),
         };
         if !parts.has_failed(part) && parts.contain(part, || source.configure(&setup)) == Some(true) {
             parts.switch(part, true);

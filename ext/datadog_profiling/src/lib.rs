@@ -8,7 +8,9 @@ mod api;
 mod control;
 mod environment;
 mod faults;
+mod fiber_watch;
 mod fibers;
+mod helpers;
 mod hooks;
 #[cfg(feature = "lab")]
 mod lab;
@@ -36,6 +38,7 @@ fn init(ruby: &Ruby) -> Result<(), Error> {
     memory::on_shortage(listener::out_of_memory);
     let native = ruby.define_module("DatadogProfiling")?.define_module("Native")?;
     fibers::define(ruby, native)?;
+    helpers::define(ruby, native)?;
     #[cfg(feature = "lab")]
     lab::define(native)?;
     api::define(ruby, native)

@@ -21,7 +21,7 @@ use crate::profiler::Profiler;
 use crate::recorder_task::RecorderTask;
 use crate::sampler::{Sampler, dispatch};
 use crate::sampling::Sampling;
-use crate::{fibers, hooks, listener, plan, thread_names};
+use crate::{environment, fibers, hooks, listener, plan, thread_names};
 
 /// One step of the lifecycle, under the lock of the profiler's [`Control`].
 pub struct Session<'a> {
@@ -110,6 +110,7 @@ impl Session<'_> {
         if self.profiler.sampler.parts.is_running() {
             self.flush_scope(Scope::Process);
             self.profiler.sampler.recheck();
+            self.profiler.sampler.runtime.copy_symbols(self.gvl);
             self.follow_users();
         }
     }
@@ -151,9 +152,9 @@ impl Session<'_> {
             return;
         };
         hooks::configure_sources(self.ruby, self.gvl, sampler, first, users);
-        let Sampler { ractor, triggers, .. } = sampler;
-        if self.profiler.periods.lock().request_interval(ractor, interval) {
-            ractor.threads.live().for_each(|thread| triggers.timers.change_interval(thread, ractor.interval()));
+        let Sampler { runtime, triggers, .. } = sampler;
+        if self.profiler.periods.lock().request_interval(runtime, interval) {
+            triggers.timers.restart(&runtime.threads, runtime.interval());
         }
     }
 
@@ -167,53 +168,66 @@ impl Session<'_> {
 
     fn start_up(&self, sampling: &Sampling) -> Result<(), String> {
         let Self { profiler, ruby, gvl, .. } = *self;
-        let sampler @ Sampler { parts, ractor, triggers, .. } = &profiler.sampler;
+        let sampler @ Sampler { parts, runtime, triggers, .. } = &profiler.sampler;
         listener::prepare_process(gvl)?;
-        let (plan, notes) = (plan::plan(ruby, sampling), &ractor.process.notes);
+        let (plan, notes) = (plan::plan(ruby, sampling), &runtime.process.notes);
         parts.report_failures(notes);
         notes.clear();
         plan.warning.iter().for_each(|warning| notes.warn(warning));
         plan.notes.iter().for_each(|note| _ = notes.add(note));
 
-        triggers.choose(ractor, plan.trigger);
-        ractor.reader.set(plan.reader);
-        ractor.splits_gvl_waits.set(plan.splits_gvl_waits);
-        ractor.max_frames.set(sampling.max_frames);
+        runtime.has_mn_threads.set(environment::has_feature(ruby, "+MN"));
+        triggers.choose(runtime, plan.trigger);
+        runtime.reader.set(plan.reader);
+        // A Ractor that is older than the profiler is found only when it next gets its GVL.
+        if environment::has_ractors() {
+            runtime.process.has_unseen_threads.set(true);
+        }
+        runtime.splits_gvl_waits.set(plan.splits_gvl_waits);
+        runtime.max_frames.set(sampling.max_frames);
         sampler.collects_endpoints.set(sampling.endpoint_collection_enabled);
         let options = vm::private::Options { max_frames: sampling.max_frames, show_classes: sampling.show_classes };
         let mut periods = profiler.periods.lock();
-        periods.drain(ractor);
-        *periods = Periods::new(ractor, sampling.interval(), sampling.overhead_target_percentage);
-        *ractor.tables.lock() = Some(Tables::new(ractor.private_vm(), options));
+        periods.drain(runtime);
+        *periods = Periods::new(runtime, sampling.interval(), sampling.overhead_target_percentage);
+        *runtime.tables.lock() = Some(Tables::new(runtime.chosen_vm(), options));
         parts.start();
         drop(periods);
 
         sampler.recheck();
+        runtime.copy_symbols(gvl);
         listener::watch_threads(gvl, true);
+        if runtime.private_vm().is_some() && !listener::watch_polls() {
+            notes.add("the peers of C libraries' sockets are not named, because Ruby's imports cannot be changed");
+        }
         // SAFETY: it is the calling thread.
         let thread =
             unsafe { sampler.add_thread(gvl, thread_names::new_thread(ruby.thread_current(), os::native_thread_id())) };
-        if thread.is_some_and(|thread| fibers::resume(ruby, ractor, thread)) {
-            listener::watch_fibers(gvl, true);
+        if thread.is_some_and(|thread| fibers::resume(ruby, runtime, thread)) {
+            sampler.fiber_watch.keep();
         }
-        triggers.start_ticker_if_needed(ractor);
+        listener::watch_fibers(gvl, sampler.fiber_watch.is_wanted(runtime));
+        triggers.start(runtime);
         Ok(())
     }
 
     fn shut_down(&mut self) {
-        let sampler @ Sampler { parts, ractor, triggers, .. } = &self.profiler.sampler;
+        let sampler @ Sampler { parts, runtime, triggers, .. } = &self.profiler.sampler;
         parts.leave_vm();
-        triggers.stop();
-        ractor.reader.set(StackReader::Public);
+        triggers.stop(runtime);
+        sampler.fiber_watch.reset();
+        runtime.reader.set(StackReader::Public);
+        runtime.follows_ractors.set(false);
+        runtime.has_native_frames.set(false);
         (self.control.recorder, self.control.started_with) = (None, None);
         hooks::stop_sources(self.gvl, sampler);
         listener::watch_threads(self.gvl, false);
         listener::watch_fibers(self.gvl, false);
-        ractor.threads.live().for_each(|thread| sampler.remove_thread(thread));
+        runtime.threads.live().for_each(|thread| sampler.remove_thread(thread));
         let mut periods = self.profiler.periods.lock();
-        periods.drain(ractor);
+        periods.drain(runtime);
         *periods = Periods::default();
-        *ractor.tables.lock() = None;
-        *ractor.unnamed.lock() = Default::default();
+        *runtime.tables.lock() = None;
+        *runtime.unnamed.lock() = Default::default();
     }
 }

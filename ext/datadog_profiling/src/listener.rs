@@ -8,16 +8,16 @@ use magnus::Ruby;
 use sources::Source;
 use vm::events::{self, ThreadListener};
 use vm::thread_key::ThreadKey;
-use vm::token::{Gvl, InHandler, Resumed};
-use vm::{Version, gc_root, gvl_events, jobs, os};
+use vm::token::{Gvl, InHandler, Resumed, Suspending};
+use vm::{Version, gc_hold, gc_root, gvl_events, jobs, os, polls};
 
 use crate::parts::Part;
 use crate::profiler::Profiler;
 use crate::sampler::{Sampler, dispatch};
-use crate::triggers::{self, TickerThread};
-use crate::{fibers, memory, thread_names};
+use crate::triggers::{self, TickerThread, WatchdogThread};
+use crate::{fibers, helpers, memory, thread_names};
 
-pub static TRIGGERS: triggers::Callbacks = triggers::Callbacks { on_signal, run_ticker };
+pub static TRIGGERS: triggers::Callbacks = triggers::Callbacks { on_signal, run_ticker, run_watchdog };
 
 /// Runs `work` on the sampler, if profiling is on.
 #[inline(always)]
@@ -45,9 +45,19 @@ pub fn watch_threads(gvl: &Gvl, on: bool) {
     gvl_events::set::<Events>(gvl, on);
 }
 
-/// This hook is added only once some fiber has a context, so other programs do not pay for it.
 pub fn watch_fibers(gvl: &Gvl, on: bool) {
     events::watch_fibers::<Events>(gvl, on);
+}
+
+/// Has the hook for fibers stay on until the profiler stops.
+pub fn keep_watching_fibers(gvl: &Gvl, sampler: &Sampler) {
+    sampler.fiber_watch.keep();
+    watch_fibers(gvl, true);
+}
+
+/// False if the hooks on Ruby's waits for descriptors cannot be set.
+pub fn watch_polls() -> bool {
+    polls::watch::<Events>()
 }
 
 /// The allocator calls it, so it must not allocate.
@@ -66,11 +76,33 @@ fn run_ticker(mut thread: TickerThread) {
     }
 }
 
+fn run_watchdog(mut thread: WatchdogThread) {
+    while let Some(pause) = in_sampler(|sampler| sampler.watchdog_woke(&mut thread)).flatten() {
+        thread.sleep(pause);
+    }
+}
+
 pub fn job(gvl: &Gvl) {
     Profiler::enter(Part::PROFILING, |profiler| {
         profiler.sampler.job(gvl);
         profiler.relieve_queue();
     });
+}
+
+/// Goes on with the fiber that the calling thread is running.
+pub fn enter_fiber(gvl: &Gvl) -> Option<()> {
+    Profiler::enter(Part::LABELS, |profiler @ Profiler { sampler, .. }| {
+        let (runtime, thread) = (&sampler.runtime, sampler.runtime.threads.current(gvl)?);
+        thread.has_scheduler.set(events::fiber_scheduler(gvl).is_some());
+        let mut contexts = sampler.changing_request(thread, || fibers::switched(&ruby(gvl), gvl, runtime, thread));
+        if thread.has_scheduler.get() {
+            sampler.fiber_watch.keep();
+            dispatch!(sampler, |source| source.fiber_switched(runtime, gvl, thread, &mut contexts));
+            profiler.relieve_queue();
+        }
+        sampler.fiber_watch.switched(runtime, gvl);
+        (!sampler.fiber_watch.is_wanted(runtime)).then(|| watch_fibers(gvl, false))
+    })?
 }
 
 struct Events;
@@ -79,33 +111,33 @@ impl ThreadListener for Events {
     fn thread_began(gvl: &Gvl) {
         in_sampler(|sampler| {
             // An entry is left over from an earlier thread on this native thread, or from the start of the profiler.
-            sampler.ractor.threads.current(gvl).inspect(|stale| sampler.remove_thread(stale));
+            sampler.runtime.threads.current(gvl).inspect(|stale| sampler.remove_thread(stale));
             let new = thread_names::new_thread(ruby(gvl).thread_current(), os::native_thread_id());
             // SAFETY: it is the calling thread.
-            unsafe { sampler.add_thread(gvl, new) }.map(drop)
+            let thread = unsafe { sampler.add_thread(gvl, new) }?;
+            let request = helpers::get(ruby(gvl).thread_current())?;
+            fibers::attach(&ruby(gvl), &sampler.runtime, thread);
+            thread.help(request);
+            Some(())
         });
     }
 
     fn thread_ending(gvl: &Gvl) {
         Profiler::enter(Part::PROFILING, |profiler| {
-            profiler.sampler.ractor.threads.current(gvl).inspect(|thread| profiler.sampler.end_thread(gvl, thread));
+            profiler.sampler.runtime.threads.current(gvl).inspect(|thread| profiler.sampler.end_thread(gvl, thread));
             profiler.relieve_queue();
         });
     }
 
     fn fiber_switched(gvl: &Gvl) {
-        Profiler::enter(Part::LABELS, |Profiler { sampler, .. }| {
-            if let Some(thread) = sampler.ractor.threads.current(gvl) {
-                sampler.changing_request(thread, || fibers::switched(&ruby(gvl), gvl, &sampler.ractor, thread));
-            }
-        });
+        enter_fiber(gvl);
     }
 }
 
 impl gvl_events::Listener for Events {
     #[inline]
-    fn suspended(key: ThreadKey) {
-        in_sampler(|sampler| sampler.thread_of(key).map(|thread| sampler.suspended(thread)));
+    fn suspended(suspending: &Suspending, key: ThreadKey) {
+        in_sampler(|sampler| sampler.thread_of(key).map(|thread| sampler.suspended(suspending, thread)));
     }
 
     #[inline]
@@ -116,30 +148,52 @@ impl gvl_events::Listener for Events {
     #[inline]
     fn resumed(resumed: &Resumed, key: ThreadKey) {
         // Ruby took a lock to call this hook, which is the fence that the gate asks for.
-        Profiler::existing().inspect(|profiler| profiler.sampler.ractor.gate.pass());
-        in_sampler(|sampler| sampler.thread_of(key).map(|thread| sampler.resumed(resumed, thread)));
+        Profiler::existing().inspect(|profiler| profiler.sampler.runtime.gate.pass());
+        in_sampler(|sampler| match sampler.thread_of(key) {
+            Some(thread) => sampler.resumed(resumed, thread),
+            None => _ = sampler.add_stranger(resumed, key),
+        });
+    }
+
+    fn exited(key: ThreadKey) {
+        in_sampler(|sampler| {
+            sampler
+                .thread_of(key)
+                .filter(|thread| !thread.is_in_main_ractor())
+                .map(|thread| sampler.remove_thread(thread))
+        });
+    }
+}
+
+impl polls::Listener for Events {
+    #[inline]
+    fn polling(thread: impl FnOnce() -> Option<ThreadKey>, descriptors: polls::Polled) {
+        in_sampler(|sampler| sampler.thread_of(thread()?).map(|thread| thread.polled.set(descriptors)));
     }
 }
 
 const GC_ROOT: gc_root::Callbacks = gc_root::Callbacks {
     mark: |mark| {
-        let Some(ractor) = Profiler::existing().map(|profiler| &profiler.sampler.ractor) else { return };
-        ractor.threads.live().map(|thread| thread.object()).filter(|&object| object != 0).for_each(mark);
+        let Some(Profiler { sampler: sampler @ Sampler { runtime, .. }, .. }) = Profiler::existing() else { return };
+        runtime.threads.live().map(|thread| thread.object()).filter(|&object| object != 0).for_each(mark);
         // No thread allocates a Ruby object while it has this lock, so only the recorder can have it, briefly.
-        ractor.unnamed.lock().mark_objects(mark);
+        runtime.unnamed.lock().mark_objects(mark);
+        if sampler.parts.is_running() {
+            dispatch!(sampler, |source| source.mark_objects(runtime, mark));
+        }
     },
     compacted: |hook, new_address| {
         let Some(Profiler { sampler, .. }) = Profiler::existing() else { return };
-        sampler.ractor.unnamed.lock().follow_objects(new_address);
+        sampler.runtime.unnamed.lock().follow_objects(new_address);
         if sampler.parts.is_running() {
-            dispatch!(sampler, |source| source.objects_moved(hook, new_address));
+            dispatch!(sampler, |source| source.objects_moved(&sampler.runtime, hook, new_address));
         }
     },
     vm_ending: || {
         let Some(profiler) = Profiler::existing() else { return };
         drop(std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| profiler.finish_without_ruby())));
-        let Sampler { ractor, triggers, .. } = &profiler.sampler;
-        ractor.threads.live().for_each(|thread| triggers.timers.delete(thread));
+        let Sampler { runtime, triggers, .. } = &profiler.sampler;
+        triggers.timers.delete_all(&runtime.threads);
     },
 };
 
@@ -160,6 +214,6 @@ extern "C" fn after_fork_in_parent() {
 extern "C" fn after_fork_in_child() {
     memory::after_fork_in_child();
     Profiler::abandon();
-    jobs::after_fork_in_child();
+    gc_hold::after_fork_in_child();
     fork_guard::after_fork_in_child();
 }

@@ -1,7 +1,7 @@
 //! Drains the queue into the open recordings, and ends their periods.
 
 use accounting::governor::Governor;
-use capture::Ractor;
+use capture::Runtime;
 use capture::context::InFlight;
 use capture::counters::Loss;
 use capture::lab::{self, Switch};
@@ -30,24 +30,24 @@ pub struct Periods {
 }
 
 impl Periods {
-    pub fn new(ractor: &Ractor, interval: u64, overhead_target_percentage: f64) -> Self {
-        ractor.process.interval.set(interval);
-        let governor = Governor::new(interval, clock::monotonic(), ractor.counters().sampling_ns.get());
+    pub fn new(runtime: &Runtime, interval: u64, overhead_target_percentage: f64) -> Self {
+        runtime.process.interval.set(interval);
+        let governor = Governor::new(interval, clock::monotonic(), runtime.counters().sampling_ns.get());
         Self { governor, overhead_target_percentage, ..Self::default() }
     }
 
     pub fn open(&mut self, sampler: &Sampler, id: RecordingId, options: Options, process: Process) {
-        self.drain(&sampler.ractor);
+        self.drain(&sampler.runtime);
         self.recordings.insert(id, Recording::open(options, process, sampler.readings()));
     }
 
     pub fn stop(&mut self, sampler: &Sampler, id: RecordingId) {
-        self.drain(&sampler.ractor);
+        self.drain(&sampler.runtime);
         self.recordings.get_mut(id).into_iter().for_each(|recording| recording.stop(sampler.readings()));
     }
 
     /// Returns how many records there were.
-    pub fn drain(&mut self, Ractor { queue, process, .. }: &Ractor) -> usize {
+    pub fn drain(&mut self, Runtime { queue, process, .. }: &Runtime) -> usize {
         let (recordings, interval) = (&mut self.recordings, self.governor.requested_interval());
         let records = std::iter::from_fn(|| queue.pop()).take(queue.capacity());
         let drained = records.map(|record| recordings.offer(record, interval)).count();
@@ -57,30 +57,30 @@ impl Periods {
     }
 
     /// Asks the sampler to run at that interval from now on. Returns true if that changes its pace.
-    pub fn request_interval(&mut self, ractor: &Ractor, interval: u64) -> bool {
+    pub fn request_interval(&mut self, runtime: &Runtime, interval: u64) -> bool {
         if interval == self.governor.requested_interval() {
             return false;
         }
         // A recording thins a record by the interval that was in force for it.
-        self.drain(ractor);
+        self.drain(runtime);
         self.governor.request(interval);
-        self.governor.interval() != ractor.process.interval.replace(self.governor.interval())
+        self.governor.interval() != runtime.process.interval.replace(self.governor.interval())
     }
 
     /// Stretches or shortens the interval, so that sampling keeps within that share of the overhead target.
-    pub fn govern(&mut self, ractor: &Ractor, share: f64) {
+    pub fn govern(&mut self, runtime: &Runtime, share: f64) {
         let allowed = share * self.overhead_target_percentage / 100.0;
-        self.governor.adjust(clock::monotonic(), ractor.counters().sampling_ns.get(), allowed);
-        ractor.process.interval.set(self.governor.interval());
+        self.governor.adjust(clock::monotonic(), runtime.counters().sampling_ns.get(), allowed);
+        runtime.process.interval.set(self.governor.interval());
     }
 
     /// If memory has run out since the start, gives the application back all that the profiler holds.
     pub fn give_up_if_out_of_memory(&mut self, sampler: &Sampler) {
         if sampler.parts.ran_out_of_memory() {
-            let counters = sampler.ractor.counters();
+            let counters = sampler.runtime.counters();
             let oldest = std::mem::take(self).recordings.iter_mut().map(|recording| recording.start().samples).min();
             counters.lose(Loss::OutOfMemory, oldest.map_or(0, |before| counters.samples.get() - before));
-            *sampler.ractor.tables.lock() = None;
+            *sampler.runtime.tables.lock() = None;
             sources::each!(sampler.sources, |_PLACE, source| source.stop());
         }
     }
@@ -89,7 +89,7 @@ impl Periods {
     pub fn end(&mut self, sampler: &Sampler, id: RecordingId, next: Next) -> Option<Ended> {
         let end = self.prepare_to_end(sampler, next);
         let ended = end_period(sampler, self.recordings.get_mut(id)?, end)?;
-        sampler.ractor.counters().lose(Loss::PeriodFull, ended.overflowed());
+        sampler.runtime.counters().lose(Loss::PeriodFull, ended.overflowed());
         if next == Next::AnotherPeriod {
             self.reclaim(sampler, &ended);
         }
@@ -108,7 +108,7 @@ impl Periods {
             sampler.parts.run_out_of_memory();
         }
         self.give_up_if_out_of_memory(sampler);
-        self.drain(&sampler.ractor);
+        self.drain(&sampler.runtime);
         let (mode, overhead_target_percentage) = (sampler.triggers.mode().into(), self.overhead_target_percentage);
         PeriodEnd {
             readings: sampler.readings(),
@@ -127,28 +127,28 @@ impl Periods {
 
     /// Frees the dictionary's entries that neither the last period nor anything since has used.
     fn reclaim(&mut self, sampler: &Sampler, last: &Ended) {
-        let mut tables = sampler.ractor.tables.lock();
+        let mut tables = sampler.runtime.tables.lock();
         let Some(tables) = tables.as_mut() else { return };
         let starts_afresh = tables.dictionary.is_crowded() || lab::is(Switch::NoLastingDictionary);
         if !starts_afresh && !tables.dictionary.has_doubled_since_reclaim() {
             return;
         }
         // Whoever puts IDs in the queue holds the lock that we have now.
-        self.drain(&sampler.ractor);
+        self.drain(&sampler.runtime);
         tables.reclaim(|marks| {
             self.recordings.iter_mut().for_each(|recording| recording.mark(marks));
             if !starts_afresh {
                 last.mark(marks);
             }
-            dispatch!(sampler, |source| source.mark_ids(marks));
-            sampler.ractor.unnamed.lock().mark_ids(marks);
+            dispatch!(sampler, |source| source.mark_ids(&sampler.runtime, marks));
+            sampler.runtime.unnamed.lock().mark_ids(marks);
         });
     }
 }
 
 fn end_period(sampler: &Sampler, recording: &mut Recording, end: PeriodEnd) -> Option<Ended> {
     recording.end_period(end, |closing| {
-        dispatch!(sampler, |source| source.period_ending(&sampler.ractor, closing));
-        Some(sampler.ractor.tables.lock().as_ref()?.dictionary.snapshot())
+        dispatch!(sampler, |source| source.period_ending(&sampler.runtime, closing));
+        Some(sampler.runtime.tables.lock().as_ref()?.dictionary.snapshot())
     })
 }

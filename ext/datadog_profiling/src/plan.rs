@@ -2,7 +2,7 @@
 
 use capture::StackReader;
 use magnus::Ruby;
-use vm::os::timer;
+use vm::os::{self, scheduling, timer};
 use vm::{Version, gvl_events};
 
 use crate::environment::{self, ZJIT};
@@ -32,11 +32,10 @@ fn private_reader(ruby: &Ruby, sampling: &Sampling) -> Result<StackReader, Obsta
     environment::private_vm(ruby).map(StackReader::Private).map_err(|reason| Obstacle { reason, is_asked_for: false })
 }
 
-fn against_timers(sampling: &Sampling, shares_native_threads: bool) -> Option<Obstacle> {
+fn against_timers(sampling: &Sampling) -> Option<Obstacle> {
     let reasons = [
         (sampling.no_signals, "signals are switched off", true),
         (timer::interrupts_waits(), "gVisor's CPU timers would interrupt system calls", false),
-        (shares_native_threads, "Ruby threads share native threads (M:N)", false),
         (!timer::signal_is_available(), FOREIGN_HANDLER, false),
         (timer::signal_is_blocked(), "SIGURG is blocked", false),
     ];
@@ -44,17 +43,41 @@ fn against_timers(sampling: &Sampling, shares_native_threads: bool) -> Option<Ob
     Some(Obstacle { reason: reason.into(), is_asked_for })
 }
 
+/// What profiles will not tell of waits here.
+fn blind_spots(reader: StackReader) -> impl Iterator<Item = String> {
+    let vm = if let StackReader::Private(vm) = reader { Some(vm) } else { None };
+    let spots = [
+        (
+            vm.is_none(),
+            "without private VM access, a profile lacks the holders of locks, the peers of sockets, the waits of \
+             suspended fibers, the callers of Enumerators and the stacks of C methods that block with the GVL",
+        ),
+        (
+            vm.is_some_and(|vm| !vm.knows_lock_holders()),
+            "the holders of locks are not named, because the self-check could not read a Mutex of this build of Ruby",
+        ),
+        (
+            vm.is_some_and(|vm| !vm.reads_descriptors),
+            "some peers are not named, because the self-check could not read an IO of this build of Ruby",
+        ),
+        (
+            scheduling::run_and_wait(os::native_thread_id()).is_none(),
+            "waiting for a core is not told apart, because this system has no scheduler statistics for a thread",
+        ),
+    ];
+    spots.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.into())
+}
+
 pub fn plan(ruby: &Ruby, sampling: &Sampling) -> Plan {
-    let shares_native_threads = environment::has_feature(ruby, "+MN");
     let (reader, obstacle) = match private_reader(ruby, sampling) {
-        Ok(reader) => (reader, against_timers(sampling, shares_native_threads)),
+        Ok(reader) => (reader, against_timers(sampling)),
         Err(obstacle) => (StackReader::Public, Some(obstacle)),
     };
     let (mut notes, mut warning) = (Vec::new(), None);
     let trigger = if let Some(Obstacle { reason, is_asked_for }) = obstacle {
         notes.push(fallback_note(&reason));
         warning = (!is_asked_for).then(|| fallback_note(&reason));
-        if shares_native_threads { Trigger::TickerOnSharedThreads } else { Trigger::Ticker }
+        Trigger::Ticker
     } else if environment::has_feature(ruby, "+ZJIT") {
         notes.push(ZJIT.into());
         Trigger::SafePoint
@@ -66,5 +89,6 @@ pub fn plan(ruby: &Ruby, sampling: &Sampling) -> Plan {
     if sampling.gvl_enabled && !gvl_events::SUPPORTED {
         notes.push("waiting for the GVL is not told apart from other waiting, because that needs Ruby 3.2".into());
     }
+    notes.extend(blind_spots(reader));
     Plan { trigger, reader, splits_gvl_waits: sampling.gvl_enabled && gvl_events::SUPPORTED, notes, warning }
 }

@@ -20,7 +20,6 @@ static PROFILER: Atomic<Option<&'static Profiler>> = Atomic::new(None);
 pub struct Profiler {
     pub control: Lock<Control>,
     pub periods: Lock<Periods>,
-    /// That of the main Ractor, which is the only one that is sampled.
     pub sampler: Sampler,
 }
 
@@ -65,11 +64,11 @@ impl Profiler {
 
     #[inline]
     fn relieve_queue_with<'a>(&'a self, lock: impl FnOnce() -> Option<MutexGuard<'a, Periods>>) {
-        let ractor = &self.sampler.ractor;
-        if ractor.queue.backlog() > ractor.queue.capacity() / 2 {
+        let runtime = &self.sampler.runtime;
+        if runtime.queue.backlog() > runtime.queue.capacity() / 2 {
             let started = clock::thread_cpu();
-            lock().iter_mut().for_each(|periods| _ = periods.drain(ractor));
-            ractor.counters().recorder_ns.add(clock::thread_cpu() - started);
+            lock().iter_mut().for_each(|periods| _ = periods.drain(runtime));
+            runtime.counters().recorder_ns.add(clock::thread_cpu() - started);
         }
     }
 

@@ -37,6 +37,10 @@ fn share_of_overhead<S: Source>(_: &S) -> f64 {
     S::SHARE_OF_OVERHEAD
 }
 
+fn watches_libraries<S: Source>(_: &S) -> bool {
+    S::WATCHES_LIBRARIES
+}
+
 impl RecorderTask {
     pub fn new(sampler: &'static Sampler, periods: &'static Lock<Periods>, collector: Option<RecordingId>) -> Self {
         let (pause_ns, (counted_at_cpu, watched_at_cpu)) = (LONGEST_PAUSE.as_nanos() as u64 / 16, Default::default());
@@ -49,13 +53,13 @@ impl RecorderTask {
         sampler.parts.while_running(|_| sampler.remove_vanished_threads());
         if process_cpu - self.watched_at_cpu.get() > WATCH_EVERY_CPU_NS {
             self.watched_at_cpu.set(process_cpu);
-            sampler.parts.while_running(|_| sampler.triggers.watch_for_silence(&sampler.ractor));
+            sampler.parts.while_running(|_| sampler.triggers.watch_for_silence(&sampler.runtime));
         }
     }
 
     /// It aims to find the queue an eighth full, and lengthens its pause by steps.
     fn next_pause(&self, drained: usize) -> Duration {
-        let factor = (self.sampler.ractor.queue.capacity() as f64 / 8.0 / drained.max(1) as f64).min(2.0);
+        let factor = (self.sampler.runtime.queue.capacity() as f64 / 8.0 / drained.max(1) as f64).min(2.0);
         let pause = Duration::from_nanos(self.pause_ns.get()).mul_f64(factor).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
         self.pause_ns.set(pause.as_nanos() as u64);
         pause
@@ -64,32 +68,36 @@ impl RecorderTask {
 
 impl export::Provider for RecorderTask {
     fn poll(&self, period_left: Duration) -> Duration {
-        let Sampler { parts, ractor, .. } = self.sampler;
+        let Sampler { parts, runtime, .. } = self.sampler;
         if !memory::fit_reserve(0) {
             parts.run_out_of_memory();
         }
-        parts.report_failures(&ractor.process.notes);
+        parts.report_failures(&runtime.process.notes);
         self.watch_application();
-        parts.while_running(|outside| dispatch!(self.sampler, |source| source.poll(ractor, outside, period_left)));
-        self.sampler.mallocs.advance(ractor.interval());
-        let watches_libraries = malloc::reach() == Reach::Everything;
-        if watches_libraries {
-            fork_guard::apart_from_forks(malloc::catch_up);
+        parts.while_running(|outside| dispatch!(self.sampler, |source| source.poll(runtime, outside, period_left)));
+        self.sampler.mallocs.advance(runtime.interval());
+        let mut is_watching = malloc::reach() == Reach::Everything;
+        dispatch!(self.sampler, |source| is_watching |= watches_libraries(source));
+        if is_watching {
+            fork_guard::apart_from_forks(|| {
+                malloc::catch_up();
+                dispatch!(self.sampler, |source| source.look_for_libraries(runtime));
+            });
         }
 
         let mut periods = self.periods.lock();
         periods.give_up_if_out_of_memory(self.sampler);
-        let drained = periods.drain(ractor);
+        let drained = periods.drain(runtime);
         if parts.is_running() {
             let mut share = 1.0;
             dispatch!(self.sampler, |source| share -= share_of_overhead(source));
-            periods.govern(ractor, share);
+            periods.govern(runtime, share);
         }
-        ractor.tables.lock().iter_mut().for_each(|tables| tables.dictionary.make_room());
+        runtime.tables.lock().iter_mut().for_each(|tables| tables.dictionary.make_room());
 
         let cpu = clock::thread_cpu();
-        ractor.counters().recorder_ns.add(cpu - self.counted_at_cpu.replace(cpu));
-        self.next_pause(drained).min(if watches_libraries { BETWEEN_LOOKS_FOR_LIBRARIES } else { LONGEST_PAUSE })
+        runtime.counters().recorder_ns.add(cpu - self.counted_at_cpu.replace(cpu));
+        self.next_pause(drained).min(if is_watching { BETWEEN_LOOKS_FOR_LIBRARIES } else { LONGEST_PAUSE })
     }
 
     fn cut(&self) -> Option<Profile> {

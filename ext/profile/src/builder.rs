@@ -41,6 +41,7 @@ impl ProfileBuilder {
                 strings: Vec::new(),
                 functions: vec![Function::default()],
                 locations: vec![Location::default()],
+                mappings: Vec::new(),
                 stacks: vec![StackNode::default()],
                 label_sets: Vec::new(),
                 samples: Vec::new(),

@@ -18,4 +18,4 @@ pub use builder::ProfileBuilder;
 pub use copier::Copier;
 pub use hash_index::HashIndex;
 pub use ids::{FunctionId, LabelSetId, LocationId, StackId, StringId};
-pub use model::{Function, Label, LabelValue, Location, Profile, Sample, StackNode, ValueType, Values};
+pub use model::{Function, Label, LabelValue, Location, Mapping, Profile, Sample, StackNode, ValueType, Values};

@@ -68,8 +68,11 @@ pub struct Audit {
     pub actual_cpu_ns: u64,
     pub overhead_ns: u64,
     pub overhead_target_percentage: f64,
-    /// All waiting for the GVL, measured and not sampled. Absent where GVL profiling is off.
+    /// All waiting for the main Ractor's GVL, measured and not sampled. Absent where GVL profiling is off.
     pub gvl_wait_ns: Option<u64>,
+    /// For how long a container's CPU limit has stopped its processes. Absent where there is no such limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub throttled_ns: Option<u64>,
     /// The mean bytes between two samples of `malloc`, or 0 if every call was counted. Absent where none was watched.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bytes_per_sample: Option<u64>,

@@ -61,6 +61,15 @@ pub struct Sample {
     pub values: Values,
 }
 
+/// A library of which some functions have no name, with what another tool needs to look them up.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mapping {
+    pub path: StringId,
+    pub build_id: StringId,
+    /// The addresses in its file, in the order of their locations.
+    pub addresses: Vec<(LocationId, u64)>,
+}
+
 /// Entry 0 of every table is its empty value, and a stack's parent comes before it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Profile {
@@ -73,6 +82,8 @@ pub struct Profile {
     pub strings: Vec<String>,
     pub functions: Vec<Function>,
     pub locations: Vec<Location>,
+    /// They are written, and not read: the name and the file of such a function say the same.
+    pub mappings: Vec<Mapping>,
     pub stacks: Vec<StackNode>,
     pub label_sets: Vec<Box<[Label]>>,
     pub samples: Vec<Sample>,

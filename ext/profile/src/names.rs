@@ -13,6 +13,7 @@ pub mod types {
     pub const NATIVE_ALLOC_SIZE: (&str, &str) = ("native-alloc-size", "bytes");
     pub const NATIVE_LIVE_SIZE: (&str, &str) = ("native-live-size", "bytes");
     pub const PEAK_RSS_GROWTH: (&str, &str) = ("peak-rss-growth", "bytes");
+    pub const EXCEPTION_SAMPLES: (&str, &str) = ("exception-samples", "count");
 }
 
 /// Label keys.
@@ -36,8 +37,15 @@ pub mod labels {
     pub const GC_TYPE: &str = "gc type";
     pub const GC_CAUSE: &str = "gc cause";
     pub const GC_REASON: &str = "gc reason";
+    pub const LOCK_HOLDER: &str = "lock holder";
+    pub const PEER: &str = "peer";
+    pub const RACTOR: &str = "ractor";
+    pub const EXCEPTION_TYPE: &str = "exception type";
 
-    /// Every key that the profiler sets itself. Other keys come from `with_labels`.
+    /// The profiler sets these too, but `with_labels` has always taken them. On a sample that has both, its value wins.
+    pub const SHARED: [&str; 4] = [LOCK_HOLDER, PEER, RACTOR, EXCEPTION_TYPE];
+
+    /// The keys that only the profiler sets.
     pub const RESERVED: [&str; 19] = [
         THREAD_ID,
         THREAD_NAME,
@@ -72,6 +80,10 @@ pub mod labels {
 pub mod states {
     pub const HAD_CPU: &str = "had cpu";
     pub const WAITING_FOR_GVL: &str = "waiting for gvl";
+    pub const WAITING_FOR_CPU: &str = "waiting for cpu";
+    pub const HOLDING_GVL: &str = "holding gvl";
+    pub const PROCESS: &str = "process";
+    pub const CONNECTION_POOL: &str = "connection pool";
     pub const SLEEPING: &str = "sleeping";
     pub const WAITING: &str = "waiting";
     pub const BLOCKED: &str = "blocked";
@@ -90,3 +102,7 @@ pub mod placeholders {
 
     pub const ALL: [&str; 5] = [GARBAGE_COLLECTION, TRUNCATED_FRAMES, IN_NATIVE_CODE, SKIPPED_SAMPLES, UNATTRIBUTED];
 }
+
+/// Until its profile is made, a C function's name is this and then its library's build ID. Its file is the library, and
+/// its first line is its address there.
+pub const UNNAMED_NATIVE: &str = "\0native ";

@@ -24,7 +24,8 @@ pub fn empty_profile() -> Profile {
 
 impl From<Ended> for Profile {
     fn from(ended: Ended) -> Self {
-        let samples = assemble(&ended);
+        let mut samples = assemble(&ended);
+        symbols::name_native_functions(&mut samples);
         Self {
             start_ns: ended.time.start as i64 + ended.epoch_offset_ns,
             duration_ns: (ended.time.end - ended.time.start) as i64,

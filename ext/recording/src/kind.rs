@@ -31,6 +31,9 @@ pub enum Measure {
     /// CPU and wall nanoseconds of a state that is seen again and again. A record joins its thread's last one if
     /// nothing has changed.
     PolledTime,
+    /// CPU and wall nanoseconds that pass while their thread does something else. They have no timestamp, so that
+    /// timelines show what the thread did.
+    OverlappingTime,
     /// Amounts of one or two sample types, made by [`amount`]. They have no timestamp, and are summed by their stack
     /// and labels. A third type counts the records.
     Count(&'static [SampleType]),
@@ -49,16 +52,30 @@ pub enum Value {
     Fixed(&'static str),
     /// The detail is the ID of a string in the dictionary.
     Text(usize),
+    /// The same, where the application can make values without end.
+    BoundedText(usize),
     Number(usize),
     Derived(fn(Details) -> &'static str),
-    /// It follows from the name of the stack's last frame. A kind has at most one such label.
-    OfLeaf(fn(&str) -> &'static str),
+    /// It follows from the last frames of the stack, and from that detail. A kind has at most one such label.
+    OfStack(StackRule, usize),
     /// The name of the request with that number or, if it has none, a string in the dictionary.
     Endpoint {
         request: usize,
         otherwise: usize,
     },
 }
+
+#[derive(Clone, Copy, Default)]
+pub struct Frame<'a> {
+    pub name: &'a str,
+    pub file: &'a str,
+}
+
+/// How many frames a [`StackRule`] gets at most.
+pub const FRAMES_FOR_RULES: usize = 24;
+
+/// It gets the frames leaf first.
+pub type StackRule = fn(&[Frame], u32) -> &'static str;
 
 /// Amounts can be fractions, so a record counts them in these parts of a whole.
 pub(crate) const PARTS: u64 = 256;
@@ -75,14 +92,15 @@ impl Kind {
     pub fn counted_types(&self) -> Option<&'static [SampleType]> {
         match self.measure {
             Measure::Count(types) | Measure::ExactCount(types) | Measure::EstimatedCount(types) => Some(types),
-            Measure::SampledTime | Measure::MeasuredTime | Measure::PolledTime => None,
+            Measure::SampledTime | Measure::MeasuredTime | Measure::PolledTime | Measure::OverlappingTime => None,
         }
     }
 
     /// Keeps the strings that the details refer to in the dictionary.
     pub fn mark(&self, details: Details, marks: &mut Marks) {
         for (_, value) in self.labels {
-            if let Value::Text(detail) | Value::Endpoint { otherwise: detail, .. } = *value {
+            if let Value::Text(detail) | Value::BoundedText(detail) | Value::Endpoint { otherwise: detail, .. } = *value
+            {
                 marks.string(StringId(details[detail]));
             }
         }

@@ -2,12 +2,12 @@
 
 use foldhash::{HashMap, HashSet};
 use profile::names::labels;
-use profile::{Label, LabelSetId, LabelValue, LocationId, ProfileBuilder, StackId, StringId};
+use profile::{Function, Label, LabelSetId, LabelValue, ProfileBuilder, StackId, StringId};
 use smallvec::SmallVec;
 
 use crate::ended::{Ended, Estimate};
 use crate::endpoints::MAX_LABEL_VALUES;
-use crate::kind::{Kind, Value};
+use crate::kind::{FRAMES_FOR_RULES, Frame, Kind, Value};
 use crate::record::{Event, Origin, SPAN_KEY, Span, ThreadId};
 
 /// How many keys of the application's own a profile keeps.
@@ -15,25 +15,35 @@ const MAX_KEYS: usize = 100;
 
 type Labels = SmallVec<[Label; 12]>;
 
+/// The application's labels come before the profiler's own.
+fn keep_first_of_each_key(set: &mut Labels) {
+    let mut seen = SmallVec::<[StringId; 12]>::new();
+    set.retain(|label| {
+        let is_new = !seen.contains(&label.key);
+        seen.push(label.key);
+        is_new
+    });
+}
+
 pub struct Labelling<'a> {
     ended: &'a Ended,
-    /// The sets made so far. The last part of a key is the address of the text that the stack's leaf has given.
+    /// The sets made so far. The last part of a key is the address of the text that the stack has given.
     sets: HashMap<(Origin, Event, *const u8), LabelSetId>,
-    of_leaves: HashMap<(&'static Kind, LocationId), &'static str>,
+    of_stacks: HashMap<(&'static Kind, StackId, u32), &'static str>,
     threads: HashMap<(ThreadId, StringId), Labels>,
     values: HashMap<StringId, HashSet<StringId>>,
 }
 
 impl<'a> Labelling<'a> {
     pub fn new(ended: &'a Ended) -> Self {
-        let (sets, of_leaves, threads, values) = Default::default();
-        Self { ended, sets, of_leaves, threads, values }
+        let (sets, of_stacks, threads, values) = Default::default();
+        Self { ended, sets, of_stacks, threads, values }
     }
 
     /// `stack` is the record's stack in the profile.
     pub fn of_record(&mut self, out: &mut ProfileBuilder, origin: Origin, event: Event, stack: StackId) -> LabelSetId {
-        let of_leaf = self.of_leaf(out, event.kind, stack);
-        let key = (Origin { stack: StackId::EMPTY, ..origin }, event, of_leaf.as_ptr());
+        let of_stack = self.of_stack(out, event, stack);
+        let key = (Origin { stack: StackId::EMPTY, ..origin }, event, of_stack.as_ptr());
         if let Some(&known) = self.sets.get(&key) {
             return known;
         }
@@ -45,36 +55,41 @@ impl<'a> Labelling<'a> {
         if origin.request != 0 && event.kind.counted_types().is_none() {
             set.push(out.number_label(labels::REQUEST_ID, origin.request.into()));
         }
-        self.event(out, event, of_leaf, &mut set);
+        self.event(out, event, of_stack, &mut set);
+        keep_first_of_each_key(&mut set);
         *self.sets.entry(key).or_insert(out.label_set(&set))
     }
 
     pub fn of_estimate(&mut self, out: &mut ProfileBuilder, estimate: &Estimate, stack: StackId) -> LabelSetId {
-        let (mut set, of_leaf) = (Labels::new(), self.of_leaf(out, estimate.event.kind, stack));
-        self.event(out, estimate.event, of_leaf, &mut set);
+        let (mut set, of_stack) = (Labels::new(), self.of_stack(out, estimate.event, stack));
+        self.event(out, estimate.event, of_stack, &mut set);
         set.extend(estimate.endpoint.as_ref().and_then(|endpoint| self.bounded(out, labels::ENDPOINT, endpoint)));
         set.extend(estimate.texts.iter().filter_map(|(key, text)| self.bounded(out, key, text)));
         out.label_set(&set)
     }
 
-    /// The text of the kind's label that follows from the leaf of the stack, if it has one.
-    fn of_leaf(&mut self, out: &ProfileBuilder, kind: &'static Kind, stack: StackId) -> &'static str {
-        let Some(&(_, Value::OfLeaf(rule))) = kind.labels.iter().find(|(_, value)| matches!(value, Value::OfLeaf(_)))
-        else {
-            return "";
-        };
+    /// The text of the kind's label that follows from the stack, if it has one.
+    fn of_stack(&mut self, out: &ProfileBuilder, Event { kind, details }: Event, stack: StackId) -> &'static str {
+        let has_rule = |(_, value): &&(_, Value)| matches!(value, Value::OfStack(..));
+        let Some(&(_, Value::OfStack(rule, detail))) = kind.labels.iter().find(has_rule) else { return "" };
         let profile = out.profile();
-        let leaf = profile.stacks[stack.index()].location;
-        self.of_leaves.entry((kind, leaf)).or_insert_with(|| rule(profile.string(profile.function_at(leaf).name)))
+        self.of_stacks.entry((kind, stack, details[detail])).or_insert_with(|| {
+            let functions = profile.frames(stack).take(FRAMES_FOR_RULES).map(|location| profile.function_at(location));
+            let frame = |of: &Function| Frame { name: profile.string(of.name), file: profile.string(of.file) };
+            rule(&functions.map(frame).collect::<SmallVec<[_; FRAMES_FOR_RULES]>>(), details[detail])
+        })
     }
 
-    fn event(&mut self, out: &mut ProfileBuilder, Event { kind, details }: Event, of_leaf: &str, set: &mut Labels) {
+    fn event(&mut self, out: &mut ProfileBuilder, Event { kind, details }: Event, of_stack: &str, set: &mut Labels) {
         for &(key, value) in kind.labels {
             let mut plain = |text: &str| (!text.is_empty()).then(|| out.text_label(key, text));
             set.extend(match value {
                 Value::Fixed(text) => plain(text),
                 Value::Derived(rule) => plain(rule(details)),
-                Value::OfLeaf(_) => plain(of_leaf),
+                Value::OfStack(..) => plain(of_stack),
+                Value::BoundedText(detail) => {
+                    self.bounded(out, key, &self.ended.dictionary.text(StringId(details[detail])))
+                }
                 Value::Text(detail) => self.text(out, key, StringId(details[detail])),
                 Value::Number(detail) => Some(out.number_label(key, details[detail].into())),
                 Value::Endpoint { request, otherwise } => match self.ended.endpoint_of(details[request]) {

@@ -36,7 +36,7 @@ impl CpuTotals {
                 self.sampled_ns = combine(self.sampled_ns, cpu);
                 self.samples = combine(self.samples, (cpu > 0).into());
             }
-            Measure::MeasuredTime => self.measured_ns = combine(self.measured_ns, cpu),
+            Measure::MeasuredTime | Measure::OverlappingTime => self.measured_ns = combine(self.measured_ns, cpu),
             Measure::Count(_) | Measure::ExactCount(_) | Measure::EstimatedCount(_) => {}
         }
     }
@@ -56,7 +56,8 @@ pub struct Period {
 impl Period {
     pub fn add(&mut self, record: Record) {
         self.cpu.apply(&record, u64::wrapping_add);
-        if record.event.kind.counted_types().is_some() || self.timed.len() >= MAX_TIMED {
+        let kind = record.event.kind;
+        if kind.counted_types().is_some() || kind.measure == Measure::OverlappingTime || self.timed.len() >= MAX_TIMED {
             self.add_to_sums(record);
         } else if !self.join_last_polled(&record) {
             self.timed.push(record);

@@ -14,6 +14,8 @@ pub struct Readings {
     pub overhead: u64,
     /// All waiting for the GVL. It is absent where that is not measured.
     pub gvl_wait: Option<u64>,
+    /// For how long the container's CPU limit has stopped it. It is absent where there is none.
+    pub throttled: Option<u64>,
     /// The records that have been queued.
     pub samples: u64,
     /// The samples that were lost or lost their stack, by reason.

@@ -242,6 +242,7 @@ impl Recording {
             actual_cpu_ns: end.process_cpu - self.start.process_cpu,
             overhead_ns: end.overhead - self.start.overhead,
             gvl_wait_ns: end.gvl_wait.map(|total| total.saturating_sub(self.start.gvl_wait.unwrap_or(0))),
+            throttled_ns: end.throttled.zip(self.start.throttled).map(|(end, start)| end.saturating_sub(start)),
             dropped,
             ..given
         }

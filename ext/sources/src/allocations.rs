@@ -4,7 +4,7 @@
 
 use accounting::allocation_pace::{Opening, Pace, Progress, RunningThread, Verdict, Weight};
 use capture::counters::charge;
-use capture::{PerThread, Ractor, SampledBlocks, SystemClocks, Thread, ThreadHandle, Walk};
+use capture::{PerThread, Runtime, SampledBlocks, SystemClocks, Thread, ThreadHandle, Walk};
 use concurrency::{Atomic, Counter, Lock, Reading};
 use profile::names::{labels, types};
 use rb_sys::RUBY_INTERNAL_EVENT_NEWOBJ as NEW_OBJECT;
@@ -112,37 +112,43 @@ impl Allocations {
 
     /// Adds the hook afresh, and measures what it costs if it is to be paced.
     fn start(&self, setup: &Setup, selection: Selection) {
-        let &Setup { ractor, gvl, overhead_target, listen, prepare_uneven_ticks, .. } = setup;
+        let &Setup { runtime, gvl, overhead_target, listen, prepare_uneven_ticks, .. } = setup;
         self.stop();
         listen(0);
-        let (vm, is_paced) = (ractor.private_vm(), selection == Selection::Some);
+        let (vm, is_paced) = (runtime.private_vm(), selection == Selection::Some);
         self.switch.set(vm.filter(|_| is_paced).and_then(|vm| vm.allocation_switch(gvl)));
         if is_paced && self.switch.get().is_none() {
-            ractor.process.notes.add(ALWAYS_ON);
+            runtime.process.notes.add(ALWAYS_ON);
         }
         vm.inspect(|vm| vm.keep_allocation_fast(gvl));
         let without_hook = is_paced.then(|| time_allocation(gvl));
         listen(NEW_OBJECT);
         let cost = without_hook.map_or(0.0, |without_hook| (time_allocation(gvl) - without_hook).clamp(10.0, 300.0));
         let budget = self.switch.get().map(|_| Self::SHARE_OF_OVERHEAD * overhead_target);
-        *self.pace.lock() = Pace::new(budget, cost, self.progress(gvl), ractor.interval());
+        *self.pace.lock() = Pace::new(budget, cost, self.progress(gvl), runtime.interval());
         self.last_tick.at.clear();
         self.count_down_from(1);
         self.selection.set(selection);
         self.switch.get().inspect(|_| prepare_uneven_ticks());
     }
 
-    fn take_opening(&self, ractor: &Ractor) -> Option<Opening> {
+    fn take_opening(&self, runtime: &Runtime) -> Option<Opening> {
         let LastTick { at, weight, thread, thread_cpu } = &self.last_tick;
-        let (at, thread) = (at.take()?, running_thread(ractor.threads.get(thread.get()?)?));
+        let (at, thread) = (at.take()?, running_thread(runtime.threads.get(thread.get()?)?));
         Some(Opening { at, weight: weight.get(), thread, thread_cpu: thread_cpu.get() })
     }
 
     /// Lets the pace judge an object, and turns the hook off if its window has closed. `sample` takes a sample of that
     /// weight, and returns how long that took.
-    fn judge(&self, ractor: &Ractor, hook: &InHook, thread: &Thread, sample: impl FnOnce(Weight) -> u64) -> Option<()> {
+    fn judge(
+        &self,
+        runtime: &Runtime,
+        hook: &InHook,
+        thread: &Thread,
+        sample: impl FnOnce(Weight) -> u64,
+    ) -> Option<()> {
         let mut pace = self.pace.try_lock()?;
-        let opening = self.take_opening(ractor);
+        let opening = self.take_opening(runtime);
         let follows_wait = self.has_waited.get(thread.index()).is_some_and(|flag| flag.get() && flag.replace(false));
         if opening.is_some() || follows_wait {
             pace.look(self.progress(hook), running_thread(thread), follows_wait);
@@ -152,13 +158,13 @@ impl Allocations {
             None => pace.note_lost_time(self.safe_points_ns.take()),
         }
         let objects = self.step.get();
-        ractor.counters().hooks_ns.bump(pace.cost_of(objects));
+        runtime.counters().hooks_ns.bump(pace.cost_of(objects));
         let verdict = pace.judge(objects, running_thread(thread), &SystemClocks);
         if let Verdict::Sample(weight) = verdict {
             pace.note_sample(sample(weight));
         }
         if !matches!(verdict, Verdict::Pass) {
-            pace.adapt(self.progress(hook), ractor.interval());
+            pace.adapt(self.progress(hook), runtime.interval());
         }
         self.is_windowed.set(pace.is_windowed());
         let is_idle = matches!(verdict, Verdict::Closed) && pace.is_windowed();
@@ -196,7 +202,7 @@ impl Allocations {
     }
 
     fn watch_buffers(&self, setup: &Setup, is_exact: bool) {
-        let notes = &setup.ractor.process.notes;
+        let notes = &setup.runtime.process.notes;
         let outcome = (setup.watch_malloc)(Domain::Ruby, MallocUse { is_exact, follows_blocks: false });
         self.sees_buffers.set(outcome.is_ok());
         match outcome {
@@ -286,11 +292,11 @@ impl Source for Allocations {
         (left > 1).then(|| self.countdown.set(left - 1)).is_some()
     }
 
-    fn on_event(&self, ractor: &Ractor, hook: &InHook, event: &events::Event, host: &impl Host) {
-        let own_thread = || ractor.threads.current(hook).filter(|_| !ractor.is_allocating_its_own());
+    fn on_event(&self, runtime: &Runtime, hook: &InHook, event: &events::Event, host: &impl Host) {
+        let own_thread = || runtime.threads.current(hook).filter(|_| !runtime.is_allocating_its_own());
         let sample = |thread, weight, cost: &Counter| {
             let started = clock::monotonic();
-            if let (Some(object), Some(mut walk)) = (event.new_object(), Walk::of(ractor, hook, thread)) {
+            if let (Some(object), Some(mut walk)) = (event.new_object(), Walk::of(runtime, hook, thread)) {
                 let sampled = self.emit(&mut walk, hook, object, weight, started);
                 host.share(hook, thread, &mut walk, &sampled);
             }
@@ -300,23 +306,25 @@ impl Source for Allocations {
             Selection::None => {}
             Selection::Some => {
                 let Some(thread) = own_thread() else { return };
-                self.judge(ractor, hook, thread, |weight| sample(thread, Some(weight), &ractor.counters().sampling_ns));
+                self.judge(runtime, hook, thread, |weight| {
+                    sample(thread, Some(weight), &runtime.counters().sampling_ns)
+                });
             }
             Selection::All => {
                 let Some(thread) = own_thread() else { return };
-                sample(thread, None, &ractor.counters().hooks_ns);
+                sample(thread, None, &runtime.counters().hooks_ns);
                 host.relieve_queue();
             }
         }
     }
 
-    fn blocks_sampled(&self, _: &Ractor, _: Option<&Thread>, walk: &mut Walk, sampled: SampledBlocks) {
+    fn blocks_sampled(&self, _: &Runtime, _: Option<&Thread>, walk: &mut Walk, sampled: SampledBlocks) {
         if sampled.domain == Domain::Ruby {
             sampled.emit(walk, &BUFFER);
         }
     }
 
-    fn flush(&self, _: &Ractor, gvl: &Gvl) {
+    fn flush(&self, _: &Runtime, gvl: &Gvl) {
         self.allocated.set(gc::allocated_objects(gvl));
     }
 

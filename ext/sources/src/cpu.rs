@@ -1,8 +1,9 @@
 //! CPU time. A tick of a thread's timer, or of the ticker, leaves time on the thread's clock, and the next walk of its
 //! stack takes that.
 
+use accounting::thread_clock::{Absence, Running};
 use capture::lab::{self, Switch};
-use capture::{CanWalk, Ractor, SystemClocks, Thread, Walk};
+use capture::{CanWalk, Runtime, SystemClocks, Thread, Walk};
 use concurrency::{Atomic, Counter};
 use profile::StackId;
 use profile::names::{labels, placeholders, states};
@@ -18,6 +19,17 @@ use crate::source::{Figure, SampledObject, Source, Tick};
 const HAD_CPU: (&str, Value) = (labels::STATE, Value::Fixed(states::HAD_CPU));
 
 static RUNNING: Kind = Kind { measure: Measure::SampledTime, labels: &[HAD_CPU], leaf: None };
+
+/// The thread had the GVL, and the system ran something else. That strikes code in proportion to its CPU time.
+static WAITING_FOR_CPU: Kind = Kind {
+    measure: Measure::SampledTime,
+    labels: &[(labels::STATE, Value::Fixed(states::WAITING_FOR_CPU))],
+    leaf: None,
+};
+
+/// Time with the GVL that nothing explains. The code that runs after it is not to blame, so it has no stack.
+static UNEXPLAINED: Kind =
+    Kind { measure: Measure::SampledTime, labels: &[(labels::STATE, Value::Fixed(states::UNKNOWN))], leaf: None };
 
 /// A tick in a garbage collection that no source is timing. No stack can be read then.
 static COLLECTING: Kind = Kind {
@@ -40,11 +52,21 @@ pub struct Cpu {
 impl Cpu {
     /// Gives the thread's pending time to a walk of its own stack. False if there was none.
     #[inline]
-    fn take_pending(&self, ractor: &Ractor, thread: &Thread, walk: &mut Walk) -> bool {
-        let Some(running) = thread.clock.take_cpu(&self.orphaned_ns, ractor.rules(), &SystemClocks) else {
+    fn take_pending(&self, runtime: &Runtime, thread: &Thread, walk: &mut Walk) -> bool {
+        let Some(running) = thread.clock.take_cpu(&self.orphaned_ns, runtime.rules(thread), &SystemClocks) else {
             return false;
         };
-        walk.emit(Event::plain(&RUNNING), running.end, [running.cpu, running.wall]);
+        let Running { end, cpu, absence: Absence { by_chance, for_core, unexplained } } = running;
+        let began = end.saturating_sub(cpu + by_chance);
+        if unexplained > 0 {
+            let origin = Origin { stack: StackId::UNATTRIBUTED, ..walk.origin };
+            walk.emit_at(origin, Event::plain(&UNEXPLAINED), began.saturating_sub(for_core), [0, unexplained]);
+            runtime.suspects_stalls.set(true);
+        }
+        if for_core > 0 {
+            walk.emit(Event::plain(&WAITING_FOR_CPU), began, [0, for_core]);
+        }
+        walk.emit_cpu(thread, true, Event::plain(&RUNNING), end, [cpu, cpu + by_chance]);
         self.samples.add(1);
         true
     }
@@ -52,17 +74,17 @@ impl Cpu {
 
 impl Source for Cpu {
     const NAME: &'static str = "CPU profiling";
-    const KINDS: &'static [&'static Kind] = &[&RUNNING, &COLLECTING];
+    const KINDS: &'static [&'static Kind] = &[&RUNNING, &WAITING_FOR_CPU, &UNEXPLAINED, &COLLECTING];
 
     #[inline]
-    fn timer_fired(&self, ractor: &Ractor, handler: &InHandler, thread: &Thread, tick: Tick) {
+    fn timer_fired(&self, runtime: &Runtime, handler: &InHandler, thread: &Thread, tick: Tick) {
         if !tick.has_gvl {
             thread.clock.add_cpu_without_gvl(tick.weight);
             self.burned_without_gvl.set(true);
         } else if gc::is_running(handler)
-            && let Some(mut walk) = Walk::without_frames(ractor, thread, StackId::EMPTY, true)
+            && let Some(mut walk) = Walk::without_frames(runtime, thread, StackId::EMPTY, true)
         {
-            thread.clock.count_sampled_tick(tick.weight);
+            thread.clock.count_sampled(tick.weight);
             walk.emit(Event::plain(&COLLECTING), tick.now, [tick.weight; 2]);
         } else {
             thread.clock.add_cpu(tick.weight);
@@ -70,44 +92,45 @@ impl Source for Cpu {
     }
 
     #[inline]
-    fn can_walk(&self, ractor: &Ractor, token: &impl CanWalk, thread: &Thread) {
+    fn can_walk(&self, runtime: &Runtime, token: &impl CanWalk, thread: &Thread) {
         if thread.clock.has_cpu_to_sample()
-            && let Some(mut walk) = Walk::of(ractor, token, thread)
+            && let Some(mut walk) = Walk::of(runtime, token, thread)
         {
-            self.take_pending(ractor, thread, &mut walk);
+            self.take_pending(runtime, thread, &mut walk);
         }
     }
 
     /// With GVL events, time without the GVL is sampled with the wait that it was burned in. Ruby 3.1 has none.
-    fn safe_point(&self, ractor: &Ractor, gvl: &Gvl, _: &Thread) {
+    fn safe_point(&self, runtime: &Runtime, gvl: &Gvl, _: &Thread) {
         if gvl_events::SUPPORTED || !self.burned_without_gvl.replace(false) {
             return;
         }
-        for thread in ractor.threads.live().filter(|thread| thread.clock.has_cpu_without_gvl()) {
-            if let Some(mut walk) = Walk::of(ractor, gvl, thread) {
-                walk.emit(Event::plain(&RUNNING), clock::monotonic(), [thread.clock.take_cpu_without_gvl().cpu; 2]);
+        for thread in runtime.threads.live().filter(|thread| thread.clock.has_cpu_without_gvl()) {
+            if let Some(mut walk) = Walk::of(runtime, gvl, thread) {
+                let cpu = thread.clock.take_cpu_without_gvl().cpu;
+                walk.emit_cpu(thread, false, Event::plain(&RUNNING), clock::monotonic(), [cpu; 2]);
                 self.samples.add(1);
             }
         }
     }
 
-    fn thread_ending(&self, ractor: &Ractor, gvl: &Gvl, thread: &Thread) {
-        self.orphaned_ns.add(thread.clock.take_orphaned_cpu(ractor.rules(), &SystemClocks));
-        self.can_walk(ractor, gvl, thread);
+    fn thread_ending(&self, runtime: &Runtime, gvl: &Gvl, thread: &Thread) {
+        self.orphaned_ns.add(thread.clock.take_orphaned_cpu(runtime.rules(thread), &SystemClocks));
+        self.can_walk(runtime, gvl, thread);
     }
 
     /// One walk serves both samples. At safe points this is also how a C method that allocates gets its own time.
-    fn object_sampled(&self, ractor: &Ractor, _: &InHook, thread: &Thread, walk: &mut Walk, _: &SampledObject) {
-        if !lab::is(Switch::NoSharedWalk) && self.take_pending(ractor, thread, walk) {
+    fn object_sampled(&self, runtime: &Runtime, _: &InHook, thread: &Thread, walk: &mut Walk, _: &SampledObject) {
+        if !lab::is(Switch::NoSharedWalk) && self.take_pending(runtime, thread, walk) {
             self.shared_walks.bump(1);
         }
     }
 
-    /// The threads of other Ractors are not sampled, and under M:N scheduling nor is time without the GVL. What the
-    /// process has burned beyond the samples stands for them.
-    fn period_ending(&self, ractor: &Ractor, closing: &mut Closing) {
+    /// A Ractor is not sampled in the fallback, nor until it first waits if it is older than the profiler. In the fallback
+    /// under M:N scheduling, nor is time without the GVL. What the process has burned beyond the samples stands for them.
+    fn period_ending(&self, runtime: &Runtime, closing: &mut Closing) {
         let (rest, end_ns) = (closing.unexplained_cpu_ns, closing.now);
-        if ractor.process.has_unseen_threads.get() && rest > ractor.interval() {
+        if runtime.process.has_unseen_threads.get() && rest > runtime.interval() {
             let origin = Origin { stack: StackId::UNATTRIBUTED, ..Origin::default() };
             closing.add_unsampled_time(Record { origin, event: Event::plain(&RUNNING), end_ns, values: [rest, 0] });
         }

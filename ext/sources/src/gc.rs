@@ -4,7 +4,7 @@
 //! all, with the stack that set it off.
 
 use capture::counters::charge;
-use capture::{PerThread, Ractor, Thread, Walk};
+use capture::{PerThread, Runtime, Thread, Walk};
 use concurrency::{Atomic, Counter, Reading};
 use profile::StackId;
 use profile::names::{labels, placeholders, states};
@@ -52,15 +52,15 @@ impl Steps {
         walk.emit(event, now, [self.unsampled_ns.take(); 2]);
     }
 
-    fn end(&self, ractor: &Ractor, hook: &InHook, thread: &Thread) {
+    fn end(&self, runtime: &Runtime, hook: &InHook, thread: &Thread) {
         let step = self.began_at.take().map_or(0, |began_at| clock::thread_cpu().saturating_sub(began_at));
-        ractor.private_vm().inspect(|vm| vm.keep_allocation_fast(hook));
+        runtime.private_vm().inspect(|vm| vm.keep_allocation_fast(hook));
         thread.clock.count_gc(step);
         let began_major = || gc::count(hook) != self.collections_before.get() && gc::is_major(hook);
-        if self.unsampled_ns.bump(step) >= ractor.interval() / 2 || (step > 0 && began_major()) {
+        if self.unsampled_ns.bump(step) >= runtime.interval() / 2 || (step > 0 && began_major()) {
             let now = clock::monotonic();
-            Walk::of(ractor, hook, thread).iter_mut().for_each(|walk| self.emit(hook, walk, now));
-            charge(&ractor.counters().sampling_ns, now);
+            Walk::of(runtime, hook, thread).iter_mut().for_each(|walk| self.emit(hook, walk, now));
+            charge(&runtime.counters().sampling_ns, now);
         }
     }
 }
@@ -72,9 +72,9 @@ pub struct Gc {
 
 impl Gc {
     /// Samples the steps that have not reached the threshold. What set them off is no longer known.
-    fn sample_rest(&self, ractor: &Ractor, gvl: &Gvl, thread: &Thread) {
+    fn sample_rest(&self, runtime: &Runtime, gvl: &Gvl, thread: &Thread) {
         if let Some(steps) = self.steps.get(thread.index()).filter(|steps| steps.unsampled_ns.get() > 0)
-            && let Some(mut walk) = Walk::without_frames(ractor, thread, StackId::EMPTY, false)
+            && let Some(mut walk) = Walk::without_frames(runtime, thread, StackId::EMPTY, false)
         {
             steps.emit(gvl, &mut walk, clock::monotonic());
         }
@@ -91,7 +91,7 @@ impl Source for Gc {
             return false;
         }
         if AllocationSwitch::GC_HOOKS_SLOW_ALLOCATION && !setup.is_on {
-            setup.ractor.private_vm().and_then(|vm| vm.allocation_switch(setup.gvl));
+            setup.runtime.private_vm().and_then(|vm| vm.allocation_switch(setup.gvl));
         }
         (setup.listen)(STEP_BEGINS | STEP_ENDS);
         true
@@ -103,8 +103,8 @@ impl Source for Gc {
         steps.unsampled_ns.set(0);
     }
 
-    fn thread_ending(&self, ractor: &Ractor, gvl: &Gvl, thread: &Thread) {
-        self.sample_rest(ractor, gvl, thread);
+    fn thread_ending(&self, runtime: &Runtime, gvl: &Gvl, thread: &Thread) {
+        self.sample_rest(runtime, gvl, thread);
     }
 
     /// Ticks in a collection are left out, and so are those in the hooks themselves: the CPU clock has the step by
@@ -114,18 +114,18 @@ impl Source for Gc {
         gc::is_running(handler) || self.steps.get(thread.index()).is_some_and(|steps| steps.began_at.is_set())
     }
 
-    fn on_event(&self, ractor: &Ractor, hook: &InHook, event: &events::Event, _: &impl Host) {
-        let Some(thread) = ractor.threads.current(hook) else { return };
+    fn on_event(&self, runtime: &Runtime, hook: &InHook, event: &events::Event, _: &impl Host) {
+        let Some(thread) = runtime.threads.current(hook) else { return };
         let Some(steps) = self.steps.get(thread.index()) else { return };
         if event.flag() == STEP_BEGINS {
             steps.collections_before.set(gc::count(hook));
             steps.began_at.set(clock::thread_cpu());
         } else {
-            steps.end(ractor, hook, thread);
+            steps.end(runtime, hook, thread);
         }
     }
 
-    fn flush(&self, ractor: &Ractor, gvl: &Gvl) {
-        ractor.threads.live().for_each(|thread| self.sample_rest(ractor, gvl, thread));
+    fn flush(&self, runtime: &Runtime, gvl: &Gvl) {
+        runtime.threads.live().for_each(|thread| self.sample_rest(runtime, gvl, thread));
     }
 }

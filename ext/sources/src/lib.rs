@@ -4,9 +4,11 @@
 
 pub mod allocations;
 pub mod cpu;
+pub mod exceptions;
 pub mod gc;
 pub mod heap;
 pub mod native;
+pub mod native_frames;
 pub mod peak;
 pub mod resident;
 mod settings;
@@ -14,12 +16,12 @@ mod source;
 pub mod wall;
 
 pub use settings::Settings;
-pub use source::{Figure, Host, MallocUse, SampledObject, Setup, Source, Tick};
+pub use source::{Figure, Host, MallocUse, SampledObject, Setup, Source, Stall, Tick};
 
 /// Defines [`Sources`], [`SourceId`] and [`each!`] from the list. It is given a `$` to write the inner macro with.
 macro_rules! list {
     ($d:tt $($module:ident::$source:ident,)*) => {
-        /// The state of every source, for one Ractor.
+        /// The state of every source.
         #[derive(Default)]
         pub struct Sources {
             $(pub $module: $module::$source,)*
@@ -61,4 +63,6 @@ list! { $
     native::Native,
     peak::Peak,
     resident::Resident,
+    exceptions::Exceptions,
+    native_frames::NativeFrames,
 }

@@ -1,6 +1,6 @@
 //! The memory that C libraries take from `malloc`: what they have allocated, and what they have yet to free.
 
-use capture::{Birth, LiveBlocks, PendingStack, Ractor, SampledBlocks, Thread, Walk};
+use capture::{Birth, LiveBlocks, PendingStack, Runtime, SampledBlocks, Thread, Walk};
 use concurrency::Lock;
 use profile::StackId;
 use profile::dictionary::Marks;
@@ -46,7 +46,7 @@ impl Source for Native {
         }
     }
 
-    fn blocks_sampled(&self, _: &Ractor, thread: Option<&Thread>, walk: &mut Walk, sampled: SampledBlocks) {
+    fn blocks_sampled(&self, _: &Runtime, thread: Option<&Thread>, walk: &mut Walk, sampled: SampledBlocks) {
         if sampled.domain == Domain::Native {
             sampled.emit(walk, &ALLOCATED);
             if let Some(Some(live)) = self.live.lock_briefly().as_deref_mut() {
@@ -59,7 +59,7 @@ impl Source for Native {
         self.live.lock().iter_mut().for_each(|live| live.name_stack(pending, stack));
     }
 
-    fn period_ending(&self, _: &Ractor, closing: &mut Closing) {
+    fn period_ending(&self, _: &Runtime, closing: &mut Closing) {
         let mut live = self.live.lock();
         let Some(live) = live.as_mut().filter(|_| closing.has(types::NATIVE_LIVE_SIZE)) else { return };
         for (piece, bytes) in live.pieces().iter().map(|piece| (piece, piece.bytes())).filter(|(_, bytes)| *bytes > 0.0)
@@ -70,7 +70,7 @@ impl Source for Native {
         }
     }
 
-    fn mark_ids(&self, marks: &mut Marks) {
+    fn mark_ids(&self, _: &Runtime, marks: &mut Marks) {
         self.live.lock().iter().for_each(|live| live.mark_ids(marks));
     }
 }

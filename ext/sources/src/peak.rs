@@ -4,7 +4,7 @@
 //! Pages become resident when they are written, which is after the sample. So a rise goes to the heaviest sample since
 //! the look before.
 
-use capture::{Ractor, SampledBlocks, Thread, Walk};
+use capture::{Runtime, SampledBlocks, Thread, Walk};
 use concurrency::Lock;
 use profile::StackId;
 use profile::dictionary::Marks;
@@ -112,22 +112,22 @@ impl Source for Peak {
         options.filter.types.extend(settings.flag("allocation_enabled").then_some(types::PEAK_RSS_GROWTH));
     }
 
-    fn object_sampled(&self, _: &Ractor, hook: &InHook, _: &Thread, walk: &mut Walk, sampled: &SampledObject) {
+    fn object_sampled(&self, _: &Runtime, hook: &InHook, _: &Thread, walk: &mut Walk, sampled: &SampledObject) {
         self.sampled(walk, sampled.bytes(hook) as u64, sampled.at);
     }
 
-    fn blocks_sampled(&self, _: &Ractor, _: Option<&Thread>, walk: &mut Walk, sampled: SampledBlocks) {
+    fn blocks_sampled(&self, _: &Runtime, _: Option<&Thread>, walk: &mut Walk, sampled: SampledBlocks) {
         self.sampled(walk, sampled.bytes(), sampled.last_at());
     }
 
-    fn flush(&self, ractor: &Ractor, gvl: &Gvl) {
-        let walk = |thread| Walk::without_frames(ractor, thread, StackId::UNATTRIBUTED, false);
-        if let Some(mut walk) = ractor.threads.current(gvl).and_then(walk) {
+    fn flush(&self, runtime: &Runtime, gvl: &Gvl) {
+        let walk = |thread| Walk::without_frames(runtime, thread, StackId::UNATTRIBUTED, false);
+        if let Some(mut walk) = runtime.threads.current(gvl).and_then(walk) {
             self.watch.lock().look(&mut walk, clock::monotonic());
         }
     }
 
-    fn mark_ids(&self, marks: &mut Marks) {
+    fn mark_ids(&self, _: &Runtime, marks: &mut Marks) {
         self.watch.lock().suspect.inspect(|(origin, _)| record::mark(origin, &Event::plain(&RISE), marks));
     }
 }

@@ -1,6 +1,6 @@
 //! Where the resident memory of the process is, at the end of each period.
 
-use capture::{Ractor, Thread};
+use capture::{Runtime, Thread};
 use concurrency::{Atomic, Lock};
 use profile::metadata::Memory;
 use rb_sys::RUBY_INTERNAL_EVENT_GC_END_SWEEP as SWEEP_ENDED;
@@ -78,23 +78,23 @@ impl Source for Resident {
         true
     }
 
-    fn on_event(&self, _: &Ractor, hook: &InHook, _: &events::Event, _: &impl Host) {
+    fn on_event(&self, _: &Runtime, hook: &InHook, _: &events::Event, _: &impl Host) {
         self.read_heap(hook);
     }
 
-    fn wait_ended(&self, ractor: &Ractor, resumed: &Resumed, _: &Thread, _: accounting::thread_clock::Wait) {
+    fn wait_ended(&self, runtime: &Runtime, resumed: &Resumed, _: &Thread, _: accounting::thread_clock::Wait) {
         let now = clock::coarse();
-        if now >= self.read_at.get() + BETWEEN_READINGS_NS {
+        if self.can_read_heap.get() && now >= self.read_at.get() + BETWEEN_READINGS_NS {
             self.read_at.set(now);
-            ractor.private_vm().and_then(|vm| vm.still_on_resuming(resumed)).inspect(|hook| self.read_heap(hook));
+            runtime.private_vm().and_then(|vm| vm.still_on_resuming(resumed)).inspect(|hook| self.read_heap(&**hook));
         }
     }
 
-    fn flush(&self, _: &Ractor, gvl: &Gvl) {
+    fn flush(&self, _: &Runtime, gvl: &Gvl) {
         self.read_heap(gvl);
     }
 
-    fn period_ending(&self, _: &Ractor, closing: &mut Closing) {
+    fn period_ending(&self, _: &Runtime, closing: &mut Closing) {
         closing.memory = resident::read_totals().map(|totals| {
             let (ruby_heap_live, ruby_heap_free) = self.ruby_heap.lock().map(Into::into).unzip();
             let (rss, peak_rss, files) = (totals.total, totals.peak, totals.files);

@@ -7,7 +7,8 @@ use rb_sys::rb_event_hook_flag_t::{RUBY_EVENT_HOOK_FLAG_RAW_ARG, RUBY_EVENT_HOOK
 use rb_sys::{RUBY_INTERNAL_EVENT_NEWOBJ as NEWOBJ, rb_event_hook_flag_t, rb_event_hook_func_t, rb_trace_arg_t};
 
 use crate::Value;
-use crate::object::NewObject;
+use crate::names::Name;
+use crate::object::{self, NewObject};
 use crate::token::{Gvl, InHook};
 
 /// A set of Ruby's `RUBY_EVENT_` flags, or of its `RUBY_INTERNAL_EVENT_` flags. Ruby refuses a mix of the two.
@@ -46,6 +47,48 @@ impl Event {
         // SAFETY: as above, and this event has an object.
         (self.flag() == NEWOBJ).then(|| unsafe { NewObject::read(rb_sys::rb_tracearg_object(self.as_ptr())) })
     }
+
+    /// The exception, if the event is that it is raised.
+    #[inline]
+    pub fn raised(&self) -> Option<Raised> {
+        // SAFETY: only a hook makes an `Event`, and this event has an exception.
+        (self.flag() == rb_sys::RUBY_EVENT_RAISE)
+            .then(|| Raised(unsafe { rb_sys::rb_tracearg_raised_exception(self.0) }))
+    }
+}
+
+/// An exception, which is alive while the hook runs.
+#[derive(Clone, Copy)]
+pub struct Raised(Value);
+
+impl Raised {
+    pub fn address(self) -> Value {
+        self.0
+    }
+
+    pub fn class_name(self, hook: &InHook, name: &mut Name) {
+        // SAFETY: an exception is a live object with a class.
+        unsafe { object::push_class_name(hook, rb_sys::rb_obj_class(self.0), name) }
+    }
+}
+
+/// The calling thread's fiber scheduler, if it has one.
+#[inline]
+pub fn fiber_scheduler(_: &Gvl) -> Option<Value> {
+    // SAFETY: we hold the GVL, and the call only reads.
+    Some(unsafe { rb_fiber_scheduler_get() }).filter(|&scheduler| rb_sys::TEST(scheduler))
+}
+
+/// True if the running fiber's waits go through a scheduler.
+#[inline]
+pub fn fiber_is_scheduled(_: &Gvl) -> bool {
+    // SAFETY: as above.
+    rb_sys::TEST(unsafe { rb_fiber_scheduler_current() })
+}
+
+unsafe extern "C" {
+    fn rb_fiber_scheduler_get() -> Value;
+    fn rb_fiber_scheduler_current() -> Value;
 }
 
 pub(crate) type Callback = unsafe extern "C" fn(Value, *mut rb_trace_arg_t);

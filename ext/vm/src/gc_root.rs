@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::token::{Gvl, InHook};
-use crate::{Value, compaction, gc, jobs, object};
+use crate::{Value, compaction, gc, gc_hold, object};
 
 /// None of these may unwind.
 pub struct Callbacks {
@@ -55,7 +55,7 @@ unsafe extern "C" fn mark(_: *mut c_void) {
         MAJOR.fetch_add(1, Relaxed);
     }
     ANY.fetch_add(1, Relaxed);
-    jobs::wait_for_requests();
+    gc_hold::wait_for_all();
     if let Some(callbacks) = CALLBACKS.get() {
         // SAFETY: this is a mark function, and the callback passes only objects that it has kept alive.
         (callbacks.mark)(&|object| unsafe { rb_sys::rb_gc_mark(object) });

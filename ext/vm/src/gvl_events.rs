@@ -3,19 +3,21 @@
 //! They run under the scheduler's mutex, for the threads of every Ractor.
 
 use crate::thread_key::ThreadKey;
-use crate::token::{Gvl, Resumed};
+use crate::token::{Gvl, Resumed, Suspending};
 
 pub const SUPPORTED: bool = cfg!(ruby_gte_3_2);
 /// A thread that is preempted says so only after the next one has resumed.
 pub const REPORTS_PREEMPTION_LATE: bool = cfg!(ruby_lt_3_3);
 
-/// The first two run without the GVL, so they get no token. None may unwind.
+/// None may unwind.
 pub trait Listener {
     /// It can come twice in a row, and also when the thread keeps the GVL after all.
-    fn suspended(thread: ThreadKey);
-    /// From 3.3 it can run on another thread. On 3.2, a thread that is preempted reports only this.
+    fn suspended(suspending: &Suspending, thread: ThreadKey);
+    /// It runs without the GVL, and from 3.3 it can run on another thread. On 3.2, a thread that is preempted reports only this.
     fn ready(thread: ThreadKey);
     fn resumed(resumed: &Resumed, thread: ThreadKey);
+    /// It is a thread's last event, and comes without the GVL.
+    fn exited(thread: ThreadKey);
 }
 
 #[cfg(ruby_lt_3_2)]
@@ -28,8 +30,8 @@ pub fn set<L: Listener>(_: &Gvl, on: bool) {
     use std::sync::atomic::{AtomicPtr, AtomicU32};
 
     use rb_sys::{
-        RUBY_INTERNAL_THREAD_EVENT_READY as READY, RUBY_INTERNAL_THREAD_EVENT_RESUMED as RESUMED,
-        RUBY_INTERNAL_THREAD_EVENT_SUSPENDED as SUSPENDED,
+        RUBY_INTERNAL_THREAD_EVENT_EXITED as EXITED, RUBY_INTERNAL_THREAD_EVENT_READY as READY,
+        RUBY_INTERNAL_THREAD_EVENT_RESUMED as RESUMED, RUBY_INTERNAL_THREAD_EVENT_SUSPENDED as SUSPENDED,
     };
 
     static HOOK: AtomicPtr<rb_sys::rb_internal_thread_event_hook_t> = AtomicPtr::new(std::ptr::null_mut());
@@ -42,8 +44,10 @@ pub fn set<L: Listener>(_: &Gvl, on: bool) {
     ) {
         let key = ThreadKey::of_event(data);
         match event {
-            SUSPENDED => L::suspended(key),
+            // SAFETY: that is the event.
+            SUSPENDED => L::suspended(&unsafe { Suspending::assume() }, key),
             READY => L::ready(key),
+            EXITED => L::exited(key),
             // SAFETY: the thread has just taken the GVL.
             _ => L::resumed(&unsafe { Resumed::assume() }, key),
         }
@@ -55,7 +59,7 @@ pub fn set<L: Listener>(_: &Gvl, on: bool) {
         let hook = unsafe {
             rb_sys::rb_internal_thread_add_event_hook(
                 Some(dispatch::<L>),
-                SUSPENDED | READY | RESUMED,
+                SUSPENDED | READY | RESUMED | EXITED,
                 std::ptr::null_mut(),
             )
         };

@@ -5,14 +5,13 @@
 use std::ffi::c_void;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
+use crate::gc_hold::{self, Hold};
 use crate::os::clock;
 use crate::token::{Alive, Gvl};
 
 static JOB: OnceLock<fn(&Gvl)> = OnceLock::new();
-/// How many of our own threads are asking.
-static ASKING: AtomicU32 = AtomicU32::new(0);
 /// Until this time our own threads only note that they want a job.
 static HELD_UNTIL: AtomicU64 = AtomicU64::new(0);
 static WANTED: AtomicBool = AtomicBool::new(false);
@@ -26,19 +25,19 @@ pub fn request<A: Alive>(_: &A) {
     if A::ON_RUBY_THREAD {
         return trigger();
     }
-    ASKING.fetch_add(1, SeqCst);
+    // A collection must not free that fiber under a thread that was preempted as it asked.
+    let _hold = Hold::against_next_marking();
     match HELD_UNTIL.load(SeqCst) {
         until if until != 0 && clock::monotonic() < until => WANTED.store(true, SeqCst),
         _ => trigger(),
     }
-    ASKING.fetch_sub(1, SeqCst);
 }
 
 /// For a thread of the main Ractor that is about to wait for another Ractor. Before 3.3, a job that is pending as it
 /// falls asleep makes Ruby forget a hand-over that has just happened. Earlier jobs run when the calling method returns.
 pub fn hold(_: &Gvl) {
     HELD_UNTIL.store(clock::monotonic() + HOLD_NS, SeqCst);
-    wait_for_requests();
+    gc_hold::wait_for_all();
 }
 
 /// Ends the hold, and asks for the job that was wanted meanwhile.
@@ -47,18 +46,6 @@ pub fn release(_: &Gvl) {
     if WANTED.swap(false, SeqCst) {
         trigger();
     }
-}
-
-/// Keeps a collection from freeing that fiber under a thread that was preempted as it asked.
-pub(crate) fn wait_for_requests() {
-    while ASKING.load(SeqCst) != 0 {
-        std::thread::yield_now();
-    }
-}
-
-/// A child lacks the threads that were asking.
-pub fn after_fork_in_child() {
-    ASKING.store(0, SeqCst);
 }
 
 unsafe extern "C" fn run(_: *mut c_void) {
@@ -92,7 +79,7 @@ fn trigger() {
 /// (<https://bugs.ruby-lang.org/issues/19991>). That job swaps a "busy" flag in the structure that it is given and
 /// returns if the flag was set, as every flag in this one is.
 #[cfg(ruby_lt_3_3)]
-static DECOY: [AtomicU32; 1024] = [const { AtomicU32::new(1) }; 1024];
+static DECOY: [std::sync::atomic::AtomicU32; 1024] = [const { std::sync::atomic::AtomicU32::new(1) }; 1024];
 
 /// `job` must not unwind.
 #[cfg(ruby_lt_3_3)]

@@ -184,14 +184,21 @@ impl NewObject {
         if self.is_internal() {
             return [b"(VM Internal, ", self.vm_type().as_bytes(), b")"].into_iter().for_each(|part| name.push(part));
         }
-        // SAFETY: the class of an object that is not internal is alive, and on a Ruby thread both calls only read.
-        let path = unsafe {
-            let class = rb_sys::rb_class_real(self.class);
-            lasting_name(hook, class, || rb_sys::rb_mod_name(class))
-        };
-        match path {
-            [] => name.push(ANONYMOUS_CLASS.as_bytes()),
-            path => name.push(path),
-        }
+        // SAFETY: the class of an object that is not internal is alive.
+        unsafe { push_class_name(hook, self.class, name) }
     }
+}
+
+/// Appends the name of a class or, for a singleton class, that of its object's class.
+///
+/// # Safety
+///
+/// The class must be alive.
+pub(crate) unsafe fn push_class_name(hook: &InHook, class: Value, name: &mut Name) {
+    // SAFETY: the caller vouches for the class, and on a Ruby thread both calls only read.
+    let path = unsafe {
+        let class = rb_sys::rb_class_real(class);
+        lasting_name(hook, class, || rb_sys::rb_mod_name(class))
+    };
+    name.push(if path.is_empty() { ANONYMOUS_CLASS.as_bytes() } else { path });
 }

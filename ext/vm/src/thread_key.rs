@@ -5,7 +5,7 @@
 //! whose they are, and the key is the native thread's.
 
 use crate::Value;
-use crate::token::{OnThread, current_thread};
+use crate::token::{OnThread, Still, current_thread, is_ruby_thread};
 
 /// It is never 0. Whoever keeps one must keep its Thread alive and in place.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -15,6 +15,20 @@ impl ThreadKey {
     #[inline]
     pub fn current(on_thread: &impl OnThread) -> Self {
         if cfg!(ruby_gte_3_3) { Self(current_thread(on_thread) as usize) } else { Self::of_native_thread() }
+    }
+
+    /// For a thread that may lack the GVL, while the VM lives. `None` if it is not Ruby's.
+    #[inline]
+    #[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), allow(dead_code))]
+    pub(crate) fn of_caller() -> Option<Self> {
+        // SAFETY: on a Ruby thread the call reads the thread's own structures, and no object.
+        let of_thread = || Self(unsafe { rb_sys::rb_thread_current() } as usize);
+        is_ruby_thread().then(|| if cfg!(ruby_gte_3_3) { of_thread() } else { Self::of_native_thread() })
+    }
+
+    /// The Thread object, on the Rubies where the key is its address.
+    pub fn object(self, _: &impl Still) -> Option<Value> {
+        cfg!(ruby_gte_3_3).then_some(self.0 as Value)
     }
 
     /// `None` if only the thread itself can tell.

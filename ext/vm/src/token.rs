@@ -32,7 +32,8 @@ pub trait Alive {
     const ON_RUBY_THREAD: bool = true;
 }
 
-/// No other thread of the main Ractor runs Ruby, and no object is being moved or freed.
+/// No other thread of one Ractor runs Ruby, and no live object is being moved or freed. The token is of the caller's own
+/// Ractor, or for [`Paused`], of those that are idle.
 pub trait Still: Alive {
     /// Nothing may allocate or wait.
     const IN_SIGNAL: bool = false;
@@ -70,12 +71,16 @@ token!(
     InSignal
 );
 token!(
-    /// On a thread that Ruby does not know, while the GVL is free, nobody can take it, and no page is protected.
+    /// On a thread that Ruby does not know, while some GVL is free, nobody can take it, and no page is protected.
     Paused
 );
 token!(
     /// On a thread that has just taken its Ractor's GVL. Another Ractor may be collecting.
     Resumed
+);
+token!(
+    /// On a thread that is about to give up its Ractor's GVL, or has just done so.
+    Suspending
 );
 token!(
     /// In the signal handler of a Ruby thread, which may be doing anything.
@@ -95,6 +100,7 @@ impl Alive for InHook {}
 impl Alive for InSignal {}
 impl Alive for InHandler {}
 impl Alive for Resumed {}
+impl Alive for Suspending {}
 impl Alive for InMalloc {
     const ON_RUBY_THREAD: bool = false;
 }

@@ -20,6 +20,11 @@ impl Version {
         self >= Self(3, 3, 4)
     }
 
+    /// Other Ractors run none of our hooks but those for the GVL, which say whose event it is from 3.3.
+    pub fn reports_threads_of_all_ractors(self) -> bool {
+        self >= Self(3, 3, 0)
+    }
+
     /// <https://bugs.ruby-lang.org/issues/19482>
     pub fn crashes_with_allocation_hook(self) -> bool {
         (Self(3, 2, 0)..=Self(3, 2, 2)).contains(&self)

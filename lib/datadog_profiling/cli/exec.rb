@@ -31,7 +31,8 @@ module DatadogProfiling
       FLAGS = {
         allocations: %w[DD_PROFILING_ALLOCATION_ENABLED],
         heap: %w[DD_PROFILING_ALLOCATION_ENABLED DD_PROFILING_EXPERIMENTAL_HEAP_ENABLED],
-        retainers: %w[DD_PROFILING_HEAP_RETAINERS_ENABLED], native_memory: %w[DD_PROFILING_NATIVE_MEMORY_ENABLED]
+        retainers: %w[DD_PROFILING_HEAP_RETAINERS_ENABLED], native_memory: %w[DD_PROFILING_NATIVE_MEMORY_ENABLED],
+        native: %w[DD_PROFILING_NATIVE_FRAMES_ENABLED], exceptions: %w[DD_PROFILING_EXCEPTION_ENABLED]
       }.freeze
       # The last profile's search for retainers counts against it.
       PATIENCE = "DD_PROFILING_SHUTDOWN_TIMEOUT"
@@ -44,6 +45,8 @@ module DatadogProfiling
         option(parser, :heap, "--heap", "Also profile allocations and the live heap")
         option(parser, :retainers, "--retainers", "Also profile the live heap, and find what holds it")
         option(parser, :native_memory, "--native-memory", "Also profile the memory of C libraries")
+        option(parser, :native, "--native", "Also show the C functions beneath C methods")
+        option(parser, :exceptions, "--exceptions", "Also count exceptions, rescued ones too")
       end
 
       def parse(parser, argv) = parser.order(argv)

@@ -31,6 +31,8 @@ module DatadogProfiling
         heap_sample_rate: [Types.integer(1..1_000_000), "1", "DD_PROFILING_EXPERIMENTAL_HEAP_SAMPLE_RATE"],
         retainers: [BOOLEAN, "false", "DD_PROFILING_HEAP_RETAINERS_ENABLED"],
         native_memory_enabled: [BOOLEAN, "false", "DD_PROFILING_NATIVE_MEMORY_ENABLED"],
+        native_frames: [BOOLEAN, "false", "DD_PROFILING_NATIVE_FRAMES_ENABLED"],
+        exception_enabled: [BOOLEAN, "false", "DD_PROFILING_EXCEPTION_ENABLED"],
         gc_enabled: [BOOLEAN, "true", "DD_PROFILING_GC_ENABLED"],
         gvl_enabled: [BOOLEAN, "true", "DD_PROFILING_GVL_ENABLED", "DD_PROFILING_PREVIEW_GVL_ENABLED"],
         endpoint_collection_enabled: [BOOLEAN, "true", "DD_PROFILING_ENDPOINT_COLLECTION_ENABLED"],

@@ -2,20 +2,33 @@
 
 use concurrency::{Atomic, Counter, Reading};
 
+use super::drift::Drift;
 use crate::Clocks;
-
-/// How far the count of kernel ticks may stray from the exact clock before weights correct it.
-pub(super) const CHANCE_DRIFT_NS: i64 = 20_000_000;
 
 /// What says how much CPU time a thread has used. Only this file tells the choices apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CpuMeter {
     /// The thread has a timer, which also ticks while it runs without the GVL.
     Timer,
+    /// Ruby threads share native threads, and each of those has a timer. A clock is read only for the thread's totals.
+    SharedTimer,
     /// Its CPU clock is read for each sample, and at both ends of each wait.
     Clock,
     /// The same, but Ruby threads share native threads, so the clock says nothing about the time between those ends.
     SharedClock,
+}
+
+impl CpuMeter {
+    #[inline]
+    fn has_timer(self) -> bool {
+        matches!(self, Self::Timer | Self::SharedTimer)
+    }
+
+    /// For a thread that has no native thread of its own.
+    #[inline]
+    pub fn shared(self) -> Self {
+        if self.has_timer() { Self::SharedTimer } else { Self::SharedClock }
+    }
 }
 
 #[derive(Default)]
@@ -27,8 +40,7 @@ pub struct CpuClock {
     pub is_due: Atomic<bool>,
     sampled_until: Reading,
     was_sampled: Atomic<bool>,
-    /// The reading of the CPU clock up to which ticks have been weighed.
-    weighed_until: Counter,
+    pub drift: Drift,
     at_suspension: Reading,
     /// What turns the clock of a shared native thread into that of the Ruby thread.
     offset: Counter,
@@ -43,7 +55,7 @@ impl CpuClock {
         self.sampled_until.clear();
         self.at_suspension.clear();
         self.native_thread.set(native_thread);
-        if is_caller && meter != CpuMeter::Timer {
+        if is_caller && !meter.has_timer() {
             self.advance(clocks);
         }
     }
@@ -58,23 +70,9 @@ impl CpuClock {
         clocks.own_cpu().wrapping_add(self.offset.get())
     }
 
-    pub fn restart_ticks(&self, clocks: &impl Clocks) {
-        self.weighed_until.set(clocks.cpu_of(self.native_thread()));
-    }
-
-    /// The kernel's ticks say where time goes, and the exact clock says how much there is. A tick makes up for any
-    /// drift between the two beyond what chance explains.
-    #[inline]
-    pub fn weigh_tick(&self, ticked: u64, clocks: &impl Clocks) -> u64 {
-        let (unweighed, ticked) = (clocks.own_cpu().wrapping_sub(self.weighed_until.get()) as i64, ticked as i64);
-        let weight = ticked.clamp(unweighed - CHANCE_DRIFT_NS, unweighed + CHANCE_DRIFT_NS).max(ticked / 4) as u64;
-        self.weighed_until.bump(weight);
-        weight
-    }
-
     /// Leaves time that another kind of sample has counted out of the weights of those to come.
     pub fn exclude(&self, time: u64) {
-        self.weighed_until.add(time);
+        self.drift.exclude(time);
         if let Some(sampled_until) = self.sampled_until.get() {
             self.sampled_until.set(sampled_until + time);
         }
@@ -91,14 +89,14 @@ impl CpuClock {
     }
 
     pub fn take_orphaned(&self, meter: CpuMeter, clocks: &impl Clocks) -> u64 {
-        let is_unseen = meter != CpuMeter::Timer && !self.was_sampled.get() && !self.is_due.get();
+        let is_unseen = !meter.has_timer() && !self.was_sampled.get() && !self.is_due.get();
         if is_unseen { self.advance(clocks) } else { 0 }
     }
 
     /// A clock gives a little time for every wait, which adds up until it is worth a sample. A tick always is.
     #[inline]
     pub fn take_without_gvl(&self, meter: CpuMeter, interval: u64) -> u64 {
-        if meter == CpuMeter::Timer || self.without_gvl.get() >= interval { self.without_gvl.take() } else { 0 }
+        if meter.has_timer() || self.without_gvl.get() >= interval { self.without_gvl.take() } else { 0 }
     }
 
     #[inline]
@@ -112,6 +110,12 @@ impl CpuClock {
     pub fn resume(&self, meter: CpuMeter, clocks: &impl Clocks) {
         match meter {
             CpuMeter::Timer => {}
+            CpuMeter::SharedTimer => {
+                self.native_thread.set(clocks.own_native_thread());
+                self.at_suspension
+                    .take()
+                    .inspect(|before| _ = self.offset.bump(before.wrapping_sub(self.read(clocks))));
+            }
             CpuMeter::Clock => {
                 if let Some((before, now)) = self.ends_of_wait(clocks) {
                     self.without_gvl.add(now.saturating_sub(before));

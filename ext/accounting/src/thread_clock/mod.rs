@@ -3,15 +3,20 @@
 //! The thread itself, its signal handler and the profiler's own threads all use the clock, and none of them takes a
 //! lock. A method that reads [`Clocks::own_cpu`] is for the thread itself, as its comment says.
 
+mod absences;
 mod cpu;
+mod drift;
 #[cfg(test)]
 mod tests;
 mod waits;
 
 use concurrency::Counter;
 
+pub use self::absences::Absence;
+use self::absences::Absences;
 use self::cpu::CpuClock;
 pub use self::cpu::CpuMeter;
+pub use self::drift::Drift;
 use self::waits::WaitClock;
 pub use self::waits::{Wait, WaitDetection};
 use crate::{Clocks, Random};
@@ -32,7 +37,8 @@ pub struct Rules {
 pub struct Running {
     pub end: u64,
     pub cpu: u64,
-    pub wall: u64,
+    /// The wall time beyond that.
+    pub absence: Absence,
 }
 
 /// What a thread has learned on getting the GVL back.
@@ -68,6 +74,7 @@ pub struct ThreadClock {
     counted_until: Counter,
     cpu: CpuClock,
     waits: WaitClock,
+    absences: Absences,
     gc_total: Counter,
     gvl_wait_total: Counter,
 }
@@ -78,6 +85,7 @@ impl ThreadClock {
         let now = clocks.monotonic();
         self.counted_until.set(now);
         self.cpu.start(native_thread, is_caller, rules.cpu, clocks);
+        self.absences.start(rules.interval);
         self.waits.start((!is_caller).then_some(now), rules.waits, || random.below(rules.interval));
     }
 
@@ -94,13 +102,13 @@ impl ThreadClock {
 
     /// For when its timer starts. Earlier time, whose ticks may have been lost, is not charged to later code.
     pub fn restart_ticks(&self, clocks: &impl Clocks) {
-        self.cpu.restart_ticks(clocks);
+        self.cpu.drift.restart(clocks.cpu_of(self.native_thread()));
     }
 
     /// The CPU time that a tick stands for, where `ticked` is what the timer counted. For the thread itself.
     #[inline]
     pub fn weigh_tick(&self, ticked: u64, clocks: &impl Clocks) -> u64 {
-        self.cpu.weigh_tick(ticked, clocks)
+        self.cpu.drift.weigh(ticked, clocks.own_cpu())
     }
 
     /// Leaves CPU time for the next walk of the thread's stack.
@@ -144,15 +152,19 @@ impl ThreadClock {
         let end = clocks.monotonic();
         self.waits.note_running(end);
 
-        // Wall time that is neither CPU time nor a wait goes to this sample. In it the system ran something else, or
-        // a C method blocked with the GVL.
+        // Finding the cause takes system calls, so a small lag is left to grow.
         let counted_until = self.counted_until.add(own);
         let slack = rules.waits.slack_in_intervals().map(|intervals| intervals * rules.interval);
-        let stalled = slack.map_or(0, |slack| end.saturating_sub(counted_until + slack));
-        if stalled > 0 {
-            self.counted_until.add(stalled);
+        let lag = slack.map_or(0, |slack| end.saturating_sub(counted_until + slack));
+        let absent = if lag >= rules.interval / 2 { lag } else { 0 };
+        if absent > 0 {
+            self.counted_until.add(absent);
         }
-        Some(Running { end, cpu, wall: cpu + stalled })
+        Some(Running {
+            end,
+            cpu,
+            absence: self.absences.explain(absent, own, rules.interval, self.native_thread(), clocks),
+        })
     }
 
     /// The CPU time of a thread that is ending before any sample was requested of it. For the thread itself.
@@ -167,9 +179,16 @@ impl ThreadClock {
         self.cpu.exclude(time);
     }
 
-    /// Counts a tick that has been sampled on the spot, and so was never pending.
-    pub fn count_sampled_tick(&self, weight: u64) {
-        self.counted_until.add(weight);
+    /// Counts wall time that has been sampled on the spot, and so was never pending.
+    pub fn count_sampled(&self, time: u64) {
+        self.counted_until.add(time);
+    }
+
+    /// The part of a wait in which the thread had work to do without the GVL, and no core. For the thread itself.
+    pub fn wait_for_core_in(&self, wait: Wait, rules: Rules, clocks: &impl Clocks) -> u64 {
+        let idle = wait.blocked - wait.working();
+        let is_worth_asking = wait.cpu > 0 && idle >= rules.interval / 4;
+        if is_worth_asking { self.absences.share_of_work(idle, wait.cpu, self.native_thread(), clocks) } else { 0 }
     }
 
     #[inline]
@@ -200,8 +219,10 @@ impl ThreadClock {
     /// The thread has the GVL again. For the thread itself.
     #[inline]
     pub fn resume(&self, rules: Rules, clocks: &impl Clocks) -> Resumption {
-        let (now, wait) = self.waits.resume(rules.waits, rules.splits_gvl_waits, clocks);
+        // A tick on the native thread that it has left must know of the move before it finds the thread running.
         self.cpu.resume(rules.cpu, clocks);
+        std::sync::atomic::fence(std::sync::atomic::Ordering::Release);
+        let (now, wait) = self.waits.resume(rules.waits, rules.splits_gvl_waits, clocks);
         if wait.is_empty() && !self.has_cpu_without_gvl() {
             return Resumption { now, gvl_wait: 0, sample: None };
         }

@@ -1,6 +1,6 @@
 //! Plays random histories of a thread, as the kernel and Ruby would report them, and compares samples with the truth.
 
-use super::cpu::CHANCE_DRIFT_NS;
+use super::drift::CHANCE_DRIFT_NS;
 use super::*;
 use crate::clocks::fake::{FakeClocks, KERNEL_TICK};
 
@@ -14,6 +14,8 @@ struct Tally {
     blocked: [u64; 2],
     for_gvl: [u64; 2],
     wall: u64,
+    for_core: u64,
+    unexplained: u64,
 }
 
 struct Simulation {
@@ -75,7 +77,10 @@ impl Simulation {
     fn sample_cpu(&mut self, place: usize) {
         if let Some(running) = self.clock.take_cpu(&self.orphaned, self.rules, &self.clocks) {
             self.seen.cpu[place] += running.cpu;
-            self.seen.wall += running.wall;
+            let Absence { by_chance, for_core, unexplained } = running.absence;
+            self.seen.wall += running.cpu + by_chance + for_core + unexplained;
+            self.seen.for_core += for_core;
+            self.seen.unexplained += unexplained;
         }
     }
 
@@ -188,6 +193,28 @@ fn time_is_conserved() {
             assert_near(sum(seen.for_gvl), sum(truth.for_gvl), INTERVAL, (seed, mode, "GVL"));
             assert_eq!(thread.clock.totals(&thread.clocks).gvl_wait, sum(truth.for_gvl));
         }
+    }
+}
+
+#[test]
+fn time_without_a_core_is_told_from_blocking_with_the_gvl() {
+    for (seed, [preempted, stolen, blocked]) in
+        [[0, 0, 0], [3, 0, 0], [0, 3, 0], [0, 0, 3], [2, 0, 5]].into_iter().enumerate()
+    {
+        let mut thread = Simulation::new(seed as u64, CpuMeter::Timer, WaitDetection::Events);
+        for _ in 0..5_000 {
+            let [work, preempted, stolen, blocked] =
+                [4, preempted, stolen, blocked].map(|most| thread.random.below(most * MS));
+            thread.run(0, work);
+            thread.idle(preempted + stolen + blocked);
+            thread.clocks.waited.set(thread.clocks.waited.get() + preempted);
+            thread.clocks.times_blocked.set(thread.clocks.times_blocked.get() + blocked.min(1));
+            thread.truth.for_core += preempted + stolen;
+            thread.truth.unexplained += blocked;
+        }
+        let Simulation { truth, seen, .. } = thread;
+        assert_near(seen.for_core, truth.for_core, truth.for_core / 50 + 5 * INTERVAL, (seed, "core"));
+        assert_near(seen.unexplained, truth.unexplained, truth.unexplained / 10, (seed, "unexplained"));
     }
 }
 

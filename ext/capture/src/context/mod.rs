@@ -26,6 +26,9 @@ pub struct Context {
     labels: LabelStack,
     span: Option<Span>,
     request: Option<Arc<Request>>,
+    /// The request that has started this thread. Samples belong to it while it lasts, but it is not charged by clocks:
+    /// its time is that of its own thread.
+    helped: Option<Arc<Request>>,
     /// It rises with each change of the labels or the span.
     version: u64,
 }
@@ -33,9 +36,24 @@ pub struct Context {
 impl Context {
     /// The context that a fiber begins with if this one starts it. `None` if there is nothing to inherit.
     pub fn for_child(&self) -> Option<Self> {
-        let is_empty = self.labels.iter().next().is_none() && self.span.is_none() && self.request().is_none();
-        let (span, request) = (self.span, self.request.clone());
-        (!is_empty).then(|| Self { labels: self.labels.flattened(), span, request, version: 0 })
+        let is_empty = self.labels.iter().next().is_none() && self.span.is_none() && self.served().is_none();
+        let (span, request, helped) = (self.span, self.request.clone(), self.helped.clone());
+        (!is_empty).then(|| Self { labels: self.labels.flattened(), span, request, helped, version: 0 })
+    }
+
+    pub fn help(&mut self, request: Arc<Request>) {
+        self.helped = Some(request);
+    }
+
+    /// The request that its samples belong to.
+    #[inline]
+    pub fn served(&self) -> Option<&Arc<Request>> {
+        self.request().or_else(|| self.helped())
+    }
+
+    #[inline]
+    pub(crate) fn helped(&self) -> Option<&Arc<Request>> {
+        self.helped.as_ref().filter(|request| !request.is_finished())
     }
 
     /// What [`Self::restore_labels`] needs to undo all the labels that are set from now on.
@@ -85,9 +103,8 @@ impl Context {
         self.version
     }
 
-    pub(crate) fn intern(&self, dictionary: &mut Dictionary) -> Option<LabelSetId> {
-        let set =
-            self.labels.iter().try_fold(LabelSetId::EMPTY, |set, (key, value)| dictionary.label(set, key, value))?;
+    pub(crate) fn intern(&self, dictionary: &mut Dictionary, base: LabelSetId) -> Option<LabelSetId> {
+        let set = self.labels.iter().try_fold(base, |set, (key, value)| dictionary.label(set, key, value))?;
         self.span.map_or(Some(set), |span| dictionary.label(set, SPAN_KEY, &span.to_bytes()))
     }
 }

@@ -39,11 +39,20 @@ pub fn capture(ruby: &Ruby, user: u64, scope: Scope, process: Value) -> Result<(
 /// The block's profile as uncompressed pprof, up to now if the block has not returned. It is empty in a child that the
 /// block forked, as the period is the parent's.
 fn captured(ruby: &Ruby, user: u64) -> Result<RString, Error> {
-    let ended = in_session(ruby, |session| session.fetch_period(RecordingId(user)))?;
+    let (ended, has_native_frames) = in_session(ruby, |session| {
+        (session.fetch_period(RecordingId(user)), session.profiler.sampler.runtime.has_native_frames.get())
+    })?;
     let encode = || {
         let mut bytes = memory::Buffer::default();
         profile::pprof::write(&ended.map_or_else(recording::empty_profile, Into::into), &mut bytes).map(|()| bytes.0)
     };
-    let bytes = contain(ruby, || without_gvl(&gvl(ruby), encode))?;
+    let bytes =
+        contain(ruby, || without_gvl(&gvl(ruby), || if has_native_frames { on_own_thread(encode) } else { encode() }))?;
     Ok(ruby.str_from_slice(&bytes.map_err(|_| refusal(ruby, "the process is out of memory".into()))?))
+}
+
+/// Keeps the reading of symbols off the application's threads, whose stacks can be as small as a fiber's.
+fn on_own_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    let outcome = std::thread::scope(|scope| vm::os::with_signals_blocked(|| scope.spawn(work)).join());
+    outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

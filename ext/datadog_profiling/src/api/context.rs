@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use capture::Thread;
 use capture::context::{Context, MAX_LABELS, MAX_TEXT, Mark, Request};
+use magnus::rb_sys::AsRawValue;
 use magnus::{Error, Fixnum, Integer, Module, Object, RModule, RString, Ruby, Value, function, method};
 use profile::names::labels;
 use recording::record::Span;
@@ -14,14 +15,15 @@ use crate::parts::Part;
 use crate::profiler::Profiler;
 use crate::sampler::Sampler;
 use crate::wrapped::{self, wrap};
-use crate::{fibers, listener};
+use crate::{fibers, helpers, listener};
 
 /// The keys that the profiler sets itself. They are listed when the extension loads, so no fork finds that half done.
 static RESERVED_KEYS: LazyLock<Vec<&str>> = LazyLock::new(|| {
     let of_sources = sources::KINDS.iter().copied().flatten().flat_map(|kind| kind.labels).map(|&(key, _)| key);
     let all = labels::RESERVED.into_iter().chain(of_sources.filter(|key| !labels::RESERVED.contains(key)));
     // These are only on the live heap, which has none of the application's labels.
-    all.filter(|key| ![labels::RETAINER, labels::RETAINER_PATH].contains(key)).collect()
+    all.filter(|key| ![labels::RETAINER, labels::RETAINER_PATH].contains(key) && !labels::SHARED.contains(key))
+        .collect()
 });
 
 struct RequestHandle(Arc<Request>);
@@ -42,6 +44,8 @@ pub fn define(ruby: &Ruby, native: RModule) -> Result<(), Error> {
         native.define_singleton_method("restore_labels", function!(restore_labels, 1))?;
         native.define_singleton_method("set_span", function!(set_span, 3))?;
         native.define_singleton_method("begin_request", function!(begin_request, 1))?;
+        native.define_singleton_method("pass_request_to", function!(pass_request_to, 1))?;
+        native.define_singleton_method("watch_fibers", function!(watch_fibers, 0))?;
         native.define_singleton_method("request", function!(current_request, 0))
     })
 }
@@ -49,7 +53,7 @@ pub fn define(ruby: &Ruby, native: RModule) -> Result<(), Error> {
 #[inline]
 fn on_own_thread<T>(ruby: &Ruby, work: impl FnOnce(&Sampler, &Thread) -> Option<T>) -> Option<T> {
     Profiler::enter(Part::LABELS, |Profiler { sampler, .. }| {
-        work(sampler, sampler.ractor.threads.current(&gvl(ruby))?)
+        work(sampler, sampler.runtime.threads.current(&gvl(ruby)).filter(|thread| thread.is_in_main_ractor())?)
     })?
 }
 
@@ -57,8 +61,8 @@ fn on_own_thread<T>(ruby: &Ruby, work: impl FnOnce(&Sampler, &Thread) -> Option<
 #[inline]
 fn change<T>(ruby: &Ruby, sampler: &Sampler, thread: &Thread, mut work: impl FnMut(&mut Context) -> T) -> Option<T> {
     thread.with_context(&mut work).or_else(|| {
-        listener::watch_fibers(&gvl(ruby), true);
-        sampler.changing_request(thread, || fibers::attach(ruby, &sampler.ractor, thread));
+        listener::keep_watching_fibers(&gvl(ruby), sampler);
+        sampler.changing_request(thread, || fibers::attach(ruby, &sampler.runtime, thread));
         thread.with_context(work)
     })
 }
@@ -97,7 +101,7 @@ fn set_label(ruby: &Ruby, key: Value, value: Value) {
                 None => Some(format!("with_labels ignores labels beyond the first {MAX_LABELS}")),
             }
         })?;
-        refusal.map(|refusal| sampler.ractor.process.notes.warn(&refusal))
+        refusal.map(|refusal| sampler.runtime.process.notes.warn(&refusal))
     });
 }
 
@@ -132,7 +136,7 @@ fn begin_request(ruby: &Ruby, name: Option<RString>) -> Option<RequestHandle> {
         sampler.collects_endpoints.get().then_some(())?;
         let request = Arc::new(change(ruby, sampler, thread, |context| Request::new(thread.id(), context.request()))?);
         request.rename(request_name(name));
-        sampler.ractor.process.new_requests.add(&request, sampler.ractor.counters());
+        sampler.runtime.process.new_requests.add(&request, sampler.runtime.counters());
         sampler.changing_request(thread, || thread.set_request(Some(request.clone())));
         Some(RequestHandle(request))
     })
@@ -140,6 +144,27 @@ fn begin_request(ruby: &Ruby, name: Option<RString>) -> Option<RequestHandle> {
 
 fn current_request(ruby: &Ruby) -> Option<RequestHandle> {
     on_own_thread(ruby, |_, thread| thread.request().map(RequestHandle))
+}
+
+/// For a thread that the caller has just started, which may have begun already. It returns its argument, which can be
+/// anything if another library has wrapped the method.
+fn pass_request_to(ruby: &Ruby, value: Value) -> Value {
+    on_own_thread(ruby, |sampler, thread| {
+        let started = magnus::Thread::from_value(value)?;
+        let request = thread.with_context(|context| context.served().cloned())??;
+        let _ours = sampler.runtime.begin_own_allocations();
+        helpers::set(started, request.clone());
+        sampler.runtime.threads.of_object(started.as_raw()).map(|begun| begun.help(request))
+    });
+    value
+}
+
+/// For when a thread may have a fiber scheduler. The running fiber may be one of that scheduler's.
+fn watch_fibers(ruby: &Ruby) {
+    on_own_thread(ruby, |sampler, _| {
+        listener::keep_watching_fibers(&gvl(ruby), sampler);
+        listener::enter_fiber(&gvl(ruby))
+    });
 }
 
 fn finish(ruby: &Ruby, handle: &RequestHandle) {
@@ -160,7 +185,7 @@ fn join(ruby: &Ruby, handle: &RequestHandle) {
 
 fn leave(ruby: &Ruby, handle: &RequestHandle) {
     on_own_thread(ruby, |sampler, thread| {
-        if thread.request_id() == handle.0.id {
+        if thread.own_request_id() == handle.0.id {
             sampler.changing_request(thread, || thread.set_request(handle.0.outer.clone()));
         } else {
             thread.charge_requests();

@@ -14,7 +14,7 @@ use super::calls::{gvl, in_session, ractor_safe};
 use crate::environment::{self, AGAINST_HANDLER, CALLCC, ZJIT};
 use crate::listener::in_sampler;
 use crate::parts::Part;
-use crate::plain_data::from_ruby;
+use crate::plain_data::{self, from_ruby};
 use crate::profiler::Profiler;
 use crate::sampler::Sampler;
 use crate::thread_names;
@@ -26,6 +26,7 @@ pub fn define(native: RModule) -> Result<(), Error> {
     native.define_singleton_method("forget_thread", function!(forget_thread, 1))?;
     ractor_safe(|| {
         native.define_singleton_method("name_thread", function!(name_thread, 2))?;
+        native.define_singleton_method("name_ractor", function!(name_ractor, 2))?;
         native.define_singleton_method("recheck_signal", function!(|| in_sampler(Sampler::recheck).is_some(), 0))?;
         native.define_singleton_method("prepare_for_callcc", function!(|| leave_handler(CALLCC), 0))?;
         native.define_singleton_method("prepare_for_zjit", function!(|| leave_handler(ZJIT), 0))?;
@@ -57,7 +58,7 @@ fn describe_process(ruby: &Ruby, process: Value) -> Result<(), Error> {
 }
 
 fn registered(sampler: &Sampler, thread: Thread) -> Option<&capture::Thread> {
-    sampler.ractor.threads.of_object(thread.as_value().as_raw())
+    sampler.runtime.threads.of_object(thread.as_value().as_raw())
 }
 
 /// For a thread that was there before the profiler.
@@ -85,10 +86,24 @@ fn leave_handler(why: &'static str) {
     in_sampler(Sampler::recheck);
 }
 
-/// Only the threads of the main Ractor are in the registry, and only they are asked for jobs.
+fn name_ractor(ruby: &Ruby, ractor: Value, name: RString) {
+    let name = plain_data::text(name).into_bytes().into();
+    in_sampler(|Sampler { runtime, .. }| {
+        let vm = runtime.private_vm().filter(|_| runtime.follows_ractors.get())?;
+        // SAFETY: the caller passes what `Ractor.new` has returned.
+        let named = unsafe {
+            let pointer = vm.ractor(&gvl(ruby), ractor.as_raw());
+            (pointer, vm.number_of(pointer))
+        };
+        runtime.ractor_names.set(&runtime.threads, named, name);
+        Some(())
+    });
+}
+
+/// On the Rubies that need it, only the threads of the main Ractor are in the registry, and only they are asked for jobs.
 fn in_main_ractor(ruby: &Ruby, action: fn(&Gvl)) {
     let gvl = gvl(ruby);
-    in_sampler(|sampler| sampler.ractor.threads.current(&gvl).map(|_| action(&gvl)));
+    in_sampler(|sampler| sampler.runtime.threads.current(&gvl).map(|_| action(&gvl)));
 }
 
 fn prepare_for_ractor(ruby: &Ruby) -> Result<(), Error> {

@@ -41,15 +41,15 @@ pub fn stats(ruby: &Ruby) -> Result<Value, Error> {
         let of_sources = Figures::of(&Default::default(), &Default::default(), |_| false).stats;
         return to_ruby(ruby, &Stats { of_sources, ..Stats::default() });
     };
-    let (ractor, figures) = (&sampler.ractor, sampler.figures());
+    let (runtime, figures) = (&sampler.runtime, sampler.figures());
     let mut stats = Stats {
         running: is_running(),
         mode: sampler.parts.is_running().then(|| sampler.triggers.mode()),
-        interval_ms: ractor.interval() as f64 / 1e6,
-        threads: ractor.threads.live().count(),
-        samples: ractor.counters().samples.get(),
+        interval_ms: runtime.interval() as f64 / 1e6,
+        threads: runtime.threads.live().count(),
+        samples: runtime.counters().samples.get(),
         of_sources: figures.stats,
-        overhead_ms: ractor.counters().overhead_ns() as f64 / 1e6,
+        overhead_ms: runtime.counters().overhead_ns() as f64 / 1e6,
         dropped: figures.dropped,
         notes: sampler.notes(),
         failures: sampler.parts.failures.all(),
@@ -59,7 +59,7 @@ pub fn stats(ruby: &Ruby) -> Result<Value, Error> {
         (stats.profiles, stats.destinations) = (export.profiles, export.destinations.into_iter().collect());
         stats.failures.extend(export.failure);
     }
-    if let Some(tables) = ractor.tables.lock().as_ref() {
+    if let Some(tables) = runtime.tables.lock().as_ref() {
         stats.dictionary = tables.dictionary.size();
         (stats.frames_walked, stats.frames_reused) =
             tables.walker.as_ref().map_or((0, 0), |walker| (walker.frames_walked, walker.frames_reused));

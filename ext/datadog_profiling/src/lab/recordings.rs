@@ -14,7 +14,7 @@ pub fn define(lab: RModule) -> Result<(), Error> {
 
 /// It is `Native.capture`, for the calling `:thread` or for its `:request`.
 fn capture(ruby: &Ruby, user: u64, process: Value, scope: Symbol) -> Result<(), Error> {
-    let thread = Profiler::existing().and_then(|profiler| profiler.sampler.ractor.threads.current(&gvl(ruby)));
+    let thread = Profiler::existing().and_then(|profiler| profiler.sampler.runtime.threads.current(&gvl(ruby)));
     let thread = thread.ok_or_else(|| refusal(ruby, "not running".into()))?;
     let scopes = [Scope::Thread(thread.id()), Scope::Request(thread.request_id())];
     block::capture(ruby, user, scopes[position(ruby, scope, ["thread", "request"].into_iter())?], process)

@@ -27,7 +27,7 @@ fn time(ruby: &Ruby, operation: Symbol, cold: bool) -> Result<Option<u64>, Error
     let operation = position(ruby, operation, ["nothing", "sample", "rb_profile_frames"].into_iter())?;
     let gvl = gvl(ruby);
     let Some(profiler @ Profiler { sampler, .. }) = Profiler::existing() else { return Ok(None) };
-    let Some(thread) = sampler.ractor.threads.current(&gvl) else { return Ok(None) };
+    let Some(thread) = sampler.runtime.threads.current(&gvl) else { return Ok(None) };
     let (mut codes, mut lines) = ([0; 512], [0; 512]);
     profiler.relieve_queue();
     if cold {
@@ -39,7 +39,7 @@ fn time(ruby: &Ruby, operation: Symbol, cold: bool) -> Result<Option<u64>, Error
         0 => {}
         1 => {
             thread.clock.add_cpu(1);
-            sampler.sources.cpu.can_walk(&sampler.ractor, &gvl, thread);
+            sampler.sources.cpu.can_walk(&sampler.runtime, &gvl, thread);
         }
         _ => drop(black_box(vm::public_frames::profile_frames(&gvl, thread.object(), &mut codes, &mut lines))),
     }

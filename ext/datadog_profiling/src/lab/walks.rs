@@ -29,24 +29,26 @@ fn rows(dictionary: &Dictionary, stack: StackId) -> Vec<Row> {
 /// The stack, leaf first, as the running profiler walks it and as a walker with empty caches does. Then the first
 /// walk's `same_frame` flags.
 fn walk(ruby: &Ruby) -> Option<(Vec<Row>, Vec<Row>, Vec<bool>)> {
-    let (ractor, gvl) = (&Profiler::existing()?.sampler.ractor, gvl(ruby));
-    let thread = ractor.threads.current(&gvl)?;
-    let mut walk = Walk::of(ractor, &gvl, thread)?;
+    let (runtime, gvl) = (&Profiler::existing()?.sampler.runtime, gvl(ruby));
+    let thread = runtime.threads.current(&gvl)?;
+    let mut walk = Walk::of(runtime, &gvl, thread)?;
     let stack = walk.origin.stack;
     let tables = walk.tables()?;
     let flags = thread.last_frames().iter().rev().map(|frame| frame.same_frame).collect();
 
     let (mut dictionary, mut buffer) = (Dictionary::default(), FrameBuffer::new(tables.options.max_frames));
-    // SAFETY: it is the current thread, and `private_vm` has seen a single Ractor.
+    // SAFETY: it is the current thread.
     let fresh = unsafe {
-        Walker::new(ractor.private_vm()?, tables.options).walk(&gvl, thread.pointer(), &mut buffer, &mut dictionary)
+        let vm = runtime.private_vm()?;
+        let fiber = (vm.running_fiber(&gvl, thread.pointer()), thread.callers());
+        Walker::new(vm, tables.options).walk(&gvl, fiber, &mut buffer, &mut dictionary)
     };
     Some((rows(&tables.dictionary, stack), rows(&dictionary, fresh.ok()?), flags))
 }
 
 /// Leaves CPU time pending, as a tick does in the safe-point mode, but asks for no job.
 fn add_pending(ruby: &Ruby, nanoseconds: u64) -> Option<u64> {
-    Profiler::existing()?.sampler.ractor.threads.current(&gvl(ruby))?.clock.add_cpu(nanoseconds);
+    Profiler::existing()?.sampler.runtime.threads.current(&gvl(ruby))?.clock.add_cpu(nanoseconds);
     Some(nanoseconds)
 }
 

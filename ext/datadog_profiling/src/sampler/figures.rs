@@ -1,15 +1,19 @@
 //! Gathers the running totals of the sources, for `Collector.stats` and for the two ends of each period.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use capture::counters::Counters;
 use recording::Readings;
 use recording::kind::SampleType;
 use sources::{Figure, Source, Sources};
-use vm::os::clock;
+use vm::os::{CpuLimit, clock};
 
 use super::Sampler;
 use crate::parts::Part;
+
+/// A forked child has its parent's. The first recording is opened with the GVL, so no fork finds it half set.
+static CPU_LIMIT: OnceLock<Option<CpuLimit>> = OnceLock::new();
 
 #[derive(Default)]
 pub struct Figures {
@@ -35,16 +39,17 @@ impl Figures {
 
 impl Sampler {
     pub fn figures(&self) -> Figures {
-        Figures::of(&self.sources, self.ractor.counters(), |part| self.parts.on().has(part))
+        Figures::of(&self.sources, self.runtime.counters(), |part| self.parts.on().has(part))
     }
 
     pub fn readings(&self) -> Readings {
-        let (counters, Figures { dropped, true_totals, .. }) = (self.ractor.counters(), self.figures());
+        let (counters, Figures { dropped, true_totals, .. }) = (self.runtime.counters(), self.figures());
         Readings {
             now: clock::monotonic(),
             process_cpu: clock::process_cpu(),
             overhead: counters.overhead_ns(),
-            gvl_wait: self.ractor.splits_gvl_waits.get().then(|| counters.gvl_wait_ns.get()),
+            gvl_wait: self.runtime.splits_gvl_waits.get().then(|| counters.gvl_wait_ns.get()),
+            throttled: CPU_LIMIT.get_or_init(CpuLimit::find).as_ref().and_then(CpuLimit::throttled),
             samples: counters.samples.get(),
             dropped,
             true_totals,

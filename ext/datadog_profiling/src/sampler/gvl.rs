@@ -8,48 +8,56 @@ use sources::Source;
 use vm::gvl_events;
 use vm::os::clock;
 use vm::thread_key::ThreadKey;
-use vm::token::Resumed;
+use vm::token::{Resumed, Suspending};
 
 use super::{Sampler, dispatch};
 
 impl Sampler {
     #[inline]
     pub fn thread_of(&self, key: ThreadKey) -> Option<&Thread> {
-        if lab::is(Switch::EmptyHandler) { None } else { self.ractor.threads.find(key) }
+        if lab::is(Switch::EmptyHandler) { None } else { self.runtime.threads.find(key) }
     }
 
     #[inline]
-    pub fn suspended(&self, thread: &Thread) {
-        let now = thread.clock.suspend(self.ractor.rules(), &SystemClocks);
+    pub fn suspended(&self, suspending: &Suspending, thread: &Thread) {
+        dispatch!(self, |source| source.suspending(&self.runtime, suspending, thread));
+        self.begin_wait(thread);
+    }
+
+    #[inline]
+    fn begin_wait(&self, thread: &Thread) {
+        let now = thread.clock.suspend(self.runtime.rules(thread), &SystemClocks);
         self.gvl_released(thread, thread.request_id(), now);
-        self.triggers.thread_suspended(&self.ractor, thread);
+        self.triggers.thread_suspended(&self.runtime, thread);
     }
 
     /// A thread that was preempted may report only this.
     #[inline]
     pub fn ready(&self, thread: &Thread) {
         if !thread.clock.is_waiting() {
-            self.suspended(thread);
+            self.begin_wait(thread);
         }
         thread.clock.make_ready(&SystemClocks);
     }
 
     #[inline]
     pub fn resumed(&self, resumed: &Resumed, thread: &Thread) {
-        let ractor = &self.ractor;
-        let last_holder = gvl_events::REPORTS_PREEMPTION_LATE.then(|| ractor.gvl_holder()).flatten();
+        let runtime = &self.runtime;
+        let last_holder = gvl_events::REPORTS_PREEMPTION_LATE.then(|| runtime.gvl_holder()).flatten();
         let preempted = last_holder.filter(|last| !last.clock.is_waiting());
-        ractor.gvl_holder.set(thread.handle());
-        let resumption = thread.clock.resume(ractor.rules(), &SystemClocks);
+        let resumption = thread.clock.resume(runtime.rules(thread), &SystemClocks);
+        if thread.is_in_main_ractor() {
+            runtime.gvl_holder.set(thread.handle());
+            runtime.counters().gvl_wait_ns.bump(resumption.gvl_wait);
+        }
+        self.triggers.thread_resumed(runtime, thread, resumption.now);
         if let Some(preempted) = preempted {
             self.gvl_released(preempted, preempted.request_id(), resumption.now);
-        }
-        if resumption.gvl_wait > 0 {
-            ractor.counters().gvl_wait_ns.bump(resumption.gvl_wait);
         }
         if let Some(wait) = resumption.sample {
             self.wait_ended(resumed, thread, wait);
         }
+        dispatch!(self, |source| source.resumed(runtime, resumed, thread, resumption.now));
     }
 
     /// Runs `change` on the calling thread, and tells the sources if that makes it go on to another request.
@@ -64,13 +72,15 @@ impl Sampler {
 
     #[inline]
     fn gvl_released(&self, thread: &Thread, request: RequestId, now: u64) {
-        dispatch!(self, |source| source.gvl_released(thread, request, now));
+        if thread.is_in_main_ractor() {
+            dispatch!(self, |source| source.gvl_released(thread, request, now));
+        }
     }
 
     #[inline(never)]
     fn wait_ended(&self, resumed: &Resumed, thread: &Thread, wait: Wait) {
         dispatch!(self, |source| {
-            source.wait_ended(&self.ractor, resumed, thread, wait);
+            source.wait_ended(&self.runtime, resumed, thread, wait);
             source.after_wait(resumed, thread);
         });
     }

@@ -61,8 +61,8 @@ impl Mallocs {
 impl Sampler {
     /// For a call that the pace has not skipped, or that resizes a block which may be followed.
     pub fn malloc_called(&self, call: &mut dyn Call) {
-        let (ractor, domain) = (&self.ractor, call.domain());
-        let (blocks, traffic) = (&ractor.process.blocks, &self.mallocs.traffic[domain as usize]);
+        let (runtime, domain) = (&self.runtime, call.domain());
+        let (blocks, traffic) = (&runtime.process.blocks, &self.mallocs.traffic[domain as usize]);
         let (resized, growth) = (blocks.take(call.old_address()), call.growth());
         // The size that a followed block had is known to the byte, without the allocator's rounding.
         let bytes = resized.as_ref().map_or(growth, |block| call.size().saturating_sub(block.size()));
@@ -70,8 +70,8 @@ impl Sampler {
             call.perform();
         }
         let at = clock::monotonic();
-        let weigh = || traffic.pace.weigh(call.lane(), bytes, at, ractor.interval());
-        let weight = (!ractor.is_allocating_its_own()).then(weigh).flatten();
+        let weigh = || traffic.pace.weigh(call.lane(), bytes, at, runtime.interval());
+        let weight = (!runtime.is_allocating_its_own()).then(weigh).flatten();
         // Performs the call, and gives the sample if there is one.
         let finish = || {
             let (address, size) = (call.perform(), call.size());
@@ -89,19 +89,20 @@ impl Sampler {
             return drop(finish());
         }
         self.sample_block(domain, finish);
-        let counters = ractor.counters();
+        let counters = runtime.counters();
         charge(if traffic.pace.follows_interval() { &counters.sampling_ns } else { &counters.hooks_ns }, at);
     }
 
     /// A stack is walked before `finish`, while nothing of Ruby's points at a block that has moved.
     fn sample_block(&self, domain: Domain, finish: impl FnOnce() -> Option<SampledBlock>) {
-        let ractor = &self.ractor;
+        let runtime = &self.runtime;
         let Some(thread) = self.calling_thread() else {
             return self.share_without_stack(domain, StackId::IN_NATIVE_CODE, finish());
         };
         // SAFETY: that is where this runs, and the VM outlives its threads.
         let token = unsafe { InMalloc::assume() };
-        let holder = ractor.private_vm().filter(|vm| vm.gvl_owner(&token) == Some(thread.pointer()));
+        let holder =
+            runtime.private_vm().filter(|vm| vm.has_single_ractor() && vm.gvl_owner(&token) == Some(thread.pointer()));
         let Some(vm) = holder.filter(|_| !thread.clock.is_ready()) else {
             return finish().into_iter().for_each(|sampled| self.defer_block(&token, thread, domain, sampled));
         };
@@ -112,7 +113,7 @@ impl Sampler {
         if domain == Domain::Ruby && unsafe { vm.may_be_evacuating(&hook, thread.pointer()) } {
             return drop(finish());
         }
-        if let Some(mut walk) = Walk::of(ractor, &hook, thread) {
+        if let Some(mut walk) = Walk::of(runtime, &hook, thread) {
             self.share_blocks(Some(thread), &mut walk, SampledBlocks { domain, all: finish().as_slice() });
         }
     }
@@ -122,20 +123,20 @@ impl Sampler {
     fn calling_thread(&self) -> Option<&Thread> {
         let native = os::native_thread_id();
         let is_caller = |thread: &&Thread| thread.clock.native_thread() == native;
-        self.ractor.gvl_holder().filter(is_caller).or_else(|| {
-            let mut callers = self.ractor.threads.live().filter(is_caller);
+        self.runtime.gvl_holder().filter(is_caller).or_else(|| {
+            let mut callers = self.runtime.threads.live().filter(is_caller);
             callers.next().filter(|_| callers.next().is_none())
         })
     }
 
     fn share_blocks(&self, thread: Option<&Thread>, walk: &mut Walk, sampled: SampledBlocks) {
         if !sampled.all.is_empty() {
-            dispatch!(self, |source| source.blocks_sampled(&self.ractor, thread, walk, sampled));
+            dispatch!(self, |source| source.blocks_sampled(&self.runtime, thread, walk, sampled));
         }
     }
 
     fn share_without_stack(&self, domain: Domain, placeholder: StackId, sampled: Option<SampledBlock>) {
-        let mut walk = Walk::without_thread(&self.ractor, placeholder);
+        let mut walk = Walk::without_thread(&self.runtime, placeholder);
         self.share_blocks(None, &mut walk, SampledBlocks { domain, all: sampled.as_slice() });
     }
 
@@ -144,22 +145,25 @@ impl Sampler {
         match deferred.zip(thread.handle()) {
             Some((mut deferred, handle)) => deferred.push(((handle, domain), sampled)),
             None => {
-                self.ractor.counters().lose(Loss::NamingBacklogFull, 1);
+                self.runtime.counters().lose(Loss::NamingBacklogFull, 1);
                 self.share_without_stack(domain, StackId::SKIPPED, Some(sampled));
             }
         }
         jobs::request(token);
     }
 
-    /// Walks each thread that has deferred samples, once for each domain.
-    pub(super) fn sample_deferred_blocks(&self, gvl: &Gvl) {
-        let ractor = &self.ractor;
-        let mut deferred = std::mem::take(&mut *self.mallocs.deferred.lock());
+    /// Walks each thread of the caller's Ractor that has deferred samples, once for each domain.
+    pub(super) fn sample_deferred_blocks(&self, gvl: &Gvl, running: &Thread) {
+        let runtime = &self.runtime;
+        let is_within_reach =
+            |handle| runtime.threads.get(handle).is_none_or(|thread| thread.ractor() == running.ractor());
+        let mut deferred: Vec<_> =
+            self.mallocs.deferred.lock().extract_if(.., |entry| is_within_reach(entry.0.0)).collect();
         while let Some(&(caller @ (handle, domain), _)) = deferred.first() {
             let all: Vec<_> = deferred.extract_if(.., |entry| entry.0 == caller).map(|(_, sampled)| sampled).collect();
-            let thread = ractor.threads.get(handle);
-            let walk = thread.and_then(|thread| Walk::of(ractor, gvl, thread));
-            let mut walk = walk.unwrap_or_else(|| Walk::without_thread(ractor, StackId::UNATTRIBUTED));
+            let thread = runtime.threads.get(handle);
+            let walk = thread.and_then(|thread| Walk::of(runtime, gvl, thread));
+            let mut walk = walk.unwrap_or_else(|| Walk::without_thread(runtime, StackId::UNATTRIBUTED));
             self.share_blocks(thread, &mut walk, SampledBlocks { domain, all: &all });
         }
     }

@@ -1,4 +1,4 @@
-//! Leads each thing that happens in one Ractor to its threads' clocks and to the sources. The files beside this one
+//! Leads each thing that happens in Ruby to the threads' clocks and to the sources. The files beside this one
 //! each handle one family of events. None of them names a source.
 
 mod figures;
@@ -6,16 +6,18 @@ mod gvl;
 mod mallocs;
 mod safe_point;
 mod scanning;
+mod stalls;
 mod threads;
 mod ticks;
 
-use capture::{ProcessState, Ractor, StackReader};
+use capture::{ProcessState, Runtime, StackReader};
 use concurrency::Atomic;
 use sources::Sources;
 
 pub use self::figures::Figures;
 use self::mallocs::Mallocs;
-use crate::environment::{self, AGAINST_HANDLER, RACTORS};
+use crate::environment::{self, AGAINST_HANDLER};
+use crate::fiber_watch::FiberWatch;
 use crate::parts::Parts;
 use crate::scan::Scan;
 use crate::triggers::{Callbacks, Triggers, fallback_note};
@@ -33,23 +35,25 @@ pub(crate) use dispatch;
 
 pub struct Sampler {
     pub parts: Parts,
-    pub ractor: Ractor,
+    pub runtime: Runtime,
     pub sources: Sources,
     pub triggers: Triggers,
     pub mallocs: Mallocs,
+    pub fiber_watch: FiberWatch,
     pub collects_endpoints: Atomic<bool>,
     scan: Scan,
 }
 
 impl Sampler {
     pub fn new(process: &'static ProcessState, callbacks: &'static Callbacks) -> Self {
-        let (parts, sources, mallocs, collects_endpoints, scan) = Default::default();
+        let (parts, sources, mallocs, fiber_watch, collects_endpoints, scan) = Default::default();
         Self {
             parts,
-            ractor: Ractor::new(process),
+            runtime: Runtime::new(process),
             sources,
             triggers: Triggers::new(callbacks),
             mallocs,
+            fiber_watch,
             collects_endpoints,
             scan,
         }
@@ -57,23 +61,37 @@ impl Sampler {
 
     /// Retreats from whatever the application has made unsafe since the last look. Any thread may call it.
     pub fn recheck(&self) {
-        let Self { ractor, triggers, .. } = self;
-        if ractor.chosen_vm().is_some_and(|vm| environment::has_ractors() || !vm.has_single_ractor()) {
+        let Self { runtime, triggers, .. } = self;
+        AGAINST_HANDLER.get().inspect(|note| triggers.leave_handler(runtime, note));
+        triggers.claim_signal(runtime);
+        if runtime.chosen_vm().is_some_and(|vm| !vm.has_single_ractor()) {
             environment::note_ractors();
-            ractor.reader.set(StackReader::Public);
-            ractor.process.notes.warn(&fallback_note(RACTORS));
-            triggers.fall_back(ractor, RACTORS);
         }
-        if environment::has_ractors() {
-            ractor.process.has_unseen_threads.set(true);
+        if !environment::has_ractors() {
+            return;
         }
-        AGAINST_HANDLER.get().inspect(|note| triggers.leave_handler(ractor, note));
-        triggers.claim_signal(ractor);
+        runtime
+            .follows_ractors
+            .set(runtime.chosen_vm().is_some_and(|vm| vm.can_follow_ractors) && triggers.uses_timers());
+        if runtime.follows_ractors.get() {
+            return;
+        }
+        if runtime.chosen_vm().is_some() {
+            runtime.reader.set(StackReader::Public);
+            runtime.process.notes.warn(&fallback_note(&environment::against_ractors()));
+            triggers.fall_back(runtime, &environment::against_ractors());
+        }
+        runtime
+            .threads
+            .live()
+            .filter(|thread| !thread.is_in_main_ractor())
+            .for_each(|thread| self.remove_thread(thread));
+        runtime.process.has_unseen_threads.set(true);
     }
 
     /// The notes of this run, with those on any failures.
     pub fn notes(&self) -> Vec<String> {
-        self.parts.report_failures(&self.ractor.process.notes);
-        self.ractor.process.notes.all()
+        self.parts.report_failures(&self.runtime.process.notes);
+        self.runtime.process.notes.all()
     }
 }

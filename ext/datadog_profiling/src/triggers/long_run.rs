@@ -3,7 +3,7 @@
 //! CPU timers fire only on the kernel's ticks, so they can find a loop at the same point of each round. A wait breaks
 //! that step, and so the ticker's wake-ups are paid for only while a thread does not wait.
 
-use capture::{Ractor, Thread, ThreadHandle};
+use capture::{Runtime, Thread, ThreadHandle};
 use concurrency::{Atomic, Counter, Reading};
 use vm::os::{self, clock};
 use vm::token::Outside;
@@ -55,9 +55,9 @@ impl LongRun {
 
     /// For the ticker: the thread, and the CPU time that it has used since the last call. The first call comes right
     /// after a kernel tick, so it gives nothing. A thread that has stopped gets its timer back.
-    pub fn stand_in<'a>(&self, ractor: &'a Ractor, outside: &Outside) -> Option<(&'a Thread, u64)> {
-        let owner = ractor.private_vm().and_then(|vm| vm.gvl_owner(outside));
-        let runner = self.runner.get().and_then(|runner| ractor.threads.get(runner));
+    pub fn stand_in<'a>(&self, runtime: &'a Runtime, outside: &Outside) -> Option<(&'a Thread, u64)> {
+        let owner = runtime.private_vm().and_then(|vm| vm.gvl_owner(outside));
+        let runner = self.runner.get().and_then(|runner| runtime.threads.get(runner));
         if let Some(thread) = runner.filter(|thread| owner == Some(thread.pointer())) {
             let (before, cpu) = (self.cpu_seen.get(), clock::cpu_of(thread.clock.native_thread()));
             self.cpu_seen.set(cpu);

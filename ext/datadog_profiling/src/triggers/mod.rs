@@ -4,12 +4,13 @@
 mod long_run;
 mod ticker;
 mod timers;
+mod watchdog;
 
 use std::time::Duration;
 
 use accounting::thread_clock::CpuMeter;
 use capture::counters::Loss;
-use capture::{Ractor, Thread};
+use capture::{Runtime, Thread};
 use concurrency::Atomic;
 use vm::gvl_events;
 use vm::os::{self, Claim, timer};
@@ -17,6 +18,7 @@ use vm::os::{self, Claim, timer};
 pub use self::long_run::LongRun;
 pub use self::ticker::{Ticker, TickerThread, Wakeup};
 pub use self::timers::Timers;
+pub use self::watchdog::{Sight, Watchdog, WatchdogThread};
 
 pub const FOREIGN_HANDLER: &str = "the application has its own handler for SIGURG";
 
@@ -32,8 +34,6 @@ pub enum Trigger {
     SafePoint,
     /// The ticker thread, which asks for such a job.
     Ticker,
-    /// The same, where Ruby threads share native threads.
-    TickerOnSharedThreads,
 }
 
 impl Trigger {
@@ -42,7 +42,7 @@ impl Trigger {
         match self {
             Self::Signal => "signal",
             Self::SafePoint => "safe-point",
-            Self::Ticker | Self::TickerOnSharedThreads => "fallback",
+            Self::Ticker => "fallback",
         }
     }
 
@@ -50,7 +50,6 @@ impl Trigger {
         match self {
             Self::Signal | Self::SafePoint => CpuMeter::Timer,
             Self::Ticker => CpuMeter::Clock,
-            Self::TickerOnSharedThreads => CpuMeter::SharedClock,
         }
     }
 }
@@ -59,10 +58,11 @@ pub fn fallback_note(reason: &str) -> String {
     format!("sampling in the fallback mode, which is slower and less exact, because {reason}")
 }
 
-/// Where the signal handler and the ticker thread go on.
+/// Where the signal handler and our threads go on.
 pub struct Callbacks {
     pub on_signal: fn(os::Tick),
     pub run_ticker: fn(TickerThread),
+    pub run_watchdog: fn(WatchdogThread),
 }
 
 pub struct Triggers {
@@ -71,12 +71,13 @@ pub struct Triggers {
     pub timers: Timers,
     pub ticker: Ticker,
     pub long_run: LongRun,
+    pub watchdog: Watchdog,
 }
 
 impl Triggers {
     pub fn new(callbacks: &'static Callbacks) -> Self {
-        let (timers, ticker, long_run) = Default::default();
-        Self { trigger: Atomic::new(Trigger::Ticker), callbacks, timers, ticker, long_run }
+        let (timers, ticker, long_run, watchdog) = Default::default();
+        Self { trigger: Atomic::new(Trigger::Ticker), callbacks, timers, ticker, long_run, watchdog }
     }
 
     pub fn mode(&self) -> &'static str {
@@ -84,7 +85,7 @@ impl Triggers {
     }
 
     #[inline]
-    fn uses_timers(&self) -> bool {
+    pub fn uses_timers(&self) -> bool {
         matches!(self.trigger.get(), Trigger::Signal | Trigger::SafePoint)
     }
 
@@ -95,45 +96,65 @@ impl Triggers {
     }
 
     /// It comes before any thread is added.
-    pub fn choose(&self, ractor: &Ractor, trigger: Trigger) {
+    pub fn choose(&self, runtime: &Runtime, trigger: Trigger) {
         self.trigger.set(trigger);
-        ractor.cpu_meter.set(trigger.cpu_meter());
-        if trigger == Trigger::TickerOnSharedThreads {
-            ractor.process.has_unseen_threads.set(true);
+        runtime.cpu_meter.set(trigger.cpu_meter());
+        runtime.process.has_unseen_threads.set(trigger == Trigger::Ticker && runtime.has_mn_threads.get());
+    }
+
+    /// Starts the thread that the mode needs.
+    pub fn start(&'static self, runtime: &Runtime) {
+        if self.ticker_polls() {
+            self.start_ticker(runtime);
+        } else {
+            self.watchdog.start(self.callbacks.run_watchdog, &runtime.process.notes);
         }
     }
 
-    /// Without GVL events, waits must be polled even while timers tick.
-    pub fn start_ticker_if_needed(&self, ractor: &Ractor) {
-        if !self.uses_timers() || !gvl_events::SUPPORTED {
-            self.start_ticker(ractor);
-        }
+    /// Without GVL events, waits must be polled even while timers tick. A ticker that polls is the watchdog too.
+    pub fn ticker_polls(&self) -> bool {
+        !self.uses_timers() || !gvl_events::SUPPORTED
     }
 
     /// The thread sleeps for as long as it has nothing to do.
-    pub fn start_ticker(&self, ractor: &Ractor) {
-        self.ticker.start(self.callbacks.run_ticker, &ractor.process.notes);
+    pub fn start_ticker(&self, runtime: &Runtime) {
+        self.ticker.start(self.callbacks.run_ticker, &runtime.process.notes);
     }
 
-    /// The timers go with their threads.
-    pub fn stop(&self) {
+    pub fn stop(&self, runtime: &Runtime) {
         self.trigger.set(Trigger::Ticker);
+        self.timers.delete_all(&runtime.threads);
+        self.watchdog.stop();
         self.long_run.end();
         self.ticker.stop();
     }
 
     /// Starts the ticks of a thread that has just been added.
-    pub fn thread_added(&self, ractor: &Ractor, thread: &Thread, is_caller: bool) {
-        if !self.uses_timers() {
-            return;
+    pub fn thread_added(&self, runtime: &Runtime, thread: &Thread, is_caller: bool) {
+        match thread.shares_native_threads() {
+            true if is_caller => self.follow(runtime, thread),
+            false if self.uses_timers() => {
+                self.check(runtime, self.timers.create(thread, runtime.interval()), is_caller)
+            }
+            _ => {}
         }
-        match self.timers.create(thread, ractor.interval()) {
+    }
+
+    /// For the calling thread, which shares native threads and has just got one.
+    fn follow(&self, runtime: &Runtime, thread: &Thread) {
+        if self.uses_timers() {
+            self.check(runtime, self.timers.follow(thread, runtime.interval()), true);
+        }
+    }
+
+    fn check(&self, runtime: &Runtime, created: std::io::Result<()>, is_caller: bool) {
+        match created {
             // Another thread has fallen back meanwhile, and may have missed this timer.
-            Ok(()) if !self.uses_timers() => self.timers.delete(thread),
+            Ok(()) if !self.uses_timers() => self.timers.delete_all(&runtime.threads),
             Ok(()) => {}
             Err(error) if is_caller => {
-                ractor.counters().lose(Loss::UntrackedThread, 1);
-                self.fall_back(ractor, &format!("a thread's CPU timer could not be created: {error}"));
+                runtime.counters().lose(Loss::UntrackedThread, 1);
+                self.fall_back(runtime, &format!("a thread's CPU timer could not be created: {error}"));
             }
             // The thread has ended since it was listed.
             Err(_) => {}
@@ -142,64 +163,78 @@ impl Triggers {
 
     /// The ticker must not take a thread that has given up the GVL for a running one.
     #[inline]
-    pub fn thread_suspended(&self, ractor: &Ractor, thread: &Thread) {
+    pub fn thread_suspended(&self, runtime: &Runtime, thread: &Thread) {
         if !self.uses_timers() {
-            ractor.gvl_holder.replace_if(thread.handle(), None);
+            runtime.gvl_holder.replace_if(thread.handle(), None);
+        } else if thread.is_in_main_ractor() {
+            self.watchdog.rest();
+        }
+    }
+
+    #[inline]
+    pub fn thread_resumed(&self, runtime: &Runtime, thread: &Thread, now: u64) {
+        if thread.shares_native_threads() {
+            self.follow(runtime, thread);
+        }
+        if thread.is_in_main_ractor() {
+            self.watchdog.feed(now, runtime.interval());
         }
     }
 
     /// The calling thread is running a job. If that shows that it has been waiting, returns when the wait ended.
-    pub fn job_began(&self, ractor: &Ractor, thread: &Thread, now: u64) -> Option<u64> {
-        if self.uses_timers() { None } else { self.ticker.job_began(ractor, thread, now) }
+    pub fn job_began(&self, runtime: &Runtime, thread: &Thread, now: u64) -> Option<u64> {
+        if self.uses_timers() { None } else { self.ticker.job_began(runtime, thread, now) }
     }
 
     /// What the ticker thread is to do now, and how long it is to sleep after that. `None` if it is to end.
-    pub fn ticker_woke(&self, ractor: &Ractor, thread: &mut TickerThread) -> Option<(Wakeup, Duration)> {
+    pub fn ticker_woke(&self, runtime: &Runtime, thread: &mut TickerThread) -> Option<(Wakeup, Duration)> {
         self.ticker.is_current(thread).then_some(())?;
         let ticks = !self.uses_timers();
         let pause = if ticks || self.long_run.has_stand_in() {
-            thread.pause(ractor.interval())
+            thread.pause(runtime.interval())
         } else if gvl_events::SUPPORTED {
             Duration::MAX
         } else {
-            thread.pause(POLL_INTERVALS * ractor.interval())
+            thread.pause(POLL_INTERVALS * runtime.interval())
         };
-        Some((thread.wake(ractor, ticks), pause))
+        Some((thread.wake(runtime, ticks), pause))
     }
 
     /// Goes over from timers to the ticker. Any thread may call it.
-    pub fn fall_back(&self, ractor: &Ractor, reason: &str) {
+    pub fn fall_back(&self, runtime: &Runtime, reason: &str) {
         if [Trigger::Signal, Trigger::SafePoint].into_iter().any(|from| self.trigger.replace_if(from, Trigger::Ticker))
         {
-            ractor.cpu_meter.set(Trigger::Ticker.cpu_meter());
-            ractor.threads.live().for_each(|thread| self.timers.delete(thread));
-            ractor.process.notes.warn(&fallback_note(reason));
-            self.start_ticker_if_needed(ractor);
+            runtime.cpu_meter.set(Trigger::Ticker.cpu_meter());
+            self.timers.delete_all(&runtime.threads);
+            self.watchdog.stop();
+            if runtime.has_mn_threads.get() {
+                runtime.process.has_unseen_threads.set(true);
+            }
+            runtime.process.notes.warn(&fallback_note(reason));
+            self.start_ticker(runtime);
         }
     }
 
     /// Stops walking stacks in the signal handler.
-    pub fn leave_handler(&self, ractor: &Ractor, note: &str) {
+    pub fn leave_handler(&self, runtime: &Runtime, note: &str) {
         if self.trigger.replace_if(Trigger::Signal, Trigger::SafePoint) {
-            ractor.process.notes.warn(note);
+            runtime.process.notes.warn(note);
         }
     }
 
     /// Takes the signal if nobody has it, as after a reset, and leaves it to a handler of the application's.
-    pub fn claim_signal(&self, ractor: &Ractor) {
+    pub fn claim_signal(&self, runtime: &Runtime) {
         match self.uses_timers().then(|| timer::claim_signal(self.callbacks.on_signal)) {
-            Some(Claim::Foreign) => self.fall_back(ractor, FOREIGN_HANDLER),
-            Some(Claim::Taken) => {
-                ractor.threads.live().for_each(|thread| self.timers.restart(thread, ractor.interval()))
-            }
+            Some(Claim::Foreign) => self.fall_back(runtime, FOREIGN_HANDLER),
+            Some(Claim::Taken) => self.timers.restart(&runtime.threads, runtime.interval()),
             Some(Claim::Kept) | None => {}
         }
     }
 
     /// Leaves the timers if a thread burns CPU time and gets no tick, as when something has blocked the signal.
-    pub fn watch_for_silence(&self, ractor: &Ractor) {
-        if self.uses_timers() && ractor.threads.live().any(|thread| self.timers.has_gone_silent(thread)) {
-            self.fall_back(ractor, "SIGURG does not reach one of the threads");
+    pub fn watch_for_silence(&self, runtime: &Runtime) {
+        if self.uses_timers() && self.timers.any_has_gone_silent(&runtime.threads) {
+            self.fall_back(runtime, "SIGURG does not reach one of the threads");
         }
     }
 }

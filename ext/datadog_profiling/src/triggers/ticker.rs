@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use accounting::Random;
 use capture::notes::Sentences;
-use capture::{PerThread, Ractor, SystemClocks, Thread};
+use capture::{PerThread, Runtime, SystemClocks, Thread};
 use concurrency::{Atomic, Lock, Reading};
 use vm::os::{self, clock};
 use vm::token::Outside;
@@ -18,8 +18,9 @@ const COST_EVERY: u64 = 16;
 
 /// What the ticker thread has to do at one wake-up.
 pub struct Wakeup {
-    /// The nanoseconds since the last one, if it is to tick.
-    pub tick: Option<u64>,
+    /// The nanoseconds since the last one.
+    pub elapsed: u64,
+    pub ticks: bool,
     pub wants_scan: bool,
     count: u64,
 }
@@ -35,19 +36,19 @@ pub struct TickerThread {
 }
 
 impl TickerThread {
-    pub(super) fn wake(&mut self, ractor: &Ractor, ticks: bool) -> Wakeup {
+    pub(super) fn wake(&mut self, runtime: &Runtime, ticks: bool) -> Wakeup {
         let now = clock::monotonic();
         let elapsed = now - std::mem::replace(&mut self.woke_at, now);
-        let wants_scan = !gvl_events::SUPPORTED && now - self.scanned_at >= ractor.interval();
+        let wants_scan = !gvl_events::SUPPORTED && now - self.scanned_at >= runtime.interval();
         if wants_scan {
             self.scanned_at = now;
         }
         self.count += 1;
         if self.count.is_multiple_of(COST_EVERY) {
             let before = std::mem::replace(&mut self.cpu_counted, clock::thread_cpu());
-            ractor.counters().sampling_ns.add(self.cpu_counted - before);
+            runtime.counters().sampling_ns.add(self.cpu_counted - before);
         }
-        Wakeup { tick: ticks.then_some(elapsed), wants_scan, count: self.count }
+        Wakeup { elapsed, ticks, wants_scan, count: self.count }
     }
 
     /// An uneven pace cannot fall into step with the application.
@@ -105,11 +106,11 @@ impl Ticker {
 
     /// Asks the thread that is running for a CPU sample. Before that it calls `on_busy` if Ruby may be running, with
     /// the thread if it is known.
-    pub fn tick(&self, ractor: &Ractor, outside: &Outside, wakeup: &Wakeup, on_busy: impl FnOnce(Option<&Thread>)) {
+    pub fn tick(&self, runtime: &Runtime, outside: &Outside, wakeup: &Wakeup, on_busy: impl FnOnce(Option<&Thread>)) {
         let running = if gvl_events::SUPPORTED {
-            ractor.gvl_holder()
-        } else if let Some(vm) = ractor.private_vm() {
-            vm.gvl_owner(outside).and_then(|owner| ractor.threads.live().find(|thread| thread.pointer() == owner))
+            runtime.gvl_holder()
+        } else if let Some(vm) = runtime.private_vm() {
+            vm.gvl_owner(outside).and_then(|owner| runtime.threads.of_pointer(owner))
         } else {
             if !self.asked_at.is_set() {
                 self.cpu_when_asked.set(clock::process_cpu());
@@ -130,8 +131,8 @@ impl Ticker {
     /// A job that comes long after it was asked for, with little CPU burned meanwhile, finds its thread waking, and
     /// then this returns when the wait ended. If the thread has not blocked since its last job, it was only preempted,
     /// and its CPU time is due too.
-    pub(super) fn job_began(&self, ractor: &Ractor, thread: &Thread, now: u64) -> Option<u64> {
-        ractor.gvl_holder.set(thread.handle());
+    pub(super) fn job_began(&self, runtime: &Runtime, thread: &Thread, now: u64) -> Option<u64> {
+        runtime.gvl_holder.set(thread.handle());
         let late = now.saturating_sub(self.asked_at.take()?);
         let has_waited = 2 * clock::process_cpu().saturating_sub(self.cpu_when_asked.get()) < late;
         let blocked_before = self.times_blocked.get_or_create(thread.index());

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use foldhash::HashMap;
 use prost::Message;
 
 use super::{CHUNK_BYTES, wire};
@@ -32,10 +33,15 @@ struct OneString {
 /// Returns where the key of the timestamp label is in the string table.
 pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<u64> {
     let mut chunk = Vec::new();
+    let mappings = profile.mappings.iter().zip(1..);
+    let addresses: HashMap<u64, _> = mappings
+        .flat_map(|(mapping, id)| mapping.addresses.iter().map(move |&(at, address)| (at.0.into(), (id, address))))
+        .collect();
     let mut entry =
         OneLocation { location: wire::Location { line: vec![wire::Line::default()], ..Default::default() } };
     for (location, id) in profile.locations.iter().zip(0..).skip(1) {
         entry.location.id = id;
+        (entry.location.mapping_id, entry.location.address) = addresses.get(&id).copied().unwrap_or_default();
         entry.location.line[0] = wire::Line { function_id: location.function.0.into(), line: location.line.into() };
         put(&entry, &mut chunk, out)?;
     }
@@ -69,7 +75,15 @@ fn header(profile: &Profile) -> wire::Profile {
     let comment = profile.metadata.iter().map(|metadata| string(&metadata.to_comment())).collect();
     let mut value_type = |kind: &ValueType| wire::ValueType { r#type: string(&kind.name), unit: string(&kind.unit) };
     let sample_type: Vec<_> = profile.sample_types.iter().map(&mut value_type).collect();
+    let mapping = profile.mappings.iter().zip(1..).map(|(mapping, id)| wire::Mapping {
+        id,
+        memory_limit: mapping.addresses.iter().map(|(_, address)| address + 1).max().unwrap_or(0),
+        filename: mapping.path.0.into(),
+        build_id: mapping.build_id.0.into(),
+        has_functions: true,
+    });
     wire::Profile {
+        mapping: mapping.collect(),
         default_sample_type: sample_type.first().map_or(0, |kind| kind.r#type),
         sample_type,
         period_type: profile.period.as_ref().map(|(kind, _)| value_type(kind)),

@@ -9,7 +9,7 @@ mod table;
 use std::time::Duration;
 
 use capture::counters::charge;
-use capture::{Birth, LiveBlocks, PendingStack, Ractor, SampledBlocks, Thread, Walk};
+use capture::{Birth, LiveBlocks, PendingStack, Runtime, SampledBlocks, Thread, Walk};
 use concurrency::{Atomic, Counter, Lock};
 use profile::StackId;
 use profile::dictionary::Marks;
@@ -56,18 +56,18 @@ impl Heap {
         }
     }
 
-    fn collect_search(&self, ractor: &Ractor) -> bool {
-        self.retainers.collect(ractor, &|visit| self.each_trace(visit))
+    fn collect_search(&self, runtime: &Runtime) -> bool {
+        self.retainers.collect(runtime, &|visit| self.each_trace(visit))
     }
 
     fn start(&self, setup: &Setup, settings: &Settings, sees_buffers: bool) -> Option<()> {
-        let (inspector, Setup { ractor, gvl, .. }) = (HeapInspector::find(setup.gvl)?, setup);
+        let (inspector, Setup { runtime, gvl, .. }) = (HeapInspector::find(setup.gvl)?, setup);
         let sizing = match (settings.flag("heap_size_enabled"), sees_buffers) {
             (false, _) => Sizing::None,
             (true, false) => Sizing::ByObjects,
             (true, true) => {
                 *self.buffers.lock() = Some(LiveBlocks::new(clock::monotonic()));
-                Sizing::ByBuffers { blocks: &ractor.process.blocks, counts_transient: ractor.private_vm().is_some() }
+                Sizing::ByBuffers { blocks: &runtime.process.blocks, counts_transient: runtime.private_vm().is_some() }
             }
         };
         self.marked.set(gc::count(*gvl));
@@ -112,7 +112,7 @@ impl Source for Heap {
         }
     }
 
-    fn object_sampled(&self, _: &Ractor, hook: &InHook, thread: &Thread, walk: &mut Walk, sampled: &SampledObject) {
+    fn object_sampled(&self, _: &Runtime, hook: &InHook, thread: &Thread, walk: &mut Walk, sampled: &SampledObject) {
         if !sampled.object.is_internal() {
             let birth = Birth::new(walk, Some(thread), sampled.at);
             let entry = Entry::new(sampled, birth, sampled.object.slot_size(hook), gc::count(hook));
@@ -120,7 +120,7 @@ impl Source for Heap {
         }
     }
 
-    fn blocks_sampled(&self, _: &Ractor, thread: Option<&Thread>, walk: &mut Walk, sampled: SampledBlocks) {
+    fn blocks_sampled(&self, _: &Runtime, thread: Option<&Thread>, walk: &mut Walk, sampled: SampledBlocks) {
         if sampled.domain == Domain::Ruby
             && let Some(Some(buffers)) = self.buffers.lock_briefly().as_deref_mut()
         {
@@ -134,22 +134,22 @@ impl Source for Heap {
         self.buffers.lock().iter_mut().for_each(|buffers| buffers.name_stack(pending, stack));
     }
 
-    fn on_event(&self, ractor: &Ractor, hook: &InHook, event: &events::Event, _: &impl Host) {
+    fn on_event(&self, runtime: &Runtime, hook: &InHook, event: &events::Event, _: &impl Host) {
         if event.flag() == SWEEP_ENDED {
             return self.swept.set(self.marked.get());
         }
         let started = clock::monotonic();
         self.marked.set(gc::count(hook));
         self.with_table(|table| self.forgotten.add(table.drop_unmarked(hook)));
-        charge(&ractor.counters().hooks_ns, started);
+        charge(&runtime.counters().hooks_ns, started);
     }
 
-    fn objects_moved(&self, hook: &InHook, new_address: &dyn Fn(vm::Value) -> vm::Value) {
+    fn objects_moved(&self, _: &Runtime, hook: &InHook, new_address: &dyn Fn(vm::Value) -> vm::Value) {
         self.with_table(|table| self.forgotten.add(table.follow_objects(hook, new_address)));
     }
 
-    fn poll(&self, ractor: &Ractor, outside: &Outside, period_left: Duration) {
-        self.collect_search(ractor);
+    fn poll(&self, runtime: &Runtime, outside: &Outside, period_left: Duration) {
+        self.collect_search(runtime);
         self.retainers.plan(period_left);
         self.tick_ended(outside, None, 0, 0);
     }
@@ -163,26 +163,26 @@ impl Source for Heap {
     }
 
     /// A search must first finish the collection that is under way, which takes long only while that is marking.
-    fn safe_point(&self, ractor: &Ractor, gvl: &Gvl, _: &Thread) {
+    fn safe_point(&self, runtime: &Runtime, gvl: &Gvl, _: &Thread) {
         if self.retainers.is_due.get() && !gc::is_marking(gvl) {
-            self.settle(ractor, gvl, true);
+            self.settle(runtime, gvl, true);
         }
     }
 
-    fn settle(&self, ractor: &Ractor, gvl: &Gvl, is_first_call: bool) -> bool {
+    fn settle(&self, runtime: &Runtime, gvl: &Gvl, is_first_call: bool) -> bool {
         if is_first_call && self.retainers.is_on.get() {
-            self.retainers.begin(ractor, gvl, &|visit| self.each_trace(visit));
+            self.retainers.begin(runtime, gvl, &|visit| self.each_trace(visit));
         }
-        !self.collect_search(ractor)
+        !self.collect_search(runtime)
     }
 
-    fn flush(&self, _: &Ractor, gvl: &Gvl) {
+    fn flush(&self, _: &Runtime, gvl: &Gvl) {
         self.with_table(|table| table.measure_all(gvl));
     }
 
-    fn period_ending(&self, ractor: &Ractor, closing: &mut Closing) {
+    fn period_ending(&self, runtime: &Runtime, closing: &mut Closing) {
         if closing.has(types::HEAP_LIVE_SAMPLES) {
-            self.collect_search(ractor);
+            self.collect_search(runtime);
             self.with_table(|table| {
                 let mut buffers = self.buffers.lock();
                 let pieces = buffers.as_mut().filter(|_| closing.has(types::HEAP_LIVE_SIZE)).map(LiveBlocks::pieces);
@@ -191,7 +191,7 @@ impl Source for Heap {
         }
     }
 
-    fn mark_ids(&self, marks: &mut Marks) {
+    fn mark_ids(&self, _: &Runtime, marks: &mut Marks) {
         for entry in self.table.lock().iter().flat_map(Table::entries) {
             marks.stack(entry.birth.stack);
             marks.string(entry.class);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use capture::Ractor;
+use capture::Runtime;
 use capture::counters::charge;
 use concurrency::{Atomic, Counter, Lock};
 use foldhash::HashSet;
@@ -92,7 +92,7 @@ impl Retainers {
     }
 
     /// It gives up a search that is under way.
-    pub fn begin(&self, ractor: &Ractor, gvl: &Gvl, each: EachTrace) {
+    pub fn begin(&self, runtime: &Runtime, gvl: &Gvl, each: EachTrace) {
         self.is_due.set(false);
         *self.search.lock() = None;
         self.began_at.set(clock::monotonic());
@@ -102,23 +102,23 @@ impl Retainers {
                 trace.place = Some(addresses.len() as u32);
                 addresses.push(address);
             });
-            let _ours = ractor.begin_own_allocations();
+            let _ours = runtime.begin_own_allocations();
             // SAFETY: the collector is off, a second Ractor switches the heap off, and no hook samples our own objects.
             match (!addresses.is_empty()).then(|| unsafe { Search::start(gvl, &addresses) }).transpose() {
                 Ok(started) => *search = started,
-                Err(error) => self.fail(ractor, &format!("it could not begin: {error}")),
+                Err(error) => self.fail(runtime, &format!("it could not begin: {error}")),
             }
         });
-        self.pause_ns.set(charge(&ractor.counters().hooks_ns, self.began_at.get()) - self.began_at.get());
+        self.pause_ns.set(charge(&runtime.counters().hooks_ns, self.began_at.get()) - self.began_at.get());
     }
 
     /// Takes in what a search has found, if it has ended. Returns true while one is under way.
-    pub fn collect(&self, ractor: &Ractor, each: EachTrace) -> bool {
+    pub fn collect(&self, runtime: &Runtime, each: EachTrace) -> bool {
         let mut search = self.search.lock();
         let Some(ended) = search.take_if(Search::has_ended) else { return search.is_some() };
         self.took_ns.set(ended.duration().unwrap_or_else(|| clock::monotonic() - self.began_at.get()));
         let Some(findings) = ended.findings() else {
-            self.fail(ractor, "its process was killed, ran out of time or crashed");
+            self.fail(runtime, "its process was killed, ran out of time or crashed");
             return false;
         };
         let mut texts = HashSet::<Arc<str>>::default();
@@ -143,8 +143,8 @@ impl Retainers {
         false
     }
 
-    fn fail(&self, ractor: &Ractor, why: &str) {
+    fn fail(&self, runtime: &Runtime, why: &str) {
         self.failures.add(1);
-        ractor.process.notes.warn(&format!("a search for what holds the heap failed, because {why}"));
+        runtime.process.notes.warn(&format!("a search for what holds the heap failed, because {why}"));
     }
 }

@@ -1,34 +1,58 @@
-//! The wall time in which a thread does not hold the GVL. It needs no ticks, because a thread's stack when it resumes
+//! The wall time in which a thread or a fiber waits. It needs no ticks, because a thread's stack when it resumes
 //! is its stack throughout the wait. The thread's clock times the waits, and chooses those that are sampled.
 
+mod fibers;
 mod gvl_holders;
+mod locks;
+mod peers;
+mod stalls;
 mod wait_state;
 
 use accounting::thread_clock::Wait;
+use capture::context::SharedContext;
 use capture::counters::charge;
-use capture::{PerThread, Ractor, Thread, Walk};
+use capture::{CanWalk, PerThread, Runtime, SystemClocks, Thread, Walk};
 use concurrency::{Counter, Reading};
 use profile::StackId;
+use profile::dictionary::Marks;
 use profile::names::{labels, states};
-use recording::kind::{Kind, Measure, Value};
+use recording::Closing;
+use recording::kind::{Details, Kind, Measure, Value};
 use recording::record::{Event, RequestId};
 use vm::os::clock;
-use vm::token::{Gvl, Resumed};
+use vm::token::{Gvl, InHook, Resumed, Still, Suspending};
 use vm::{gvl_events, jobs};
 
+use self::fibers::Fibers;
 use self::gvl_holders::GvlHolders;
-use self::wait_state::wait_state;
-use crate::source::{Figure, Source};
+use self::locks::Locks;
+use self::stalls::Stalls;
+use crate::source::{Figure, Source, Stall};
 
 /// A safe point that comes later than this after a wait no longer finds the stack that waited.
 const STALE_NS: u64 = 10_000_000;
 
-const WAIT_STATE: &[(&str, Value)] = &[(labels::STATE, Value::OfLeaf(wait_state))];
+/// Their details are the name of the peer, and the kind of descriptor.
+const WAIT_STATE: &[(&str, Value)] =
+    &[(labels::STATE, Value::OfStack(wait_state::of_thread, 1)), (labels::PEER, Value::BoundedText(0))];
+/// Their details are the request of the lock's holder, and the name of that thread.
+const LOCK_STATE: &[(&str, Value)] = &[
+    (labels::STATE, Value::Fixed(states::BLOCKED)),
+    (labels::LOCK_HOLDER, Value::Endpoint { request: 0, otherwise: 1 }),
+];
 
-static BLOCKED: Kind = Kind { measure: Measure::SampledTime, labels: WAIT_STATE, leaf: None };
+/// Ruby 3.1's waits are seen only by scans, a part at a time.
+const WAIT: Measure = if gvl_events::SUPPORTED { Measure::SampledTime } else { Measure::PolledTime };
 
-/// Part of a wait on Ruby 3.1, where waits are seen only by scans.
-static SEEN_WAITING: Kind = Kind { measure: Measure::PolledTime, labels: WAIT_STATE, leaf: None };
+static BLOCKED: Kind = Kind { measure: WAIT, labels: WAIT_STATE, leaf: None };
+static LOCKED_OUT: Kind = Kind { measure: WAIT, labels: LOCK_STATE, leaf: None };
+
+/// The thread had work to do without the GVL, and the system ran something else.
+static WAITING_FOR_CPU: Kind = Kind {
+    measure: Measure::SampledTime,
+    labels: &[(labels::STATE, Value::Fixed(states::WAITING_FOR_CPU))],
+    leaf: None,
+};
 
 /// CPU time that was burned without the GVL.
 static WORKING: Kind =
@@ -71,25 +95,60 @@ impl Postponed {
 #[derive(Default)]
 pub struct Wall {
     holders: GvlHolders,
+    locks: Locks,
+    stalls: Stalls,
+    fibers: Fibers,
     postponed: PerThread<Postponed>,
     cpu_samples: Counter,
 }
 
+/// What the thread's descriptor leads to, if it waits for one.
+fn peer(runtime: &Runtime, still: Option<&impl Still>, thread: &Thread, walk: &mut Walk) -> Details {
+    // SAFETY: the registry keeps its threads alive, and the token keeps this one still.
+    let of_receiver = runtime
+        .private_vm()
+        .zip(still)
+        .and_then(|(vm, still)| unsafe { vm.descriptor_at(still, vm.running_fiber(still, thread.pointer()), 0) });
+    peers::describe(walk, of_receiver, thread.polled.get())
+}
+
 impl Wall {
     /// Makes a record of each part of a wait that ends at `now`: the work, the blocking, and the wait for the GVL.
-    fn emit(&self, ractor: &Ractor, walk: &mut Walk, wait: Wait, now: u64) {
-        let (ready_at, idle) = (now.saturating_sub(wait.for_gvl), wait.blocked - wait.working());
+    /// `for_core` is a part of the blocking. Without a token, the thread may have left the method that waited.
+    fn emit(
+        &self,
+        runtime: &Runtime,
+        (still, thread): (Option<&impl Still>, &Thread),
+        walk: &mut Walk,
+        (wait, for_core): (Wait, u64),
+        now: u64,
+    ) {
+        let ready_at = now.saturating_sub(wait.for_gvl);
+        let idle = ready_at.saturating_sub(wait.blocked - wait.working() - for_core)..ready_at;
         if wait.cpu > 0 {
-            walk.emit(Event::plain(&WORKING), ready_at.saturating_sub(idle), [wait.cpu, wait.working()]);
+            let end = idle.start.saturating_sub(for_core);
+            walk.emit_cpu(thread, false, Event::plain(&WORKING), end, [wait.cpu, wait.working()]);
             self.cpu_samples.add(1);
         }
-        if idle > 0 {
-            walk.emit(Event::plain(&BLOCKED), ready_at, [0, idle]);
+        if for_core > 0 {
+            walk.emit(Event::plain(&WAITING_FOR_CPU), idle.start, [0, for_core]);
         }
-        if wait.for_gvl > 0 {
-            let current = ractor.gvl_holder().map(|thread| (thread.index(), thread.request_id()));
-            self.holders.blame(wait.for_gvl, now, ractor.interval(), current, |holder, part| {
-                let name = holder.and_then(|(index, _)| walk.name_of(ractor.threads.at(index)?)).unwrap_or_default();
+        if !idle.is_empty() && self.locks.is_awaited_by(thread) {
+            self.locks.blame(thread, idle, |details, part| {
+                if !part.is_empty() {
+                    walk.emit(Event { kind: &LOCKED_OUT, details }, part.end, [0, part.end - part.start]);
+                }
+            });
+        } else if !idle.is_empty() {
+            let event = Event { kind: &BLOCKED, details: peer(runtime, still, thread, walk) };
+            walk.emit(event, idle.end, [0, idle.end - idle.start]);
+        }
+        if wait.for_gvl > 0 && !thread.is_in_main_ractor() {
+            walk.emit(Event::plain(&WAITING_FOR_GVL), now, [0, wait.for_gvl]);
+        } else if wait.for_gvl > 0 {
+            let current = runtime.gvl_holder().map(|thread| (thread.index(), thread.request_id()));
+            self.holders.blame(wait.for_gvl, now, runtime.interval(), current, |holder, part| {
+                let name = holder.and_then(|(index, _)| walk.name_of(runtime.threads.at(index)?)).unwrap_or_default();
                 let event =
                     Event { kind: &WAITING_FOR_GVL, details: [holder.map_or(0, |(_, request)| request), name.0] };
                 walk.emit(event, part.end, [0, part.end - part.start]);
@@ -100,10 +159,39 @@ impl Wall {
 
 impl Source for Wall {
     const NAME: &'static str = "wall-time profiling";
-    const KINDS: &'static [&'static Kind] = &[&BLOCKED, &SEEN_WAITING, &WORKING, &WAITING_FOR_GVL];
+    const KINDS: &'static [&'static Kind] = &[
+        &BLOCKED,
+        &LOCKED_OUT,
+        &WORKING,
+        &WAITING_FOR_CPU,
+        &WAITING_FOR_GVL,
+        &stalls::HOLDING_GVL,
+        &fibers::SUSPENDED,
+    ];
+
+    fn stop(&self) {
+        self.locks.stop();
+        self.stalls.stop();
+        self.fibers.stop();
+    }
 
     fn thread_added(&self, thread: &Thread) {
         self.postponed.get_or_create(thread.index()).take();
+        self.locks.thread_added(thread);
+        self.fibers.thread_added(thread);
+    }
+
+    #[inline]
+    fn suspending(&self, runtime: &Runtime, suspending: &Suspending, thread: &Thread) {
+        thread.polled.set(Default::default());
+        self.locks.forget(thread);
+        // SAFETY: it is the calling thread.
+        if let Some(vm) = runtime.private_vm().filter(|vm| unsafe { vm.awaits_lock(thread.pointer()) })
+            // SAFETY: as above.
+            && let Some(hook) = unsafe { vm.still_on_suspending(suspending, thread.pointer()) }
+        {
+            self.locks.begin_wait(runtime, vm, &hook, thread);
+        }
     }
 
     #[inline]
@@ -111,53 +199,108 @@ impl Source for Wall {
         self.holders.note_release((thread.index(), request), now);
     }
 
-    fn wait_ended(&self, ractor: &Ractor, resumed: &Resumed, thread: &Thread, wait: Wait) {
+    fn wait_ended(&self, runtime: &Runtime, resumed: &Resumed, thread: &Thread, wait: Wait) {
         let now = clock::monotonic();
-        let Some(hook) = ractor.private_vm().and_then(|vm| vm.still_on_resuming(resumed)) else {
+        let hook = runtime.private_vm().and_then(|vm| vm.still_on_resuming(resumed));
+        let Some((hook, mut walk)) = hook.as_deref().and_then(|hook| Some((hook, Walk::of(runtime, hook, thread)?)))
+        else {
             // Another Ractor may be collecting. The job runs before the method that waited returns.
             self.postponed.get(thread.index()).inspect(|postponed| postponed.add(wait, now));
             return jobs::request(resumed);
         };
-        if let Some(mut walk) = Walk::of(ractor, &hook, thread) {
-            self.emit(ractor, &mut walk, wait, now);
-            charge(&ractor.counters().sampling_ns, now);
+        let for_core = thread.clock.wait_for_core_in(wait, runtime.rules(thread), &SystemClocks);
+        self.emit(runtime, (Some(hook), thread), &mut walk, (wait, for_core), now);
+        drop(walk);
+        self.stalls.name(runtime, hook);
+        charge(&runtime.counters().sampling_ns, now);
+    }
+
+    #[inline]
+    fn resumed(&self, runtime: &Runtime, resumed: &Resumed, thread: &Thread, now: u64) {
+        if self.locks.is_awaited_by(thread) {
+            self.locks.forget(thread);
+            if let Some((vm, hook)) = runtime.private_vm().and_then(|vm| Some((vm, vm.still_on_resuming(resumed)?))) {
+                self.locks.end_wait(runtime, vm, &hook, thread, now);
+            }
         }
     }
 
-    fn safe_point(&self, ractor: &Ractor, gvl: &Gvl, thread: &Thread) {
+    fn thread_stalled(&self, runtime: &Runtime, stall: &Stall) {
+        self.stalls.add(runtime, stall);
+    }
+
+    fn fiber_switched(&self, runtime: &Runtime, gvl: &Gvl, thread: &Thread, contexts: &mut [Option<SharedContext>; 2]) {
+        self.fibers.switched(runtime, gvl, thread, std::mem::take(contexts));
+    }
+
+    #[inline]
+    fn can_walk(&self, runtime: &Runtime, token: &impl CanWalk, _: &Thread) {
+        self.stalls.name(runtime, token);
+    }
+
+    fn safe_point(&self, runtime: &Runtime, gvl: &Gvl, thread: &Thread) {
         let Some((wait, ended_at)) = self.postponed.get(thread.index()).and_then(Postponed::take) else { return };
-        let walk = if clock::monotonic() - ended_at < STALE_NS {
-            Walk::of(ractor, gvl, thread)
-        } else {
-            Walk::without_frames(ractor, thread, StackId::UNATTRIBUTED, false)
-        };
-        if let Some(mut walk) = walk {
-            self.emit(ractor, &mut walk, wait, ended_at);
+        let fresh = (clock::monotonic() - ended_at < STALE_NS).then(|| Walk::of(runtime, gvl, thread)).flatten();
+        if let Some(mut walk) = fresh.or_else(|| Walk::without_frames(runtime, thread, StackId::UNATTRIBUTED, false)) {
+            self.emit(runtime, (None::<&Gvl>, thread), &mut walk, (wait, 0), ended_at);
         }
     }
 
-    fn thread_ending(&self, ractor: &Ractor, gvl: &Gvl, thread: &Thread) {
-        self.safe_point(ractor, gvl, thread);
+    fn thread_ending(&self, runtime: &Runtime, gvl: &Gvl, thread: &Thread) {
+        self.safe_point(runtime, gvl, thread);
     }
 
     /// With GVL events, it takes the part of the wait that has passed. Without them, all the time that no CPU sample
     /// has counted goes to the wait that the thread is seen in.
-    fn thread_scanned<'a>(&self, ractor: &Ractor, thread: &Thread, now: u64, walk: impl Fn() -> Option<Walk<'a>>) {
-        if gvl_events::SUPPORTED {
-            if thread.clock.is_waiting()
-                && let Some(mut walk) = walk()
-                && let Some(wait) = thread.clock.claim_wait(now, ractor.rules())
-            {
-                ractor.counters().gvl_wait_ns.bump(wait.for_gvl);
-                self.emit(ractor, &mut walk, wait, now);
-            }
-        } else if let Some(mut walk) = walk() {
-            self.emit(ractor, &mut walk, thread.clock.take_cpu_without_gvl(), now);
-            let waited = thread.clock.take_uncounted(now);
-            if waited > 0 {
-                walk.emit(Event::plain(&SEEN_WAITING), now, [0, waited]);
-            }
+    fn thread_scanned(&self, runtime: &Runtime, token: Option<&impl CanWalk>, thread: &Thread, now: u64) -> bool {
+        if gvl_events::SUPPORTED && !thread.clock.is_waiting() {
+            return true;
         }
+        if let Some((vm, token)) = runtime.private_vm().zip(token).filter(|_| !gvl_events::SUPPORTED) {
+            self.locks.look(runtime, vm, token, thread);
+        }
+        let walk = match token {
+            Some(token) => Walk::of(runtime, token, thread),
+            None => Walk::without_frames(runtime, thread, StackId::UNATTRIBUTED, false),
+        };
+        let Some(mut walk) = walk else { return false };
+        if !gvl_events::SUPPORTED {
+            self.emit(runtime, (token, thread), &mut walk, (thread.clock.take_cpu_without_gvl(), 0), now);
+            let wait = Wait { blocked: thread.clock.take_uncounted(now), ..Wait::default() };
+            self.emit(runtime, (token, thread), &mut walk, (wait, 0), now);
+        } else if let Some(wait) = thread.clock.claim_wait(now, runtime.rules(thread)) {
+            runtime.counters().gvl_wait_ns.bump(if thread.is_in_main_ractor() { wait.for_gvl } else { 0 });
+            self.emit(runtime, (token, thread), &mut walk, (wait, 0), now);
+        }
+        true
+    }
+
+    fn scan_ending(&self, runtime: &Runtime, token: &impl CanWalk, until: u64, deadline: u64) -> bool {
+        self.stalls.name(runtime, token);
+        self.fibers.scan(runtime, token, until, deadline)
+    }
+
+    fn mark_objects(&self, runtime: &Runtime, mark: &dyn Fn(vm::Value)) {
+        self.fibers.mark_objects(runtime, mark);
+        self.stalls.update_objects(&|object| {
+            mark(object);
+            object
+        });
+    }
+
+    fn objects_moved(&self, runtime: &Runtime, _: &InHook, new_address: &dyn Fn(vm::Value) -> vm::Value) {
+        self.fibers.objects_moved(runtime, new_address);
+        self.stalls.update_objects(new_address);
+    }
+
+    fn period_ending(&self, runtime: &Runtime, _: &mut Closing) {
+        self.fibers.prune(runtime);
+    }
+
+    fn mark_ids(&self, runtime: &Runtime, marks: &mut Marks) {
+        self.locks.mark_ids(runtime, marks);
+        self.stalls.mark_ids(marks);
+        self.fibers.mark_ids(marks);
     }
 
     fn report(&self, add: &mut dyn FnMut(Figure)) {

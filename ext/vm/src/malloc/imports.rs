@@ -3,7 +3,7 @@
 use concurrency::{Atomic, Lock};
 
 use super::call::Reach;
-use super::elf::{self, Module, Pinned, Slot, Use};
+use crate::os::elf::{self, Module, Pinned, Slot, Use};
 
 const NOT_IMPORTED: &str = "this Ruby has its allocator linked in statically, or is not position-independent";
 const REDIRECTED: &str = "another tool has redirected Ruby's calls of `malloc`";
@@ -54,9 +54,8 @@ pub fn catch_up() {
 
 /// The caller holds the lock of [`APPLIED`].
 fn apply(imports: &[Import], reach: Reach, with_libraries: bool) -> Result<(), &'static str> {
-    let in_ruby = rb_sys::ruby_xmalloc as *const () as usize;
     let modules = elf::modules();
-    let ruby = modules.iter().find(|module| module.contains(in_ruby)).ok_or(NOT_IMPORTED)?;
+    let ruby = modules.iter().find(|module| module.is_ruby()).ok_or(NOT_IMPORTED)?;
     let of_ruby = |import: &Import| if reach == Reach::Nothing { import.real } else { import.of_ruby };
     // SAFETY: Ruby is never unloaded.
     unsafe { redirect(ruby, imports, of_ruby) }?;
@@ -67,7 +66,7 @@ fn apply(imports: &[Import], reach: Reach, with_libraries: bool) -> Result<(), &
     // Our own calls must reach the allocator, and the loader's come where no hook may run.
     // SAFETY: the call only reads.
     let (ours, loader) = (apply as *const () as usize, unsafe { libc::getauxval(libc::AT_BASE) } as usize);
-    let is_other = |module: &&Module| ![in_ruby, ours, loader].iter().any(|&address| module.contains(address));
+    let is_other = |module: &&Module| !(module.is_ruby() || module.contains(ours) || module.contains(loader));
     let pin = |module: &Module| Some((module.path.clone(), Pinned::new(&module.path)?));
     let pinned: Vec<_> = modules.iter().filter(is_other).filter_map(pin).collect();
     let native = |import: &Import| if reach == Reach::Everything { import.native } else { import.real };

@@ -50,8 +50,12 @@ pub fn cpu_of(native_thread: u32) -> u64 {
     read(clock_of(native_thread, 2))
 }
 
+/// The time of a thread by the clock of its timer. Linux only.
+pub fn ticked_of(native_thread: u32) -> u64 {
+    read(ticked_clock_of(native_thread))
+}
+
 /// The clock that moves by one kernel tick whenever such a tick finds the thread running.
-#[cfg(target_os = "linux")]
 pub(super) fn ticked_clock_of(native_thread: u32) -> libc::clockid_t {
     clock_of(native_thread, 0)
 }

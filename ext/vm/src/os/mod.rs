@@ -1,25 +1,42 @@
 //! Clocks, timers, signals and threads. Only Linux has timers on a thread's CPU clock.
 
+mod alarm;
 pub mod clock;
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+pub(crate) mod elf;
 mod mapping;
 pub mod resident;
+pub mod scheduling;
 mod snapshot;
+pub mod sockets;
+mod throttling;
 #[cfg_attr(not(target_os = "linux"), path = "no_timer.rs")]
 pub mod timer;
 
 use std::ffi::CStr;
 
+pub use alarm::Alarm;
 pub use mapping::{Mapping, clear};
 pub use snapshot::Snapshot;
+pub use throttling::CpuLimit;
 
 /// One signal from a timer.
 pub struct Tick {
     /// What the timer was created with.
     pub token: u16,
-    /// How many intervals have ended since the last tick.
-    pub intervals: u64,
+    /// The kernel's number for the timer.
+    pub timer: i32,
+    pub registers: Registers,
     /// The tick landed in another signal's handler, such as Ruby's for a stack overflow.
     pub nested: bool,
+}
+
+/// Where a signal has found its thread. They are zeroes on processors other than x86-64.
+#[derive(Clone, Copy, Default)]
+pub struct Registers {
+    pub instruction: u64,
+    pub stack: u64,
+    pub frame: u64,
 }
 
 /// Who has the timers' signal.

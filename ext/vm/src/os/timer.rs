@@ -11,7 +11,7 @@ use std::ffi::{CStr, c_int, c_void};
 use std::io;
 use std::sync::OnceLock;
 
-use super::{Claim, Tick, clock};
+use super::{Claim, Registers, Tick, clock};
 
 /// Tells our timers from those of others that use the same signal.
 const TOKEN_TAG: usize = 0xd09f << 16;
@@ -41,11 +41,11 @@ extern "C" fn handle(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void)
     if info.code != libc::SI_TIMER || info.timer.value & !0xffff != TOKEN_TAG {
         return;
     }
-    let tick = Tick {
-        token: info.timer.value as u16,
-        intervals: 1 + info.timer.overruns.max(0) as u64,
-        nested: was_on_alternate_stack(context),
-    };
+    let (registers, alternate) = (registers(context), context.uc_stack);
+    let nested =
+        registers.is_none_or(|at| (at.stack as usize).wrapping_sub(alternate.ss_sp as usize) < alternate.ss_size);
+    let tick =
+        Tick { token: info.timer.value as u16, timer: info.timer.id, registers: registers.unwrap_or_default(), nested };
     // SAFETY: `errno` is a valid thread-local of the C library.
     let errno = unsafe { *libc::__errno_location() };
     on_tick(tick);
@@ -54,14 +54,15 @@ extern "C" fn handle(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void)
 }
 
 #[cfg(target_arch = "x86_64")]
-fn was_on_alternate_stack(context: &libc::ucontext_t) -> bool {
-    let pointer = context.uc_mcontext.gregs[libc::REG_RSP as usize] as usize;
-    pointer.wrapping_sub(context.uc_stack.ss_sp as usize) < context.uc_stack.ss_size
+fn registers(context: &libc::ucontext_t) -> Option<Registers> {
+    let [instruction, stack, frame] =
+        [libc::REG_RIP, libc::REG_RSP, libc::REG_RBP].map(|which| context.uc_mcontext.gregs[which as usize] as u64);
+    Some(Registers { instruction, stack, frame })
 }
 
 #[cfg(not(target_arch = "x86_64"))]
-fn was_on_alternate_stack(_: &libc::ucontext_t) -> bool {
-    true
+fn registers(_: &libc::ucontext_t) -> Option<Registers> {
+    None
 }
 
 fn handler() -> usize {
@@ -129,7 +130,7 @@ pub fn claim_signal(on_tick: fn(Tick)) -> Claim {
 pub struct Timer(pub c_int);
 
 impl Timer {
-    /// With `on_wall_clock` the timer is not bound to kernel ticks, but interrupts system calls. That is for soak tests.
+    /// With `on_wall_clock` the timer is not bound to kernel ticks, but interrupts system calls.
     pub fn create(native_thread: u32, token: u16, on_wall_clock: bool) -> io::Result<Self> {
         let clock = if on_wall_clock { libc::CLOCK_MONOTONIC } else { clock::ticked_clock_of(native_thread) };
         let mut id: c_int = 0;
@@ -145,13 +146,12 @@ impl Timer {
         if status == 0 { Ok(Self(id)) } else { Err(io::Error::last_os_error()) }
     }
 
-    /// A `phase` that is uniform below `interval` gives every tick of a thread's life the same chance to fire, so that
-    /// even threads that live for less than an interval are weighed rightly.
-    pub fn arm(self, interval: u64, phase: u64) {
+    /// Makes it fire when its clock reads `at`, and after each `interval` from then on. 0 stands for never in both.
+    pub fn arm(self, at: u64, interval: u64) {
         let time = |ns: u64| libc::timespec { tv_sec: (ns / 1_000_000_000) as _, tv_nsec: (ns % 1_000_000_000) as _ };
-        let times = libc::itimerspec { it_interval: time(interval), it_value: time(phase + 1) };
+        let times = libc::itimerspec { it_interval: time(interval), it_value: time(at) };
         // SAFETY: the call only reads `times`.
-        unsafe { libc::syscall(libc::SYS_timer_settime, self.0, 0, &times, 0usize) };
+        unsafe { libc::syscall(libc::SYS_timer_settime, self.0, libc::TIMER_ABSTIME, &times, 0usize) };
     }
 
     pub fn delete(self) {

@@ -34,7 +34,7 @@ impl ClassNames {
     ///
     /// # Safety
     ///
-    /// `module` must be a live class or module, and there must be a single Ractor.
+    /// `module` must be a live class or module.
     pub unsafe fn of(self, _: &impl Still, module: Value) -> Value {
         // SAFETY: the caller vouches for the class, and `find` for the word.
         unsafe { self.word.map_or_else(|| rb_sys::rb_mod_name(module), |word| *(module as *const Value).add(word)) }

@@ -2,9 +2,12 @@
 
 use super::layout::*;
 use super::memory::Memory;
+use super::pointers::FiberPointer;
+use crate::Value;
 
 const MAGIC_MASK: usize = 0x7fff_0001;
 const MAGIC_C_METHOD: usize = 0x5555_0001;
+const MAGIC_RESCUE: usize = 0x7888_0001;
 const MAGIC_DUMMY: usize = 0x7999_0001;
 const FLAG_LOCAL: usize = 0x2;
 const FLAG_DEFINE_METHOD: usize = 0x40;
@@ -26,7 +29,7 @@ pub struct RawFrame {
     pub entry: usize,
 }
 
-/// The control frames of a thread's running fiber, without the dummy at the root.
+/// The control frames of a fiber, without the dummy at the root.
 #[derive(Clone, Copy)]
 pub struct VmStack {
     root: usize,
@@ -47,16 +50,16 @@ fn is_pointer(word: usize) -> bool {
 }
 
 impl VmStack {
-    /// `None` for a thread that has not begun or has ended.
+    /// `None` for a fiber that has not begun or has ended.
     ///
     /// # Safety
     ///
-    /// `thread` must be a live `rb_thread_t` that holds still, here and while the result is used.
+    /// The fiber must be null, or be alive and hold still, here and while the result is used.
     #[inline(always)]
-    pub unsafe fn of(memory: &impl Memory, layout: &Layout, thread: usize) -> Option<Self> {
-        // SAFETY: the caller vouches for the thread, whose context is checked for null.
+    pub unsafe fn of_fiber(memory: &impl Memory, layout: &Layout, fiber: FiberPointer) -> Option<Self> {
+        let context = Some(fiber.0).filter(|&context| is_pointer(context))?;
+        // SAFETY: the caller vouches for the fiber.
         let (base, words, top) = unsafe {
-            let context = memory.word(thread + layout.thread_context).filter(|&context| is_pointer(context))?;
             let field = |offset| memory.word(context + offset);
             (field(CONTEXT_STACK)?, field(CONTEXT_STACK_WORDS)?, field(CONTEXT_FRAME)?)
         };
@@ -111,6 +114,40 @@ impl VmStack {
                 && known.entry != 0
                 && *((*field(FRAME_EP) - 16) as *const usize) == known.entry
         }
+    }
+
+    #[inline(always)]
+    unsafe fn field(&self, index: usize, offset: usize) -> usize {
+        // SAFETY: the caller vouches for the index and the stack.
+        unsafe { *((self.root - index * self.frame_size + offset) as *const usize) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::frame`].
+    #[inline]
+    pub unsafe fn receiver(&self, index: usize) -> Value {
+        // SAFETY: the frame is on the stack.
+        unsafe { self.field(index, FRAME_SELF) as Value }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::frame`], outside a signal handler.
+    pub unsafe fn is_rescue(&self, index: usize) -> bool {
+        // SAFETY: the frame is on the stack, and its `ep` points at its flags.
+        unsafe { *(self.field(index, FRAME_EP) as *const usize) & MAGIC_MASK == MAGIC_RESCUE }
+    }
+
+    /// Only compiled code leaves an address to return to. It stays if the interpreter takes the frame over.
+    ///
+    /// # Safety
+    ///
+    /// The stack must hold still.
+    #[inline]
+    pub unsafe fn leaf_was_entered_compiled(&self) -> bool {
+        // SAFETY: the frame is on the stack.
+        cfg!(ruby_gte_3_3) && self.len > 0 && unsafe { self.field(self.len - 1, FRAME_JIT_RETURN) } != 0
     }
 
     /// True for the body of a method made by `define_method`, as against a block inside it.
@@ -185,11 +222,29 @@ impl RawFrame {
         // SAFETY: the entry's type was checked when the frame was read.
         unsafe {
             let definition = memory.word(self.entry + ENTRY_DEFINITION).filter(|&word| is_pointer(word))?;
+            let id = memory.word(definition + DEFINITION_ORIGINAL_ID)?;
+            let is_alias = memory.word(self.entry + ENTRY_CALLED_ID)? != id;
             Some(Method {
                 kind: memory.word(definition)? & 0xf,
-                id: memory.word(definition + DEFINITION_ORIGINAL_ID)?,
-                owner: memory.word(self.entry + ENTRY_OWNER)?,
+                id,
+                owner: if is_alias { self.definer(memory)? } else { memory.word(self.entry + ENTRY_OWNER)? },
+                c_function: memory.word(definition + DEFINITION_C_FUNCTION)?,
             })
+        }
+    }
+
+    /// The class or module that has the method under its first name. An alias is owned by the class that made it.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::method`].
+    pub unsafe fn definer(&self, memory: &impl Memory) -> Option<usize> {
+        const INCLUDED_MODULE: usize = rb_sys::ruby_value_type::RUBY_T_ICLASS as usize;
+        // SAFETY: the entry of a running method has a class, and the stand-in for a module has that as its class.
+        unsafe {
+            let class = memory.word(self.entry + ENTRY_DEFINED_CLASS)?;
+            let is_stand_in = is_pointer(class) && memory.word(class)? & 0x1f == INCLUDED_MODULE;
+            if is_stand_in { memory.word(class + OBJECT_CLASS) } else { Some(class) }
         }
     }
 }
@@ -198,7 +253,10 @@ pub struct Method {
     pub kind: usize,
     /// Its name before any alias.
     pub id: usize,
+    /// The class or module that has it under that name.
     pub owner: usize,
+    /// It has a meaning only in a C method.
+    pub c_function: usize,
 }
 
 impl Method {

@@ -3,28 +3,47 @@
 
 use crate::Version;
 
-pub const THREAD_OBJECT_DATA: usize = 32;
+/// In the object of a Thread, a Fiber, a Ractor or a Mutex.
+pub const OBJECT_DATA: usize = 32;
+
 pub const THREAD_SELF: usize = 16;
 pub const THREAD_RACTOR: usize = 24;
 pub const THREAD_VM: usize = 32;
+
+pub const RACTOR_SELF: usize = 0;
+pub const RACTOR_NUMBER: usize = 8;
+
+pub const FIBER_SELF: usize = 16;
 
 pub const CONTEXT_STACK: usize = 0;
 pub const CONTEXT_STACK_WORDS: usize = 8;
 pub const CONTEXT_FRAME: usize = 16;
 pub const CONTEXT_INTERRUPT_MASK: usize = 36;
+pub const CONTEXT_FIBER: usize = 40;
+pub const CONTEXT_THREAD: usize = 48;
 
 pub const FRAME_PC: usize = 0;
 pub const FRAME_ISEQ: usize = 16;
+pub const FRAME_SELF: usize = 24;
 pub const FRAME_EP: usize = 32;
+/// From 3.3.
+pub const FRAME_JIT_RETURN: usize = 48;
 
 pub const ISEQ_BODY: usize = 16;
 pub const BODY_SIZE: usize = 4;
 pub const BODY_CODE: usize = 8;
 
 pub const SVAR_ENTRY: usize = 8;
+pub const ENTRY_DEFINED_CLASS: usize = 8;
 pub const ENTRY_DEFINITION: usize = 16;
+pub const ENTRY_CALLED_ID: usize = 24;
 pub const ENTRY_OWNER: usize = 32;
+pub const DEFINITION_C_FUNCTION: usize = 8;
 pub const DEFINITION_ORIGINAL_ID: usize = 32;
+
+pub const OBJECT_CLASS: usize = 8;
+pub const FILE_IO: usize = 16;
+pub const IO_DESCRIPTOR: usize = 16;
 
 /// What differs between versions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,8 +1,11 @@
 //! Two ways to read the VM's memory: directly, and through the kernel so that a wrong address cannot crash.
 
+use std::cell::RefCell;
 use std::io::{PipeReader, PipeWriter, Read};
 use std::ops::Range;
 use std::os::fd::AsRawFd;
+
+use foldhash::HashMap;
 
 pub trait Memory {
     /// # Safety
@@ -39,20 +42,43 @@ impl Checked {
     }
 
     pub fn read(&self, address: usize) -> Option<usize> {
-        let mut bytes = [0; size_of::<usize>()];
+        self.bytes(address).map(usize::from_ne_bytes)
+    }
+
+    /// The address must be a multiple of their count, which keeps them to one page.
+    fn bytes<const COUNT: usize>(&self, address: usize) -> Option<[u8; COUNT]> {
+        let mut bytes = [0; COUNT];
         if !address.is_multiple_of(bytes.len()) {
             return None;
         }
         // SAFETY: the kernel checks the address.
         let written = unsafe { libc::write(self.1.as_raw_fd(), address as *const _, bytes.len()) };
-        (written == bytes.len() as isize && (&self.0).read_exact(&mut bytes).is_ok())
-            .then(|| usize::from_ne_bytes(bytes))
+        (written == bytes.len() as isize && (&self.0).read_exact(&mut bytes).is_ok()).then_some(bytes)
     }
 }
 
 impl Memory for Checked {
     unsafe fn word(&self, address: usize) -> Option<usize> {
         self.read(address)
+    }
+}
+
+const BLOCK: usize = 1024;
+
+/// Like [`Checked`], but it reads whole blocks and remembers them.
+pub struct Buffered(Checked, RefCell<HashMap<usize, Option<Box<[u8; BLOCK]>>>>);
+
+impl Buffered {
+    pub fn open() -> Option<Self> {
+        Checked::open().map(|memory| Self(memory, RefCell::default()))
+    }
+}
+
+impl Memory for Buffered {
+    unsafe fn word(&self, address: usize) -> Option<usize> {
+        let (mut blocks, offset) = (self.1.borrow_mut(), address % BLOCK);
+        let block = blocks.entry(address - offset).or_insert_with(|| self.0.bytes(address - offset).map(Box::new));
+        block.as_ref()?[offset..].first_chunk().copied().map(usize::from_ne_bytes)
     }
 }
 

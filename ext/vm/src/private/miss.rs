@@ -11,4 +11,6 @@ pub enum Miss {
     Full,
     /// It will work a moment later.
     Busy,
+    /// A method's name is newer than our copy of them all, which a job can bring up to date.
+    NewName,
 }

@@ -2,14 +2,21 @@
 
 mod allocation_switch;
 mod class_names;
+mod copied;
+mod fibers;
 mod frame_cache;
 mod frames;
 mod functions;
 pub mod layout;
+mod leaf;
+mod locks;
 mod memory;
 mod miss;
+mod pointers;
 mod resolver;
 mod self_check;
+mod stack;
+mod symbols;
 mod walker;
 
 use std::sync::OnceLock;
@@ -18,20 +25,26 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 pub use allocation_switch::AllocationSwitch;
 use concurrency::gate::Gate;
+pub use copied::CopiedStack;
+pub use fibers::Callers;
+pub use locks::AwaitedLock;
 pub use miss::Miss;
+pub use pointers::{FiberPointer, RactorPointer, ThreadPointer};
+pub use symbols::SymbolNames;
 pub use walker::{FrameBuffer, FrameInfo, Options, Walker};
 
 use self::class_names::ClassNames;
+use self::fibers::ResumerLink;
 use self::frames::VmStack;
 use self::functions::Functions;
-use self::layout::{CONTEXT_INTERRUPT_MASK, Layout, THREAD_OBJECT_DATA};
+use self::layout::{CONTEXT_INTERRUPT_MASK, Layout, OBJECT_DATA, RACTOR_NUMBER, THREAD_RACTOR};
+use self::locks::LockLayout;
 use self::memory::Direct;
-use crate::token::{Alive, Gvl, InHandler, InHook, InMalloc, InSignal, OnThread, Outside, Paused, Resumed, Still};
+use crate::gc_hold::{Held, Hold};
+use crate::token::{
+    Alive, Gvl, InHandler, InHook, InMalloc, InSignal, OnThread, Outside, Paused, Resumed, Still, Suspending,
+};
 use crate::{Value, compaction, gc, gvl_events};
-
-/// The VM's structure for a thread. It is valid for as long as the Thread object is kept alive.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct ThreadPointer(pub usize);
 
 /// A VM whose layout has passed the self-check.
 pub struct Vm {
@@ -41,6 +54,15 @@ pub struct Vm {
     main_ractor: usize,
     /// Ruby's globals that pointed at the main Ractor. It clears one of them when a second Ractor starts.
     single_ractor_marks: Vec<&'static AtomicUsize>,
+    /// Where a fiber has its execution context.
+    fiber_context: usize,
+    /// The address of the interpreter's code for some instruction.
+    pub in_interpreter: usize,
+    /// These parts have passed checks of their own, and only they are lost if one fails.
+    pub reads_descriptors: bool,
+    pub can_follow_ractors: bool,
+    locks: Option<LockLayout>,
+    resumer_link: OnceLock<ResumerLink>,
     allocation_switch: OnceLock<AllocationSwitch>,
 }
 
@@ -48,31 +70,99 @@ impl Vm {
     /// # Safety
     ///
     /// `thread` must be a live Thread.
-    pub unsafe fn thread(&self, _: &Gvl, thread: Value) -> ThreadPointer {
+    pub unsafe fn thread(&self, _: &impl Still, thread: Value) -> ThreadPointer {
         // SAFETY: the self-check has followed this pointer.
-        ThreadPointer(unsafe { *((thread as usize + THREAD_OBJECT_DATA) as *const usize) })
+        ThreadPointer(unsafe { *((thread as usize + OBJECT_DATA) as *const usize) })
     }
 
-    /// Once this is false, reading a name takes the VM's lock and another Ractor can collect at any time.
+    /// # Safety
+    ///
+    /// The thread's object must be alive.
+    pub unsafe fn ractor_of(&self, thread: ThreadPointer) -> RactorPointer {
+        // SAFETY: the caller vouches for the thread, and the self-check has followed this pointer.
+        let ractor = unsafe { *((thread.0 + THREAD_RACTOR) as *const usize) };
+        if ractor == self.main_ractor { RactorPointer::MAIN } else { RactorPointer(ractor) }
+    }
+
+    /// # Safety
+    ///
+    /// `ractor` must be a live Ractor other than the main one, and `can_follow_ractors` must hold.
+    pub unsafe fn ractor(&self, _: &Gvl, ractor: Value) -> RactorPointer {
+        // SAFETY: the self-check has followed this pointer.
+        RactorPointer(unsafe { *((ractor as usize + OBJECT_DATA) as *const usize) })
+    }
+
+    #[inline]
+    fn address_of(&self, ractor: RactorPointer) -> usize {
+        if ractor == RactorPointer::MAIN { self.main_ractor } else { ractor.0 }
+    }
+
+    /// The number that `Ractor#inspect` shows.
+    ///
+    /// # Safety
+    ///
+    /// The Ractor must be alive.
+    pub unsafe fn number_of(&self, ractor: RactorPointer) -> u32 {
+        // SAFETY: the caller vouches for the Ractor, and the self-check has read this field.
+        unsafe { *((self.address_of(ractor) + RACTOR_NUMBER) as *const u32) }
+    }
+
+    /// The names of Ruby's IDs from that serial number on. Another Ractor may collect meanwhile, so no lock may be held.
+    pub fn symbols_from(&self, gvl: &Gvl, first: usize) -> SymbolNames {
+        SymbolNames::read(gvl, &self.functions, first)
+    }
+
+    /// Once this is false, reading a name takes the VM's lock, and another Ractor can collect.
     #[inline]
     pub fn has_single_ractor(&self) -> bool {
         let marks = &self.single_ractor_marks;
         !marks.is_empty() && marks.iter().all(|mark| mark.load(Relaxed) == self.main_ractor)
     }
 
+    /// That of the main Ractor.
     #[inline]
-    pub fn gvl_owner(&self, _: &impl Alive) -> Option<ThreadPointer> {
-        // SAFETY: the self-check has read this field, and the main Ractor lasts as long as the VM.
-        let owner = unsafe { AtomicUsize::from_ptr((self.main_ractor + self.layout.ractor_gvl_owner) as *mut _) };
+    pub fn gvl_owner(&self, alive: &impl Alive) -> Option<ThreadPointer> {
+        // SAFETY: the main Ractor lasts as long as the VM.
+        unsafe { self.gvl_owner_in(alive, RactorPointer::MAIN) }
+    }
+
+    /// # Safety
+    ///
+    /// The Ractor must be alive.
+    #[inline]
+    pub unsafe fn gvl_owner_in(&self, _: &impl Alive, ractor: RactorPointer) -> Option<ThreadPointer> {
+        // SAFETY: the caller vouches for the Ractor, and the self-check has read this field.
+        let owner =
+            unsafe { AtomicUsize::from_ptr((self.address_of(ractor) + self.layout.ractor_gvl_owner) as *mut _) };
         Some(owner.load(Acquire)).filter(|&owner| owner != 0).map(ThreadPointer)
     }
 
-    /// For the signal handler of `thread`.
+    /// Adds what keeps other Ractors from collecting, if there are any. `None` if one is collecting now.
     #[inline]
-    pub fn still_in_signal(&self, handler: &InHandler, thread: ThreadPointer) -> Option<InSignal> {
-        let still = self.gvl_owner(handler) == Some(thread) && self.has_single_ractor() && !gc::is_running(handler);
-        // SAFETY: that is what the token says.
-        still.then(|| unsafe { InSignal::assume() })
+    fn held<T>(&self, alive: &impl Alive, token: T) -> Option<Held<T>> {
+        Some(Held(token, if self.has_single_ractor() { None } else { Some(Hold::between_collections(alive)?) }))
+    }
+
+    /// # Safety
+    ///
+    /// It is for the signal handler of a thread that has its Ractor's GVL.
+    #[inline]
+    pub unsafe fn still_in_signal(&self, handler: &InHandler) -> Option<Held<InSignal>> {
+        // SAFETY: the caller vouches for the GVL, and the token is given out only between collections.
+        self.held(handler, unsafe { InSignal::assume() }).filter(|_| !gc::is_running(handler))
+    }
+
+    /// `None` if the thread has given up the GVL already.
+    ///
+    /// # Safety
+    ///
+    /// `thread` must be the calling one.
+    pub unsafe fn still_on_suspending(&self, suspending: &Suspending, thread: ThreadPointer) -> Option<Held<InHook>> {
+        // SAFETY: the calling thread is alive, and the token is given out only if that has the GVL.
+        unsafe {
+            let has_gvl = self.gvl_owner_in(suspending, self.ractor_of(thread)) == Some(thread);
+            self.held(suspending, InHook::assume()).filter(|_| has_gvl)
+        }
     }
 
     /// For a call of `malloc` by `thread`, which must not be waiting for the GVL. Where Ruby calls `malloc` it is ready
@@ -102,21 +192,24 @@ impl Vm {
 
     /// The thread must have passed the gate.
     #[inline]
-    pub fn still_on_resuming(&self, _: &Resumed) -> Option<InHook> {
-        // SAFETY: the thread has the only GVL that there is.
-        self.has_single_ractor().then(|| unsafe { InHook::assume() })
+    pub fn still_on_resuming(&self, resumed: &Resumed) -> Option<Held<InHook>> {
+        // SAFETY: the thread has its Ractor's GVL.
+        self.held(resumed, unsafe { InHook::assume() })
     }
 
-    /// Runs `work` if the GVL is free, and keeps every Ruby thread waiting until it returns.
+    /// Runs `work` if the GVL is free, and keeps every Ruby thread waiting until it returns. With several Ractors it
+    /// runs in any case, and the token is of those whose GVL it finds free.
     ///
     /// With GVL events the gate does that. Ruby 3.1 has none, so there it takes the GVL's own mutex.
     pub fn while_idle<T>(&self, outside: &Outside, gate: &Gate, work: impl FnOnce(&Paused) -> T) -> Option<T> {
-        let is_idle =
-            || self.gvl_owner(outside).is_none() && self.has_single_ractor() && !compaction::is_under_way(outside);
+        let is_idle = || {
+            let is_free = || self.gvl_owner(outside).is_none() && !compaction::is_under_way(outside);
+            if self.has_single_ractor() { is_free() } else { self.can_follow_ractors }
+        };
         let _locked = if gvl_events::SUPPORTED { None } else { Some(self.lock_gvl_mutex(outside)?) };
         let _shut = gate.try_shut(is_idle)?;
-        // SAFETY: nobody holds the GVL, and whoever takes it waits for the gate or the mutex.
-        Some(work(&unsafe { Paused::assume() }))
+        // SAFETY: whoever takes a free GVL waits for the gate or the mutex.
+        self.held(outside, unsafe { Paused::assume() }).map(|paused| work(&paused))
     }
 
     fn gvl_mutex(&self) -> *mut libc::pthread_mutex_t {
@@ -149,9 +242,9 @@ impl Vm {
     /// # Safety
     ///
     /// The thread's object must be alive.
-    pub unsafe fn has_stack(&self, _: &impl Still, thread: ThreadPointer) -> bool {
+    pub unsafe fn has_stack(&self, still: &impl Still, thread: ThreadPointer) -> bool {
         // SAFETY: the caller vouches for the thread, and the token keeps it still.
-        unsafe { VmStack::of(&Direct, &self.layout, thread.0) }.is_some()
+        unsafe { VmStack::of_fiber(&Direct, &self.layout, self.running_fiber(still, thread)) }.is_some()
     }
 }
 

@@ -3,12 +3,12 @@
 use profile::dictionary::Dictionary;
 use profile::{Function, FunctionId, Location, LocationId, StringId};
 
-use super::class_names::ClassNames;
+use super::Vm;
 use super::frame_cache::{Cached, FrameCache};
 use super::frames::{Method, RawFrame};
-use super::functions::Functions;
 use super::memory::Direct;
 use super::miss::Miss;
+use super::symbols::SymbolNames;
 use crate::gc_root::Epoch;
 use crate::names::{self, Name};
 use crate::token::Still;
@@ -21,8 +21,9 @@ const SYMBOL_BLOCK: usize = 512;
 const ANY_LINE: usize = 1;
 
 pub struct Resolver {
-    functions: Functions,
-    class_names: ClassNames,
+    vm: &'static Vm,
+    /// It is empty until there is a second Ractor.
+    pub symbols: SymbolNames,
     cache: FrameCache,
     name: Name,
     last_symbol_id: usize,
@@ -38,10 +39,10 @@ pub struct Subject {
 }
 
 impl Resolver {
-    pub fn new(functions: Functions, class_names: ClassNames, show_classes: bool) -> Self {
+    pub fn new(vm: &'static Vm, show_classes: bool) -> Self {
         Self {
-            functions,
-            class_names,
+            vm,
+            symbols: SymbolNames::default(),
             cache: FrameCache::new(),
             name: Name::default(),
             last_symbol_id: 0,
@@ -76,7 +77,10 @@ impl Resolver {
         let (line, old) = unsafe {
             let line = match place.iseq {
                 0 => 0,
-                iseq => (self.functions.line)(iseq, place.position(&Direct).ok_or(Miss::Torn)?) as i32,
+                iseq => {
+                    let position = place.position(&Direct).ok_or(Miss::Torn)?;
+                    if place.pc == 0 { 0 } else { (self.vm.functions.line)(iseq, position) as i32 }
+                }
             };
             (line, object::is_old(still, place.iseq as Value) && object::is_old(still, frame.entry as Value))
         };
@@ -109,11 +113,11 @@ impl Resolver {
             let name = dictionary.string(self.name.as_bytes()).ok_or(Miss::Full)?;
             let mut function = Function { name, file: StringId::EMPTY, start_line: 0 };
             if place.iseq != 0 {
-                self.name.clear().push_without_addresses(object::bytes(still, (self.functions.path)(place.iseq)));
+                self.name.clear().push_without_addresses(object::bytes(still, (self.vm.functions.path)(place.iseq)));
                 function.file = dictionary.string(self.name.as_bytes()).ok_or(Miss::Full)?;
             }
             if frame.iseq != 0 {
-                function.start_line = ((self.functions.first_line)(frame.iseq) as i64 >> 1) as i32;
+                function.start_line = ((self.vm.functions.first_line)(frame.iseq) as i64 >> 1) as i32;
             }
             dictionary.function(function).ok_or(Miss::Full)
         }
@@ -126,35 +130,53 @@ impl Resolver {
             let (prefix, owner, label): (&[u8], _, _) = match method {
                 Some(method) if frame.iseq == 0 || method.kind == Method::DEFINED_BY_BLOCK => {
                     let prefix = if frame.iseq == 0 || is_method_body { "" } else { "block in " };
-                    (prefix.as_bytes(), method.owner, self.symbol(still, method.id)?)
+                    (
+                        prefix.as_bytes(),
+                        method.owner,
+                        symbol(self.vm, still, &self.symbols, &mut self.last_symbol_id, method.id)?,
+                    )
                 }
                 _ => {
-                    let label = object::bytes(still, (self.functions.label)(frame.iseq));
-                    let name = object::bytes(still, (self.functions.method_name)(frame.iseq));
+                    let label = object::bytes(still, (self.vm.functions.label)(frame.iseq));
+                    let name = object::bytes(still, (self.vm.functions.method_name)(frame.iseq));
                     let owner = method.filter(|method| method.kind == Method::RUBY).map_or(0, |method| method.owner);
                     if name.is_empty() { (&[], 0, label) } else { (names::nesting_of(label), owner, name) }
                 }
             };
             self.name.clear().push(prefix);
             if self.show_classes {
-                object::push_owner(still, owner as Value, |module| self.class_names.of(still, module), &mut self.name);
+                object::push_owner(
+                    still,
+                    owner as Value,
+                    |module| self.vm.class_names.of(still, module),
+                    &mut self.name,
+                );
             }
             self.name.push_label(label);
         }
         Ok(())
     }
+}
 
-    /// A handler may have interrupted the growth of the symbol list. That is over if the last ID has stood since the
-    /// previous look, a whole interval ago.
-    unsafe fn symbol<'a, S: Still>(&mut self, still: &'a S, id: usize) -> Result<&'a [u8], Miss> {
-        // SAFETY: with a single Ractor neither call takes a lock or needs a Ruby thread.
-        unsafe {
-            let last = (self.functions.last_symbol_id)();
-            let previous = std::mem::replace(&mut self.last_symbol_id, last);
-            if S::IN_SIGNAL && last.is_multiple_of(SYMBOL_BLOCK) && last != previous {
-                return Err(Miss::Busy);
-            }
-            Ok(object::bytes(still, rb_sys::rb_id2str(id as rb_sys::ID)))
+/// A handler may have interrupted the growth of the symbol list. That is over if the last ID has stood since the
+/// previous look, a whole interval ago.
+fn symbol<'a, S: Still>(
+    vm: &Vm,
+    still: &'a S,
+    copied: &'a SymbolNames,
+    last_seen: &mut usize,
+    id: usize,
+) -> Result<&'a [u8], Miss> {
+    if !vm.has_single_ractor() {
+        return copied.get(id).ok_or(Miss::NewName);
+    }
+    // SAFETY: with a single Ractor neither call takes a lock or needs a Ruby thread.
+    unsafe {
+        let last = (vm.functions.last_symbol_id)();
+        let previous = std::mem::replace(last_seen, last);
+        if S::IN_SIGNAL && last.is_multiple_of(SYMBOL_BLOCK) && last != previous {
+            return Err(Miss::Busy);
         }
+        Ok(object::bytes(still, rb_sys::rb_id2str(id as rb_sys::ID)))
     }
 }

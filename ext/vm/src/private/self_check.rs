@@ -11,7 +11,10 @@ use super::class_names::ClassNames;
 use super::frames::{Method, RawFrame, VmStack};
 use super::functions::Functions;
 use super::layout::*;
-use super::memory::{Checked, ruby_globals};
+use super::locks::LockLayout;
+use super::memory::{Checked, Memory, ruby_globals};
+use super::pointers::FiberPointer;
+use super::symbols::{self, SymbolNames};
 use crate::blocking::try_without_gvl;
 use crate::token::{Gvl, current_thread};
 use crate::{Value, Version, gvl_events, object, public_frames};
@@ -57,20 +60,31 @@ impl Vm {
         object::prepare(gvl);
 
         let (thread, main_ractor) = check_thread(gvl, &memory, &layout).ok_or_else(|| failed("the threads"))?;
-        check_frames(gvl, &memory, &layout, &functions, thread).ok_or_else(|| failed("the frames"))?;
+        let context = memory.read(thread.wrapping_add(layout.thread_context)).unwrap_or(0);
+        let in_interpreter = check_frames(gvl, &memory, &layout, &functions, FiberPointer(context))
+            .ok_or_else(|| failed("the frames"))?;
+        let fiber_context = check_fiber(gvl, &memory, thread, context).ok_or_else(|| failed("the fibers"))?;
         let class_names = ClassNames::find(gvl, &memory).ok_or_else(|| failed("the classes"))?;
         // The pointer to the VM is always among the globals. With it in sight, a lack of marks means Ractors.
         let vm = memory.read(thread + THREAD_VM);
         vm.and_then(|vm| globals_holding(vm).next()).ok_or_else(|| failed("the global variables"))?;
         let single_ractor_marks = globals_holding(main_ractor).collect();
-        Ok(Self {
+        let vm = Self {
             layout,
             functions,
             class_names,
             main_ractor,
             single_ractor_marks,
+            fiber_context,
+            in_interpreter,
+            reads_descriptors: check_io(gvl, &memory).is_some(),
+            can_follow_ractors: version.reports_threads_of_all_ractors()
+                && check_ractor(gvl, &memory, &functions, main_ractor).is_some(),
+            locks: None,
+            resumer_link: Default::default(),
             allocation_switch: Default::default(),
-        })
+        };
+        Ok(Self { locks: LockLayout::find(gvl, &vm, &memory), ..vm })
     }
 }
 
@@ -82,7 +96,7 @@ fn globals_holding(pointer: usize) -> impl Iterator<Item = &'static AtomicUsize>
 
 fn check_thread(gvl: &Gvl, memory: &Checked, layout: &Layout) -> Option<(usize, usize)> {
     let object = current_thread(gvl) as usize;
-    let thread = memory.read(object + THREAD_OBJECT_DATA)?;
+    let thread = memory.read(object + OBJECT_DATA)?;
     ensure(memory.read(thread.wrapping_add(THREAD_SELF))? == object)?;
     let ractor = memory.read(thread + THREAD_RACTOR)?;
     let owner = ractor.wrapping_add(layout.ractor_gvl_owner);
@@ -94,11 +108,51 @@ fn check_thread(gvl: &Gvl, memory: &Checked, layout: &Layout) -> Option<(usize, 
     Some((thread, ractor))
 }
 
-fn check_frames(gvl: &Gvl, memory: &Checked, layout: &Layout, functions: &Functions, thread: usize) -> Option<()> {
+/// Returns where a fiber has its context.
+fn check_fiber(_: &Gvl, memory: &Checked, thread: usize, context: usize) -> Option<usize> {
+    // SAFETY: we hold the GVL.
+    let object = unsafe { rb_sys::rb_fiber_current() } as usize;
+    let fiber = memory.read(object + OBJECT_DATA)?;
+    ensure(memory.read(context + CONTEXT_FIBER)? == fiber && memory.read(context + CONTEXT_THREAD)? == thread)?;
+    ensure(memory.read(fiber + FIBER_SELF)? == object)?;
+    context.checked_sub(fiber).filter(|&offset| offset < 256)
+}
+
+/// A new IO has the descriptor -1, among fields that are otherwise empty.
+fn check_io(_: &Gvl, memory: &Checked) -> Option<()> {
+    // SAFETY: we hold the GVL, and `Checked` reads any address.
+    unsafe {
+        let object = rb_sys::rb_obj_alloc(rb_sys::rb_cIO);
+        let io = rb_sys::rb_io_make_open_file(object) as usize;
+        ensure(memory.read(object as usize + FILE_IO)? == io && memory.half_word(io + IO_DESCRIPTOR)? == u32::MAX)
+    }
+}
+
+fn check_ractor(gvl: &Gvl, memory: &Checked, functions: &Functions, main_ractor: usize) -> Option<()> {
+    ensure(memory.read(memory.read(main_ractor + RACTOR_SELF)?.wrapping_add(OBJECT_DATA))? == main_ractor)?;
+    // SAFETY: `Checked` reads any address, we hold the GVL, and the name is a C string.
+    let (number, id) = unsafe {
+        (
+            memory.half_word(main_ractor + RACTOR_NUMBER)?,
+            rb_sys::rb_intern(c"datadog_profiling_symbol".as_ptr()) as usize,
+        )
+    };
+    let newest = SymbolNames::read(gvl, functions, symbols::serial_number(id));
+    ensure(number == 1 && newest.get(id)? == b"datadog_profiling_symbol")
+}
+
+/// Returns the first word of some bytecode, which is the address of the interpreter's code for that instruction.
+fn check_frames(
+    gvl: &Gvl,
+    memory: &Checked,
+    layout: &Layout,
+    functions: &Functions,
+    fiber: FiberPointer,
+) -> Option<usize> {
     let expected = public_frames::capture(gvl, current_thread(gvl), usize::MAX)?;
     // SAFETY: `Checked` reads any address, and we hold the GVL.
     let frames: Vec<RawFrame> = unsafe {
-        let stack = VmStack::of(memory, layout, thread)?;
+        let stack = VmStack::of_fiber(memory, layout, fiber)?;
         // It ends at a frame that backtraces leave out, such as a block written in C, which Ruby's list may have.
         let frames =
             (0..stack.len).rev().map_while(|index| stack.frame(memory, index, 0).map_or(Some(None), |f| f.map(Some)));
@@ -117,6 +171,7 @@ fn check_frames(gvl: &Gvl, memory: &Checked, layout: &Layout, functions: &Functi
             let method = frame.method(memory)?;
             ensure(method.kind == Method::C)?;
             ensure(rb_sys::rb_id2str(method.id as rb_sys::ID) == rb_sys::rb_profile_frame_method_name(code))?;
+            ensure(frame.definer(memory)? == method.owner)?;
             let kind = (memory.read(method.owner)? & 0x1f) as Value;
             ensure(
                 [rb_sys::ruby_value_type::RUBY_T_CLASS, rb_sys::ruby_value_type::RUBY_T_MODULE]
@@ -124,5 +179,7 @@ fn check_frames(gvl: &Gvl, memory: &Checked, layout: &Layout, functions: &Functi
                     .contains(&kind),
             )
         }
-    })
+    })?;
+    let code = frames.iter().find(|frame| frame.iseq != 0)?.iseq;
+    memory.read(memory.read(memory.read(code + ISEQ_BODY)? + BODY_CODE)?)
 }

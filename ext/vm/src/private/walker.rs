@@ -8,12 +8,16 @@ use std::ops::Range;
 use profile::dictionary::Dictionary;
 use profile::{LocationId, StackId};
 
-use super::frames::{RawFrame, VmStack};
-use super::layout::Layout;
+use super::Vm;
+use super::copied::CopiedStack;
+use super::fibers::Callers;
+use super::frames::{Method, RawFrame, VmStack};
 use super::memory::Direct;
 use super::miss::Miss;
+use super::pointers::FiberPointer;
 use super::resolver::{Resolver, Subject};
-use super::{ThreadPointer, Vm};
+use super::stack::Stack;
+use super::symbols::SymbolNames;
 use crate::gc_root::{self, Epoch};
 use crate::token::Still;
 use crate::truncation::kept_ends;
@@ -46,6 +50,17 @@ impl FrameBuffer {
         &self.frames
     }
 
+    /// The address of the function of the C method at the leaf, if that is one.
+    ///
+    /// # Safety
+    ///
+    /// The stack must have held still since it was walked.
+    pub unsafe fn c_function_at_leaf(&self, _: &impl Still) -> Option<usize> {
+        let leaf = self.frames.last().filter(|leaf| leaf.raw.iseq == 0 && leaf.raw.entry != 0)?;
+        // SAFETY: the frame is still on the stack.
+        unsafe { leaf.raw.method(&Direct) }.filter(|method| method.kind == Method::C).map(|method| method.c_function)
+    }
+
     /// Forgets the addresses that a collection may have given to other code since, and the IDs of an older dictionary.
     #[inline]
     fn refresh(&mut self, epoch: Epoch, generation: u32) {
@@ -67,7 +82,7 @@ pub struct Options {
 }
 
 pub struct Walker {
-    layout: Layout,
+    vm: &'static Vm,
     resolver: Resolver,
     max_frames: usize,
     generation: u32,
@@ -88,7 +103,7 @@ struct Progress {
 
 struct Walk<'a, S> {
     still: &'a S,
-    stack: VmStack,
+    stack: &'a Stack,
     frames: &'a mut Vec<FrameInfo>,
     dictionary: &'a mut Dictionary,
     resolver: &'a mut Resolver,
@@ -97,10 +112,10 @@ struct Walk<'a, S> {
 }
 
 impl Walker {
-    pub fn new(vm: &Vm, options: Options) -> Self {
+    pub fn new(vm: &'static Vm, options: Options) -> Self {
         Self {
-            layout: vm.layout,
-            resolver: Resolver::new(vm.functions, vm.class_names, options.show_classes),
+            vm,
+            resolver: Resolver::new(vm, options.show_classes),
             max_frames: options.max_frames,
             generation: 0,
             frames_walked: 0,
@@ -119,18 +134,52 @@ impl Walker {
         gc_root::forget_addresses();
     }
 
+    /// The names that it uses while there is more than one Ractor.
+    pub fn symbols(&mut self) -> &mut SymbolNames {
+        &mut self.resolver.symbols
+    }
+
     /// # Safety
     ///
-    /// The thread's object must be alive, and there must be a single Ractor.
-    pub unsafe fn walk(
+    /// The copy's objects must have been kept alive.
+    pub unsafe fn name_copy(
         &mut self,
         still: &impl Still,
-        thread: ThreadPointer,
+        copy: &CopiedStack,
+        dictionary: &mut Dictionary,
+    ) -> Result<StackId, Miss> {
+        let (epoch, mut place) = (gc_root::epoch(), RawFrame::default());
+        copy.0.iter().try_fold(StackId::EMPTY, |stack, frame| {
+            place = frame.map_or(RawFrame::default(), |frame| if frame.raw.iseq == 0 { place } else { frame.raw });
+            let Some(frame) = frame else { return dictionary.stack(stack, LocationId::TRUNCATED).ok_or(Miss::Full) };
+            let subject = Subject { frame: frame.raw, place };
+            let cached = match self.resolver.cached(subject, epoch) {
+                Some(cached) => cached,
+                // SAFETY: the caller vouches for the frames, which were whole when they were copied.
+                None => unsafe { self.resolver.location(still, dictionary, subject, frame.is_method_body, epoch) }?,
+            };
+            dictionary.stack(stack, LocationId(cached.id)).ok_or(Miss::Full)
+        })
+    }
+
+    /// # Safety
+    ///
+    /// The fiber must be alive, and the token must be of its Ractor.
+    pub unsafe fn walk<S: Still>(
+        &mut self,
+        still: &S,
+        (fiber, callers): (FiberPointer, Callers),
         buffer: &mut FrameBuffer,
         dictionary: &mut Dictionary,
     ) -> Result<StackId, Miss> {
-        // SAFETY: the caller vouches for the thread, and the token keeps it still.
-        let stack = unsafe { VmStack::of(&Direct, &self.layout, thread.0) }.ok_or(Miss::NoStack)?;
+        // SAFETY: the caller vouches for the fiber, and the token keeps it still.
+        let stack = &unsafe {
+            let mut stack = self.vm.stack_of(&Direct, fiber, callers).ok_or(Miss::NoStack)?;
+            if S::IN_SIGNAL {
+                stack.distrust_compiled_leaf();
+            }
+            stack
+        };
         let epoch = gc_root::epoch();
         buffer.refresh(epoch, self.generation);
         let max_frames = self.max_frames.min(buffer.frames.capacity());
@@ -240,8 +289,9 @@ impl<S: Still> Walk<'_, S> {
         }
         loop {
             let rest = self.frames.get_mut(depth..).unwrap_or_default();
+            let (part, run) = stack.first_run(index..indices.end);
             // SAFETY: as in `read`.
-            let plain = unsafe { mark_plain_frames(stack, index..indices.end, rest) };
+            let plain = unsafe { mark_plain_frames(part, run, rest) };
             (index, depth) = (index + plain, depth + plain);
             let Some(info) = rest.get_mut(plain).filter(|_| index < indices.end) else { break };
             // SAFETY: as in `read`.

@@ -60,6 +60,7 @@ impl<'a> Translation<'a> {
             strings: vec![String::new(); local.strings.len()],
             functions: local.functions.clone(),
             locations: local.locations.clone(),
+            mappings: Vec::new(),
             stacks: Vec::new(),
             label_sets: Vec::new(),
             samples: Vec::new(),

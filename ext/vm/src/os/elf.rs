@@ -78,18 +78,23 @@ pub fn loads() -> u64 {
     loads
 }
 
-/// Some may still be being loaded, and any may be unloaded, unless it is [`Pinned`].
-pub fn modules() -> Vec<Module> {
-    let mut modules = Vec::new();
+/// Visits each module while the loader keeps it mapped. `visit` must not unwind, nor call the loader.
+pub fn while_mapped(mut visit: impl FnMut(Module)) {
     each_module(&mut |info| {
         // SAFETY: the loader keeps the name and the headers while it calls us.
         let (path, headers) = unsafe {
             let path = if info.dlpi_name.is_null() { c"" } else { CStr::from_ptr(info.dlpi_name) };
             (path.into(), std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()).into())
         };
-        modules.push(Module { path, base: info.dlpi_addr as usize, headers });
+        visit(Module { path, base: info.dlpi_addr as usize, headers });
         true
     });
+}
+
+/// Some may still be being loaded, and any may be unloaded, unless it is [`Pinned`].
+pub fn modules() -> Vec<Module> {
+    let mut modules = Vec::new();
+    while_mapped(|module| modules.push(module));
     modules
 }
 
@@ -114,7 +119,7 @@ impl Drop for Pinned {
 }
 
 impl Module {
-    fn segments(&self, kind: u32, flags: u32) -> impl Iterator<Item = Range<usize>> {
+    pub fn segments(&self, kind: u32, flags: u32) -> impl Iterator<Item = Range<usize>> {
         let chosen = self.headers.iter().filter(move |header| header.p_type == kind && header.p_flags & flags == flags);
         chosen
             .map(|header| (self.base + header.p_vaddr as usize, header.p_memsz as usize))
@@ -123,6 +128,11 @@ impl Module {
 
     pub fn contains(&self, address: usize) -> bool {
         self.segments(libc::PT_LOAD, 0).any(|segment| segment.contains(&address))
+    }
+
+    /// True for the one that has the VM.
+    pub fn is_ruby(&self) -> bool {
+        self.contains(rb_sys::ruby_xmalloc as *const () as usize)
     }
 
     /// The slots of the functions for which `find` has something.

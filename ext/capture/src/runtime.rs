@@ -1,4 +1,4 @@
-//! The state that walks need: one value for each Ractor, and one for the process.
+//! The state that walks need. All Ractors share it, so that their samples have one dictionary.
 
 use accounting::Random;
 use accounting::thread_clock::{CpuMeter, Rules, WaitDetection};
@@ -8,7 +8,7 @@ use recording::record::Record;
 use vm::gvl_events;
 use vm::os::clock;
 use vm::private::{FrameBuffer, Vm};
-use vm::token::{Gvl, current_thread};
+use vm::token::{Gvl, OnThread, current_thread};
 
 use crate::blocks::Blocks;
 use crate::clocks::SystemClocks;
@@ -16,6 +16,7 @@ use crate::context::NewRequests;
 use crate::counters::{Counters, Loss};
 use crate::lab;
 use crate::notes::Sentences;
+use crate::ractors::RactorNames;
 use crate::registry::{NewThread, Registry};
 use crate::tables::Tables;
 use crate::thread::{Thread, ThreadHandle};
@@ -23,7 +24,7 @@ use crate::unnamed::Backlog;
 
 const QUEUE_CAPACITY: usize = 8192;
 
-/// What all Ractors share. None of it makes one wait for another while it samples.
+/// What needs no walk.
 #[derive(Default)]
 pub struct ProcessState {
     /// The nanoseconds between samples, after any stretching to meet the overhead target.
@@ -47,14 +48,22 @@ pub enum StackReader {
 
 /// Locks are taken in this order: `tables`, a thread's data, a context, `unnamed`. No Ruby object is allocated while
 /// one of them is held.
-pub struct Ractor {
+pub struct Runtime {
     pub process: &'static ProcessState,
     pub reader: Atomic<StackReader>,
     pub cpu_meter: Atomic<CpuMeter>,
     /// Whether waiting for the GVL is told apart from other waiting.
     pub splits_gvl_waits: Atomic<bool>,
-    /// The thread that has this Ractor's GVL. While timers tick, it stays the one that had it last.
+    /// The thread that has the main Ractor's GVL. While timers tick, it stays the one that had it last.
     pub gvl_holder: Atomic<Option<ThreadHandle>>,
+    /// The threads of other Ractors are profiled too, and the private walker stays in use beside them.
+    pub follows_ractors: Atomic<bool>,
+    pub ractor_names: RactorNames,
+    /// The threads of the main Ractor share native threads, as those of the others do by default.
+    pub has_mn_threads: Atomic<bool>,
+    pub has_native_frames: Atomic<bool>,
+    /// Some thread has lost time that nothing explains, so it is worth watching for C methods that block.
+    pub suspects_stalls: Atomic<bool>,
     pub gate: Gate,
     pub threads: Registry,
     /// They are absent while the profiler is off.
@@ -75,7 +84,7 @@ impl Drop for OwnAllocations<'_> {
     }
 }
 
-impl Ractor {
+impl Runtime {
     pub fn new(process: &'static ProcessState) -> Self {
         Self {
             process,
@@ -83,6 +92,11 @@ impl Ractor {
             cpu_meter: Atomic::new(CpuMeter::Clock),
             splits_gvl_waits: Atomic::default(),
             gvl_holder: Atomic::default(),
+            follows_ractors: Atomic::default(),
+            ractor_names: RactorNames::default(),
+            has_mn_threads: Atomic::default(),
+            has_native_frames: Atomic::default(),
+            suspects_stalls: Atomic::default(),
             gate: Gate::default(),
             threads: Registry::default(),
             tables: Lock::default(),
@@ -115,12 +129,20 @@ impl Ractor {
     /// The VM, while its private structures may be read.
     #[inline]
     pub fn private_vm(&self) -> Option<&'static Vm> {
-        self.chosen_vm().filter(|vm| vm.has_single_ractor())
+        self.chosen_vm().filter(|vm| self.follows_ractors.get() || vm.has_single_ractor())
     }
 
-    /// How the clocks of its threads measure time at present.
+    /// Brings the walker's copy of the names of methods up to date, if it needs one. No lock may be held.
+    pub fn copy_symbols(&self, gvl: &Gvl) -> Option<()> {
+        let vm = self.private_vm().filter(|_| self.follows_ractors.get())?;
+        let first = self.tables.lock().as_mut()?.walker.as_mut()?.symbols().end();
+        let more = vm.symbols_from(gvl, first);
+        self.tables.lock().as_mut()?.walker.as_mut().map(|walker| walker.symbols().append(more))
+    }
+
+    /// How the thread's clock measures time at present.
     #[inline]
-    pub fn rules(&self) -> Rules {
+    pub fn rules(&self, thread: &Thread) -> Rules {
         let waits = match (gvl_events::SUPPORTED, self.reader.get()) {
             (true, StackReader::Private(_)) => WaitDetection::Events,
             (true, StackReader::Public) => WaitDetection::UnguardedEvents,
@@ -129,7 +151,7 @@ impl Ractor {
         };
         Rules {
             interval: self.interval(),
-            cpu: self.cpu_meter.get(),
+            cpu: if thread.shares_native_threads() { self.cpu_meter.get().shared() } else { self.cpu_meter.get() },
             waits,
             splits_gvl_waits: self.splits_gvl_waits.get(),
         }
@@ -145,17 +167,33 @@ impl Ractor {
     /// # Safety
     ///
     /// The new thread's object must be a live Thread, which the caller keeps marked while it is in the registry.
-    pub unsafe fn add_thread(&self, gvl: &Gvl, new: NewThread, prepare: impl FnOnce(&Thread)) -> Option<&Thread> {
+    pub unsafe fn add_thread(
+        &self,
+        gvl: &impl OnThread,
+        new: NewThread,
+        prepare: impl FnOnce(&Thread),
+    ) -> Option<&Thread> {
         let is_caller = new.object == current_thread(gvl);
         // SAFETY: the caller vouches for the Thread.
-        let private = |vm: &Vm| (unsafe { vm.thread(gvl, new.object) }, FrameBuffer::new(self.max_frames.get()));
+        let private = |vm: &Vm| unsafe {
+            let pointer = vm.thread(gvl, new.object);
+            (pointer, vm.ractor_of(pointer), FrameBuffer::new(self.max_frames.get()))
+        };
         let frames = self.private_vm().map(private).unwrap_or_default();
         let added = self.threads.add(gvl, new, frames, |thread| {
             let mut random = Random::seeded(clock::monotonic() ^ u64::from(thread.index()) << 48);
-            thread.clock.start(thread.first_native_thread(), is_caller, self.rules(), &mut random, &SystemClocks);
+            thread.shares_native_threads.set(self.has_mn_threads.get() || !thread.is_in_main_ractor());
+            if self.has_native_frames.get() {
+                thread.native_ticks.lock().make_room();
+            }
+            thread.clock.start(thread.first_native_thread(), is_caller, self.rules(thread), &mut random, &SystemClocks);
             prepare(thread);
         });
         match added {
+            Some(thread) if !thread.is_in_main_ractor() => {
+                // SAFETY: the thread keeps its Ractor alive.
+                self.chosen_vm().inspect(|vm| self.ractor_names.give(thread, unsafe { vm.number_of(thread.ractor()) }));
+            }
             Some(thread) if is_caller => self.gvl_holder.set(thread.handle()),
             Some(_) => {}
             None => {
