@@ -10,6 +10,9 @@ RSpec.describe "overhead" do
       record_overheads(times)
       record("ours above the empty handler", Figure.percent(times[:ours], times[:"empty handler"], times[:none]),
              "%+.2f points", at_most: 0.2)
+      times.select { |name, _| name.start_with?("ours, with ") }.each do |name, own|
+        record("#{name}, above ours", Figure.percent(own, times[:ours], times[:none]), "%+.2f points", at_most: 1)
+      end
     end
   end
 
@@ -18,6 +21,12 @@ RSpec.describe "overhead" do
 
     times.except(:none).each do |name, own|
       record(name.to_s, Figure.ratio(own, times[:none]), "%.3fx", at_most: (1.02 if name == :ours))
+    end
+  end
+
+  { "C methods" => :native_frames, "rescued exceptions" => :exception_enabled }.each do |work, setting|
+    it "Loop of #{work}" do
+      record_overheads(measure("causes", setting, rounds: 150))
     end
   end
 

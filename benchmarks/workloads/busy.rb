@@ -11,6 +11,8 @@ idle_threads(idle)
 contenders = { "empty handler": ours(:empty_handler), ours:, **peers }
 if idle.zero?
   contenders.merge!("ours, no frame reuse": ours(:no_frame_reuse), "ours, waking the recorder": ours(:wake_on_enqueue),
+                    "ours, with native frames": ours(native_frames: true),
+                    "ours, with exceptions": ours(exception_enabled: true),
                     "ours, fallback": ours(private_vm_access: false))
 end
 dive(180) do

@@ -18,7 +18,7 @@ module DatadogProfiling
     #   # => [{ name: "Invoice#total", file: "app/models/invoice.rb", line: 12, self: 410_000_000, total: 520_000_000 }]
     #
     # @option options [String, Symbol] :type a sample type, or :cpu (the default), :wall, :allocations, :bytes, :heap,
-    #   :native or :native_bytes
+    #   :native, :native_bytes or :exceptions
     # @option options [String, Symbol] :by :method (the default), :line, :file, :gem, :endpoint, :thread, "label:KEY",
     #   or :retainer, for which the default type is :heap
     # @option options [Boolean] :app charge the cost of gems to the nearest frame of the application

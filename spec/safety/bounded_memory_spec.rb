@@ -56,7 +56,7 @@ RSpec.describe "Memory stays bounded" do
           sleep 0.05 while number == 7 && Collector.stats[:threads] > 1 && now < deadline
         end
       RUBY
-      expect(readings.last).to include(threads: 1, timers: be <= 1)
+      expect(readings.last).to include(threads: 1, timers: be <= 2) # the main thread's, and the watchdog's
       expect(growth(readings)).to be < 4000
     end
   end

@@ -110,8 +110,8 @@ RSpec.describe "Profiling goes on, or says why not," do
     RUBY
   end
 
-  it "with a Ractor, whose time is unattributed" do
-    child = run(<<~RUBY)
+  it "with a Ractor in the fallback, where its time is unattributed" do
+    child = run(<<~RUBY, env: RUBY_VERSION >= "3.3" ? SamplingHelpers::MODES["without signals"] : {})
       def idle(ractor) = ractor.respond_to?(:value) ? ractor.value : ractor.take
       Collector.start
       ractor = Ractor.new { Ractor.receive && DatadogProfiling.with_labels(in: "ractor") { spin(0.4) } }
@@ -133,7 +133,7 @@ RSpec.describe "Profiling goes on, or says why not," do
     it "when a Ractor that is #{state} is older than the profiler" do
       child = run("#{source}; Collector.start; later")
       expect(later_work(child.samples)).to be_within(0.1).of(0.2)
-      expect(child.warnings).to include(/fallback.*Ractors/)
+      expect(child.warnings.grep(/fallback.*Ractors/).size).to eq(RUBY_VERSION >= "3.3" ? 0 : 1)
     end
   end
 
@@ -149,7 +149,7 @@ RSpec.describe "Profiling goes on, or says why not," do
       samples = child.samples
       expect(seconds(samples.under("Object#idle"))).to be < 0.06
       expect(seconds(samples.under("Object#busy"))).to be_between(0.2, 0.5)
-      expect(Stress.messages(child)).to match([/fallback.*M:N/])
+      expect([Stress.messages(child), child.profiles.first.metadata[:audit][:mode]]).to eq([[], fast_mode])
     end
 
     it "up to a clean exit" do

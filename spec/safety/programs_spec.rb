@@ -1,9 +1,10 @@
 # frozen_string_literal: true
 
-RSpec.describe "With allocations, the heap, native memory and a one-second period on" do
+RSpec.describe "With allocations, the heap, native memory, native frames, exceptions and a one-second period on" do
   runs = {}
   # The only programs that give the profiler something to say.
-  expected_messages = { "ractors" => /uses Ractors/, "mn_threads" => /M:N/, "continuations" => /`callcc` is loaded/ }
+  expected_messages = { "ractors" => /uses Ractors/, "continuations" => /`callcc` is loaded/,
+                        "late_restart" => /native frames is off/, "concurrent_control" => /native frames is off/ }
 
   # Each program runs by the clock, for just over a period, so several share the cores.
   before(:context) do # rubocop:disable RSpec/BeforeAfterAll
@@ -22,9 +23,9 @@ RSpec.describe "With allocations, the heap, native memory and a one-second perio
     workers.each(&:join)
   end
 
-  variants = Stress::JITS.map { |jit| [jit, {}] } << [Stress::JITS.last, Stress::PUBLIC_CALLS]
+  variants = Stress::JITS.map { |jit| [jit, Stress::NATIVE_FRAMES] } << [Stress::JITS.last, Stress::PUBLIC_CALLS]
   Stress::PROGRAMS.product(variants).each do |name, (jit, env)|
-    title = [name, *jit, *("with public calls only" if env.any?)].join(" ")
+    title = [name, *jit, *("with public calls only" if env == Stress::PUBLIC_CALLS)].join(" ")
     it "#{title} is unharmed and leaves valid profiles", run: [name, jit, env] do
       child = runs.fetch([name, jit, env])
       raise child if child.is_a?(Exception)

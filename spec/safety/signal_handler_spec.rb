@@ -18,8 +18,8 @@ RSpec.describe "The signal handler" do
 
   Stress::JITS.each do |jit|
     it "neither allocates nor blocks, with fresh code, threads and labels and cold caches #{jit}".strip do
-      env = { **Stress::EVERYTHING, "DD_PROFILING_OVERHEAD_TARGET_PERCENTAGE" => 20, "DD_PROFILING_MAX_FRAMES" => 60,
-                                    "LD_PRELOAD" => Stress.library("handler_watch") }
+      env = { **Stress::STEADY, **Stress::NATIVE_FRAMES, "DD_PROFILING_MAX_FRAMES" => 60,
+                                                         "LD_PRELOAD" => Stress.library("handler_watch") }
       child = run_ruby(Stress::PRELUDE + <<~'RUBY', env:, flags: ["-rdatadog-profiling", *jit])
         lab.switch(:wall_clock_timers, true)
         lab.switch(:no_lasting_dictionary, true)

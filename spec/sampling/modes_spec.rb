@@ -18,12 +18,13 @@ RSpec.describe "the choice of mode" do
   end
 
   it "installs no handler and no timer when signals are off", if: File.exist?("/proc/self/timers") do
-    probe = 'report(timers: File.read("/proc/self/timers").scan(/^signal: 23/).size,
+    probe = 'report(timers: File.read("/proc/self/timers").scan(/^signal: 23.*\n.*tid\.#{$$}$/).size,
+                    all: File.read("/proc/self/timers").scan(/^signal: 23/).size,
                     caught: File.read("/proc/self/status")[/^SigCgt:\s*(\h+)/, 1].hex[22], **Collector.stats)'
 
     expect(run_sampled(probe).json).to include(timers: 1, caught: 1)
     expect(run_sampled(probe, env: { "DD_PROFILING_NO_SIGNALS_WORKAROUND_ENABLED" => "true" }).json)
-      .to include(timers: 0, caught: 0, mode: "fallback")
+      .to include(all: 0, caught: 0, mode: "fallback")
   end
 
   { "thread's context" => 0, "GVL's owner" => 1, "frame size" => 2 }.each do |field, index|

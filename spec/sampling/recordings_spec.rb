@@ -58,7 +58,7 @@ RSpec.describe "recordings side by side" do
     expect(fired(run.samples).count(10_000_000)).to eq(95)
   end
 
-  { thread: [1, 2, 3], request: [1, 3, 5] }.each do |scope, weights|
+  { thread: [1, 2, 3], request: [1, 3, 4, 5] }.each do |scope, weights|
     it "keep only the samples of one #{scope} if that is their filter" do
       run = run_recording(<<~RUBY)
         Lab.switch(:empty_handler, true) || Lab.sample(1_000_000)

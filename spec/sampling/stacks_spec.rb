@@ -20,7 +20,7 @@ RSpec.describe "walked stacks" do
 
   def without_internal_places(frames)
     frames.reverse.each_with_object([]) do |(name, *place), shown|
-      shown << [name, *(place.first.to_s.start_with?("<internal:") && shown.any? ? shown.last.drop(1) : place)]
+      shown << [name, *(place.first.to_s.match?(/\A(<internal:|\z)/) && shown.any? ? shown.last.drop(1) : place)]
     end.reverse
   end
 
@@ -29,6 +29,7 @@ RSpec.describe "walked stacks" do
   def backtrace(frames, qualified:)
     without_internal_places(frames).map do |name, *place|
       name = name.sub(/\Ablock (\(2 levels\) )?in <class:Invoice>\z/, "(defined)")
+      name = name.sub("Invoice#inherited_method", "Document#inherited_method").sub("Invoice#taxed", "Taxed#taxed")
       [qualified ? name : bare(name), place.first.to_s, place.last]
     end
   end
@@ -41,7 +42,7 @@ RSpec.describe "walked stacks" do
       env = { "DD_PROFILING_EXPERIMENTAL_SHOW_CLASSES_ENABLED" => qualified }
       walks = run_fixture("walk_shapes.rb", env:, flags:).json
 
-      expect(walks.size).to eq(25)
+      expect(walks.size).to eq(27)
       walks.each do |shape, (walked, expected)|
         ours = as_backtrace_shows(walked, qualified:)
         rubys = backtrace(expected, qualified:)
@@ -56,12 +57,26 @@ RSpec.describe "walked stacks" do
     expect(names).to include(
       total: include("Billing::Invoice#total", "Billing::Audited#total"), sum: include("Billing::Audited#total"),
       taxed: include("Billing::Taxed#taxed"), inherited_method: include("Billing::Document#inherited_method"),
+      inherited_alias: include("Billing::Document#inherited_method"), included_alias: include("Billing::Taxed#taxed"),
       singleton: include("Billing::Invoice.build"), c_singleton: include("IO.open"),
       nested: include("block (2 levels) in Billing::Invoice#nested"),
       defined: include("Billing::Invoice#defined"), defined_nested: include("block in Billing::Invoice#defined_nested"),
       rescuing: include("rescue in Billing::Invoice#rescuing"),
       anonymous_class: include("nameless"), singleton_of_object: include("nameless")
     )
+  end
+
+  it "have no line for a leaf that YJIT has compiled, and the exact lines of its callers", if: SamplingHelpers::JIT_FLAGS.any? do
+    samples = run_sampled(<<~RUBY, flags: ["--yjit", "--yjit-call-threshold=1"]).samples.at_leaf("Object#count")
+      def count(left)
+        left.to_s
+        left -= 1 while left > 0
+      end
+      def repeat = for_cpu(0.15) { count(1_000_000) }
+      repeat
+    RUBY
+
+    expect(samples.map { |sample| sample.stack.first(2).map(&:line) }.uniq).to eq([fast_mode == "signal" ? [0, 5] : [3, 5]])
   end
 
   { 1 => 400, 2 => 12 }.each do |seed, max_frames|

@@ -33,7 +33,8 @@ RSpec.describe "time" do
     it "goes to the method that waited, with its state, #{mode}" do
       run = run_sampled(<<~RUBY, env: { **fine, **env })
         require "io/wait"
-        READER, WRITER = IO.pipe
+        require "socket"
+        READER, WRITER = UNIXSocket.pair
         def nap = sleep(0.06)
         def listen = READER.wait_readable(0.14)
         waited = Hash.new(0)
@@ -103,6 +104,20 @@ RSpec.describe "time" do
     RUBY
 
     expect(errors(run)).to be_all_within(9)
+  end
+
+  it "is split evenly over a round that takes exactly one interval", :once do
+    run = run_sampled(<<~RUBY, env: { "DD_PROFILING_SAMPLE_INTERVAL_MS" => 40 })
+      def until_cpu(edge) = (spin(20_000) while cpu_now < edge)
+      def update(edge) = until_cpu(edge)
+      def draw(edge) = until_cpu(edge)
+      spent = Hash.new(0)
+      edge = cpu_now
+      for_cpu(4) { %i[update draw].each { |name| spent[name] += cpu_of { send(name, edge += 20_000_000) } } }
+      report(**spent)
+    RUBY
+
+    expect(errors(run)).to be_all_within(20)
   end
 
   it "is counted for threads that live for less than an interval" do

@@ -27,7 +27,8 @@ RSpec.describe "Under Valgrind's memcheck" do
   end
 
   programs = %w[torn_frames gc_compaction code_reloading heap_liveness thread_churn fork_under_load odd_encodings
-                changing_names concurrent_control malloc_threads malloc_libraries retainer_searches]
+                changing_names concurrent_control malloc_threads malloc_libraries retainer_searches lock_convoys
+                scheduled_fibers]
 
   { "" => {}, " in the fallback" => { "DD_PROFILING_PRIVATE_VM_ACCESS_ENABLED" => false } }.each do |mode, env|
     programs.each do |name|

@@ -4,12 +4,14 @@ RSpec.describe "At up to 10,000 ticks a second" do
   include Soak
 
   seconds = 120 * Soak::SCALE
-  programs = %w[torn_frames jit_frames gc_compaction fork_under_load thread_churn]
+  programs = %w[torn_frames jit_frames gc_compaction fork_under_load thread_churn gvl_stalls lock_convoys
+                scheduled_fibers unloaded_libraries]
 
   # They run side by side, so that each is also preempted at every point.
-  it "the frame, JIT, compaction, fork and thread programs neither crash nor hang" do
+  it "the programs for frames, JITs, compaction, forks, threads, stalls, locks, fibers and libraries neither crash nor hang" do
     children = programs.to_h do |name|
-      env = { "SOAK_COUNTS" => File.join(scratch, name), "DD_PROFILING_OUTPUT_MAX_SIZE" => "2MB" }
+      env = { "SOAK_COUNTS" => File.join(scratch, name), "DD_PROFILING_OUTPUT_MAX_SIZE" => "2MB",
+              **Stress::NATIVE_FRAMES }
       [name, Stress.start(name, seconds:, options: [Soak::RAPID_TICKS], env:)]
     end
     children.each_value { |child| child.wait(timeout: seconds + 120, check: false) }

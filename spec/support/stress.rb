@@ -9,7 +9,10 @@ module Stress
   SKIPPED = 77
   COMPILING = Mutex.new
   EVERYTHING = { "DD_PROFILING_ALLOCATION_ENABLED" => "true", "DD_PROFILING_EXPERIMENTAL_HEAP_ENABLED" => "true",
-                 "DD_PROFILING_NATIVE_MEMORY_ENABLED" => "true", "DD_PROFILING_UPLOAD_PERIOD" => "1" }.freeze
+                 "DD_PROFILING_NATIVE_MEMORY_ENABLED" => "true", "DD_PROFILING_EXCEPTION_ENABLED" => "true",
+                 "DD_PROFILING_UPLOAD_PERIOD" => "1" }.freeze
+  # It is not among those, because the fallback refuses it.
+  NATIVE_FRAMES = { "DD_PROFILING_NATIVE_FRAMES_ENABLED" => "true" }.freeze
   # For specs that look for a short piece of work. On a busy machine the default target lets the interval grow past it.
   STEADY = { **EVERYTHING, "DD_PROFILING_OVERHEAD_TARGET_PERCENTAGE" => "20" }.freeze
   PUBLIC_CALLS = { "DD_PROFILING_PRIVATE_VM_ACCESS_ENABLED" => "false" }.freeze
@@ -39,7 +42,7 @@ module Stress
   # `options` go into RUBYOPT, so that the Rubies that the program starts get them too.
   def start(name, seconds:, options: [], env: {}, wrapper: [])
     env = { "DD_PROFILING_ENABLED" => "true", "STRESS_SECONDS" => seconds, **EVERYTHING, **env,
-            "STRESS_HOARDER" => library("hoarder"),
+            "STRESS_HOARDER" => library("hoarder"), "STRESS_LAYERS" => library("layers"),
             "RUBYOPT" => ["-rdatadog-profiling", *options].compact.join(" ") }
     RubyProcess.new([*wrapper, RbConfig.ruby, "#{FOLDER}/programs/#{name}.rb"], env:)
   end

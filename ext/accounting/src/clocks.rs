@@ -10,17 +10,10 @@ pub trait Clocks {
     fn cpu_of(&self, native_thread: u32) -> u64;
     /// The kernel's number for the native thread that is calling.
     fn own_native_thread(&self) -> u32;
-    /// Of the native thread that is calling, where the system tells. It costs several system calls.
-    fn own_scheduling(&self) -> Option<Scheduling>;
-}
-
-/// The kernel's running totals for one thread.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Scheduling {
-    pub ran: u64,
-    /// The time in which it was ready to run, and had no core.
-    pub waited: u64,
-    pub times_blocked: u64,
+    /// How often the native thread that is calling has blocked, and has been preempted, where the system counts that.
+    fn own_switches(&self) -> Option<[u64; 2]>;
+    /// How long a thread has run, and has been ready to run without a core. It is not for signal handlers.
+    fn run_and_wait_of(&self, native_thread: u32) -> Option<[u64; 2]>;
 }
 
 #[cfg(test)]
@@ -73,9 +66,12 @@ pub mod fake {
             1
         }
 
-        fn own_scheduling(&self) -> Option<super::Scheduling> {
-            let (ran, waited, times_blocked) = (self.cpu.get(), self.waited.get(), self.times_blocked.get());
-            Some(super::Scheduling { ran, waited, times_blocked })
+        fn own_switches(&self) -> Option<[u64; 2]> {
+            Some([self.times_blocked.get(), self.waited.get()])
+        }
+
+        fn run_and_wait_of(&self, _: u32) -> Option<[u64; 2]> {
+            Some([self.cpu.get(), self.waited.get()])
         }
     }
 }

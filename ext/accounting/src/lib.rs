@@ -14,7 +14,7 @@ mod stride;
 pub mod thread_clock;
 mod tick_schedule;
 
-pub use clocks::{Clocks, Scheduling};
+pub use clocks::Clocks;
 pub use occurrences::Occurrences;
 pub use random::Random;
 pub use resampler::Resampler;

@@ -30,8 +30,11 @@ impl accounting::Clocks for SystemClocks {
         os::native_thread_id()
     }
 
-    fn own_scheduling(&self) -> Option<accounting::Scheduling> {
-        let [ran, waited] = os::scheduling::run_and_wait(os::native_thread_id())?;
-        Some(accounting::Scheduling { ran, waited, times_blocked: os::times_blocked()? })
+    fn own_switches(&self) -> Option<[u64; 2]> {
+        os::switches()
+    }
+
+    fn run_and_wait_of(&self, native_thread: u32) -> Option<[u64; 2]> {
+        os::scheduling::run_and_wait(native_thread)
     }
 }

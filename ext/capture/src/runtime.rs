@@ -64,6 +64,8 @@ pub struct Runtime {
     pub has_native_frames: Atomic<bool>,
     /// Some thread has lost time that nothing explains, so it is worth watching for C methods that block.
     pub suspects_stalls: Atomic<bool>,
+    /// A signal handler has left work that it must not do itself.
+    pub needs_watchdog: Atomic<bool>,
     pub gate: Gate,
     pub threads: Registry,
     /// They are absent while the profiler is off.
@@ -97,6 +99,7 @@ impl Runtime {
             has_mn_threads: Atomic::default(),
             has_native_frames: Atomic::default(),
             suspects_stalls: Atomic::default(),
+            needs_watchdog: Atomic::default(),
             gate: Gate::default(),
             threads: Registry::default(),
             tables: Lock::default(),

@@ -224,6 +224,10 @@ impl<'a> Walk<'a> {
         Some(walk)
     }
 
+    pub fn is_in_signal(&self) -> bool {
+        self.in_signal
+    }
+
     /// `None` if their lock was not to be had.
     #[inline]
     pub fn tables(&mut self) -> Option<&mut Tables> {

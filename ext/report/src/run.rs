@@ -123,6 +123,7 @@ impl Run {
         sum.actual_cpu_ns = sum.actual_cpu_ns.saturating_add(audit.actual_cpu_ns);
         sum.overhead_ns = sum.overhead_ns.saturating_add(audit.overhead_ns);
         sum.gvl_wait_ns = [sum.gvl_wait_ns, audit.gvl_wait_ns].into_iter().flatten().reduce(u64::saturating_add);
+        sum.throttled_ns = [sum.throttled_ns, audit.throttled_ns].into_iter().flatten().reduce(u64::saturating_add);
         for (reason, &count) in &audit.dropped {
             let dropped = sum.dropped.entry(reason.clone()).or_default();
             *dropped = dropped.saturating_add(count);

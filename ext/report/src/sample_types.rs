@@ -28,6 +28,7 @@ pub fn full_type_name<'a>(profile: &Profile, name: &'a str) -> &'a str {
         "heap" => types::HEAP_LIVE_SAMPLES.0,
         "native" => types::NATIVE_LIVE_SIZE.0,
         "native-bytes" | "native_bytes" => types::NATIVE_ALLOC_SIZE.0,
+        "exceptions" => types::EXCEPTION_SAMPLES.0,
         _ => name,
     }
 }
@@ -43,6 +44,7 @@ pub fn hint(profile: &Profile, name: &str) -> Option<String> {
         _ if comes_with_allocations => "DD_PROFILING_ALLOCATION_ENABLED=true records allocations".into(),
         _ if name.starts_with("heap-") => format!("{RECORD_HEAP} records the heap"),
         _ if name.starts_with("native-") => format!("{RECORD_NATIVE_MEMORY} records native memory"),
+        _ if name == types::EXCEPTION_SAMPLES.0 => "DD_PROFILING_EXCEPTION_ENABLED=true records exceptions".into(),
         _ => return None,
     })
 }

@@ -103,7 +103,8 @@ fn gem_name(folder: &str) -> Option<&str> {
 fn is_system(file: &str) -> bool {
     let in_system_folder = ["/usr/lib/", "/usr/local/lib/", "/lib/"].iter().any(|folder| file.starts_with(folder));
     let is_command = file.starts_with('/') && file.rsplit('/').nth(1) == Some("bin");
-    in_system_folder || is_command || file.starts_with("(eval") || file.ends_with(".so") || file.contains(".so.")
+    let is_binary = file.ends_with(".so") || file.contains(".so.") || file.contains(" (build ID ");
+    in_system_folder || is_command || is_binary || file.starts_with("(eval")
 }
 
 #[cfg(test)]
@@ -131,6 +132,7 @@ mod tests {
             ("/x/lib/datadog_profiling.rb", Some("datadog-profiling"), "datadog-profiling/lib/datadog_profiling.rb"),
             ("<internal:kernel>", Some("stdlib"), "<internal:kernel>"),
             ("/usr/bin/bundle", Some("(system)"), "/usr/bin/bundle"),
+            ("/opt/libx.so (build ID 3f)", Some("(system)"), "/opt/libx.so (build ID 3f)"),
             ("/go/pkg/mod/golang.org/x/net@v1.2.3/a.go", Some("golang.org/x/net"), "golang.org/x/net/a.go"),
         ] {
             let source = Source::of(file, &process, "/srv/shop/");

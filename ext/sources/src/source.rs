@@ -97,6 +97,9 @@ pub trait Source: Default + Sync {
     #[inline]
     fn resumed(&self, runtime: &Runtime, resumed: &Resumed, thread: &Thread, now: u64) {}
 
+    /// Runs on one of our threads, soon after a signal handler has set [`Runtime::needs_watchdog`].
+    fn follow_up(&self, runtime: &Runtime) {}
+
     /// A thread of ours has found a thread asleep with the GVL.
     fn thread_stalled(&self, runtime: &Runtime, stall: &Stall) {}
 

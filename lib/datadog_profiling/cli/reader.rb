@@ -20,8 +20,8 @@ module DatadogProfiling
       private
 
       def define_type(parser, default = "cpu")
-        option(parser, :type, "-t", "--type TYPE", "cpu, wall, allocations, bytes, heap, native, native-bytes",
-               "or any sample type (#{default})")
+        option(parser, :type, "-t", "--type TYPE", "cpu, wall, allocations, bytes, heap, native, native-bytes,",
+               "exceptions, or any sample type (#{default})")
       end
 
       def define_limit(parser)

@@ -24,6 +24,16 @@ macro_rules! releases {
             assert!(CONTEXT_STACK_WORDS == offset_of!(rb_execution_context_struct, vm_stack_size));
             assert!(CONTEXT_INTERRUPT_MASK == offset_of!(rb_execution_context_struct, interrupt_mask));
             assert!(CONTEXT_FRAME == offset_of!(rb_execution_context_struct, cfp));
+            assert!(CONTEXT_FIBER == offset_of!(rb_execution_context_struct, fiber_ptr));
+            assert!(CONTEXT_THREAD == offset_of!(rb_execution_context_struct, thread_ptr));
+            assert!(offset_of!(rb_thread_struct, locking_mutex) + 8 == offset_of!(rb_thread_struct, keeping_mutexes));
+            assert!(RACTOR_SELF == offset_of!(rb_ractor_struct, pub_.self_));
+            assert!(RACTOR_NUMBER == offset_of!(rb_ractor_struct, pub_.id));
+            assert!(FRAME_SELF == offset_of!(rb_control_frame_struct, self_));
+            assert!(table.frame_size == 64 || FRAME_JIT_RETURN == offset_of!(rb_control_frame_struct, jit_return));
+            assert!(ENTRY_DEFINED_CLASS == offset_of!(rb_method_entry_struct, defined_class));
+            assert!(ENTRY_CALLED_ID == offset_of!(rb_method_entry_struct, called_id));
+            assert!(DEFINITION_C_FUNCTION == offset_of!(rb_method_definition_struct, body));
             assert!(FRAME_PC == offset_of!(rb_control_frame_struct, pc));
             assert!(FRAME_ISEQ == offset_of!(rb_control_frame_struct, iseq));
             assert!(FRAME_EP == offset_of!(rb_control_frame_struct, ep));

@@ -12,13 +12,13 @@ mod waits;
 
 use concurrency::Counter;
 
-pub use self::absences::Absence;
 use self::absences::Absences;
+pub use self::absences::Causes;
 use self::cpu::CpuClock;
 pub use self::cpu::CpuMeter;
 pub use self::drift::Drift;
 use self::waits::WaitClock;
-pub use self::waits::{Wait, WaitDetection};
+pub use self::waits::{Blocked, Wait, WaitDetection};
 use crate::{Clocks, Random};
 
 /// How time is measured at present. It can change while a thread lives.
@@ -37,8 +37,15 @@ pub struct Rules {
 pub struct Running {
     pub end: u64,
     pub cpu: u64,
-    /// The wall time beyond that.
-    pub absence: Absence,
+    pub absence: Option<Absence>,
+}
+
+/// Wall time before that, in which the thread had the GVL and no tick has found it running.
+#[derive(Clone, Copy, Debug)]
+pub struct Absence {
+    pub length: u64,
+    /// Otherwise [`ThreadClock::explain`] must tell.
+    pub is_surely_for_core: bool,
 }
 
 /// What a thread has learned on getting the GVL back.
@@ -156,15 +163,17 @@ impl ThreadClock {
         let counted_until = self.counted_until.add(own);
         let slack = rules.waits.slack_in_intervals().map(|intervals| intervals * rules.interval);
         let lag = slack.map_or(0, |slack| end.saturating_sub(counted_until + slack));
-        let absent = if lag >= rules.interval / 2 { lag } else { 0 };
-        if absent > 0 {
-            self.counted_until.add(absent);
-        }
-        Some(Running {
-            end,
-            cpu,
-            absence: self.absences.explain(absent, own, rules.interval, self.native_thread(), clocks),
-        })
+        self.absences.note_cpu(own, rules.interval);
+        let absence = (lag >= rules.interval / 2 && lag > 0).then(|| {
+            self.counted_until.add(lag);
+            Absence { length: lag, is_surely_for_core: self.absences.is_surely_for_core(lag, clocks) }
+        });
+        Some(Running { end, cpu, absence })
+    }
+
+    /// Asks the system for the causes of that much absence. Any thread may, outside signal handlers.
+    pub fn explain(&self, absent: u64, rules: Rules, clocks: &impl Clocks) -> Causes {
+        self.absences.explain(absent, rules.interval, self.native_thread(), clocks)
     }
 
     /// The CPU time of a thread that is ending before any sample was requested of it. For the thread itself.
@@ -184,11 +193,22 @@ impl ThreadClock {
         self.counted_until.add(time);
     }
 
-    /// The part of a wait in which the thread had work to do without the GVL, and no core. For the thread itself.
-    pub fn wait_for_core_in(&self, wait: Wait, rules: Rules, clocks: &impl Clocks) -> u64 {
-        let idle = wait.blocked - wait.working();
-        let is_worth_asking = wait.cpu > 0 && idle >= rules.interval / 4;
-        if is_worth_asking { self.absences.share_of_work(idle, wait.cpu, self.native_thread(), clocks) } else { 0 }
+    /// Asks the system how much of a wait that has just ended was work without the GVL, with a core and without one. For
+    /// the thread itself.
+    pub fn divide(&self, wait: Wait, rules: Rules, clocks: &impl Clocks) -> Blocked {
+        let (plain, native) = (Blocked::of(wait), self.native_thread());
+        if wait.blocked == 0 || rules.cpu == rules.cpu.shared() {
+            return plain;
+        }
+        if let Some(share) = self.absences.share_without_blocking(native, clocks) {
+            let for_core = (wait.blocked as f64 * share) as u64;
+            return Blocked { working: wait.blocked - for_core, for_core, idle: 0 };
+        }
+        if wait.cpu == 0 || plain.idle < rules.interval / 4 {
+            return plain;
+        }
+        let for_core = self.absences.share_of_work([plain.idle, wait.cpu], rules.interval, native, clocks);
+        Blocked { for_core, idle: plain.idle - for_core, ..plain }
     }
 
     #[inline]

@@ -77,7 +77,11 @@ impl Simulation {
     fn sample_cpu(&mut self, place: usize) {
         if let Some(running) = self.clock.take_cpu(&self.orphaned, self.rules, &self.clocks) {
             self.seen.cpu[place] += running.cpu;
-            let Absence { by_chance, for_core, unexplained } = running.absence;
+            let Causes { by_chance, for_core, unexplained } = match running.absence {
+                None => Causes::default(),
+                Some(Absence { length, is_surely_for_core: true }) => Causes { for_core: length, ..Causes::default() },
+                Some(Absence { length, .. }) => self.clock.explain(length, self.rules, &self.clocks),
+            };
             self.seen.wall += running.cpu + by_chance + for_core + unexplained;
             self.seen.for_core += for_core;
             self.seen.unexplained += unexplained;

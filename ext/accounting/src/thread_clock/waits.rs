@@ -63,6 +63,22 @@ impl Wait {
     }
 }
 
+/// The parts of a wait's `blocked`, in nanoseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Blocked {
+    pub working: u64,
+    pub for_core: u64,
+    pub idle: u64,
+}
+
+impl Blocked {
+    /// As far as the wait itself tells.
+    #[inline]
+    pub fn of(wait: Wait) -> Self {
+        Self { working: wait.working(), for_core: 0, idle: wait.blocked - wait.working() }
+    }
+}
+
 #[derive(Default)]
 pub struct WaitClock {
     /// The start of the part of the wait that is not yet counted. It is absent while the thread runs.

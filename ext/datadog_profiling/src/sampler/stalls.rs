@@ -16,7 +16,17 @@ impl Sampler {
     /// Runs on the watchdog thread. Returns how long that is to sleep at most, or `None` if it is to end.
     pub fn watchdog_woke(&self, thread: &mut WatchdogThread) -> Option<Option<Duration>> {
         self.runtime.counters().sampling_ns.add(thread.take_cost());
-        self.triggers.watchdog.woke(thread, self.runtime.interval(), |length| self.look_for_stalls(length))
+        self.triggers.watchdog.woke(thread, self.runtime.interval(), |length| {
+            let sight = self.look_for_stalls(length);
+            self.follow_up();
+            if self.runtime.suspects_stalls.replace(false) { Sight::Stalled } else { sight }
+        })
+    }
+
+    pub(super) fn follow_up(&self) {
+        if self.runtime.needs_watchdog.replace(false) {
+            self.parts.while_running(|_| dispatch!(self, |source| source.follow_up(&self.runtime)));
+        }
     }
 
     /// A stall that is found stands for `length`.

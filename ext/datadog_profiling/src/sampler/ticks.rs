@@ -61,8 +61,8 @@ impl Sampler {
         }
 
         let now = charge(&runtime.counters().sampling_ns, started);
-        if runtime.suspects_stalls.get() && runtime.suspects_stalls.replace(false) {
-            triggers.watchdog.alert(now);
+        if runtime.needs_watchdog.get() || runtime.suspects_stalls.get() {
+            triggers.watchdog.summon(now, runtime.interval());
         }
         if (has_gvl || owner.is_none()) && thread.is_in_main_ractor() && !self.ticker_stands_in(thread, has_gvl, weight)
         {
@@ -87,6 +87,7 @@ impl Sampler {
     pub fn ticker_woke(&self, ticker_thread: &mut TickerThread) -> Option<Duration> {
         let (wakeup, pause) = self.triggers.ticker_woke(&self.runtime, ticker_thread)?;
         if self.triggers.ticker_polls() {
+            self.follow_up();
             self.look_for_stalls(wakeup.elapsed);
         }
         if wakeup.ticks {

@@ -20,6 +20,7 @@ const LONGEST_KERNEL_TICK_NS: u64 = 10_000_000;
 pub enum Sight {
     Nobody,
     Running,
+    /// Or there are signs of stalls that are too short to let the alarm ring.
     Stalled,
 }
 
@@ -80,8 +81,13 @@ impl Watchdog {
         let begin = move || match Alarm::for_calling_thread() {
             Ok(alarm) => {
                 Some(self.run.lock()).filter(|current| **current == run).inspect(|_| self.alarm.set(alarm.0.0 + 1));
-                let now = clock::monotonic();
-                body(WatchdogThread { run, alarm, random: Random::seeded(now), looked_at: now, cpu_counted: 0 });
+                body(WatchdogThread {
+                    run,
+                    alarm,
+                    random: Random::seeded(clock::monotonic()),
+                    looked_at: 0,
+                    cpu_counted: 0,
+                });
             }
             Err(error) => refuse(error),
         };
@@ -128,13 +134,13 @@ impl Watchdog {
         }
     }
 
-    /// Has it look often for a while, for calls that are too short to let the alarm ring.
-    pub fn alert(&self, now: u64) {
+    /// Has it look once, after a pause in which more work for it can gather. It runs in the signal handler.
+    pub fn summon(&self, now: u64, interval: u64) {
         if self.looks_left.get() == 0 {
-            self.fed_at.set(now);
-            self.alarm().inspect(|alarm| alarm.ring_at(now));
+            self.looks_left.set(1);
+            self.rings_at.set(0);
+            self.alarm().inspect(|alarm| alarm.ring_at(now + 3 * interval));
         }
-        self.looks_left.set(FRUITLESS_LOOKS);
     }
 
     /// `look` is given the time that its sight stands for. Returns for how long the thread is to sleep at most, or

@@ -3,10 +3,11 @@
 mod firefox;
 mod speedscope;
 
+use std::borrow::Cow;
 use std::io::Write;
 
 use profile::compression::{self, Compression};
-use profile::{Profile, Sample, StackId, pprof};
+use profile::{LocationId, Profile, Sample, StackId, pprof};
 use serde::Deserialize;
 
 use crate::filter::Selection;
@@ -96,17 +97,26 @@ fn stack_costs(merged: &Merged, column: usize) -> Result<Vec<(StackId, i64)>> {
     if frames > MAX_SPELLED_FRAMES { Err(too_large()) } else { Ok(costs) }
 }
 
+/// Folded stacks have no files, and the code at the top of every required file has the same name.
+fn folded_name(merged: &Merged, location: LocationId) -> Cow<'_, str> {
+    match (merged.name(location), &merged.source(location).path) {
+        (name, path) if name.ends_with("<top (required)>") && !path.is_empty() => format!("{name} {path}").into(),
+        (name, _) => name.into(),
+    }
+}
+
 fn folded(merged: &Merged, name: Option<&str>) -> Result<Vec<u8>> {
     let mut lines = std::collections::BTreeMap::<String, i64>::new();
     let mut size = 0;
     for (stack, cost) in stack_costs(merged, merged.column(name)?)? {
         let mut names = Vec::new();
         for location in merged.tables.frames(stack) {
-            size += merged.name(location).len() + 1;
+            let name = folded_name(merged, location);
+            size += name.len() + 1;
             if size > MAX_FOLDED_BYTES {
                 return Err(too_large());
             }
-            names.push(printable(merged.name(location)).replace(';', ","));
+            names.push(printable(&name).replace(';', ","));
         }
         names.reverse();
         let sum = lines.entry(if names.is_empty() { "(no stack)".into() } else { names.join(";") }).or_default();

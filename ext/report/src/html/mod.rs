@@ -72,6 +72,7 @@ fn kinds(merged: &Merged) -> Vec<Kind<'_>> {
         (types::HEAP_LIVE_SAMPLES.0, "Live objects"),
         (types::NATIVE_LIVE_SIZE.0, "Native memory"),
         (types::NATIVE_ALLOC_SIZE.0, "Native allocations"),
+        (types::EXCEPTION_SAMPLES.0, "Exceptions"),
         (types::PEAK_RSS_GROWTH.0, "Peak RSS growth"),
     ];
     let bookkeeping = [types::CPU_SAMPLES.0, types::ALLOC_SAMPLES_UNSCALED.0, "timeline"];

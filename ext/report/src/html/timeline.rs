@@ -137,7 +137,8 @@ impl<'a> Timeline<'a> {
             _ if profile.text_label(set, labels::EVENT) == Some(labels::EVENT_GC) => Activity::Gc,
             (Some(states::HAD_CPU), _) => Activity::Cpu,
             (Some(states::WAITING_FOR_GVL), _) => Activity::Gvl,
-            (Some(states::NETWORK | states::IO), _) | (_, Some(_)) => Activity::Waiting,
+            (Some(states::NETWORK | states::IO | states::CONNECTION_POOL), _) => Activity::Waiting,
+            (Some(states::WAITING_FOR_CPU | states::HOLDING_GVL), _) | (_, Some(_)) => Activity::Waiting,
             _ => Activity::Idle,
         };
         (activity, self.endpoints.number(endpoint.map(short).unwrap_or_default()))

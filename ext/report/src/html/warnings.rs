@@ -42,6 +42,10 @@ pub fn warnings(merged: &Merged) -> Vec<String> {
         let cost = percent(audit.overhead_ns as f64, actual);
         warnings.push(format!("The profiler took {cost} of the CPU time, more than its target of {target}%."));
     }
+    if let Some(throttled) = audit.throttled_ns.filter(|&throttled| throttled as f64 > 0.01 * run.profiled_ns) {
+        let throttled = amount(throttled as f64 / run.processes.len().max(1) as f64, "nanoseconds");
+        warnings.push(format!("The container's CPU limit stopped it for {throttled}, which reads `waiting for cpu`."));
+    }
     for (reason, &count) in audit.dropped.iter().filter(|(_, count)| **count > 0).take(MAX_REASONS) {
         warnings.push(format!("{} dropped: {reason}.", counted(count, "sample was", "samples were")));
     }

@@ -8,7 +8,7 @@ mod peers;
 mod stalls;
 mod wait_state;
 
-use accounting::thread_clock::Wait;
+use accounting::thread_clock::{Blocked, Wait};
 use capture::context::SharedContext;
 use capture::counters::charge;
 use capture::{CanWalk, PerThread, Runtime, SystemClocks, Thread, Walk};
@@ -112,23 +112,27 @@ fn peer(runtime: &Runtime, still: Option<&impl Still>, thread: &Thread, walk: &m
     peers::describe(walk, of_receiver, thread.polled.get())
 }
 
+fn plain(wait: Wait) -> (Wait, Blocked) {
+    (wait, Blocked::of(wait))
+}
+
 impl Wall {
     /// Makes a record of each part of a wait that ends at `now`: the work, the blocking, and the wait for the GVL.
-    /// `for_core` is a part of the blocking. Without a token, the thread may have left the method that waited.
+    /// Without a token, the thread may have left the method that waited.
     fn emit(
         &self,
         runtime: &Runtime,
         (still, thread): (Option<&impl Still>, &Thread),
         walk: &mut Walk,
-        (wait, for_core): (Wait, u64),
+        (wait, Blocked { working, for_core, idle }): (Wait, Blocked),
         now: u64,
     ) {
         let ready_at = now.saturating_sub(wait.for_gvl);
-        let idle = ready_at.saturating_sub(wait.blocked - wait.working() - for_core)..ready_at;
-        if wait.cpu > 0 {
+        let idle = ready_at.saturating_sub(idle)..ready_at;
+        if wait.cpu > 0 || working > 0 {
             let end = idle.start.saturating_sub(for_core);
-            walk.emit_cpu(thread, false, Event::plain(&WORKING), end, [wait.cpu, wait.working()]);
-            self.cpu_samples.add(1);
+            walk.emit_cpu(thread, false, Event::plain(&WORKING), end, [wait.cpu, working]);
+            self.cpu_samples.add((wait.cpu > 0).into());
         }
         if for_core > 0 {
             walk.emit(Event::plain(&WAITING_FOR_CPU), idle.start, [0, for_core]);
@@ -208,8 +212,8 @@ impl Source for Wall {
             self.postponed.get(thread.index()).inspect(|postponed| postponed.add(wait, now));
             return jobs::request(resumed);
         };
-        let for_core = thread.clock.wait_for_core_in(wait, runtime.rules(thread), &SystemClocks);
-        self.emit(runtime, (Some(hook), thread), &mut walk, (wait, for_core), now);
+        let blocked = thread.clock.divide(wait, runtime.rules(thread), &SystemClocks);
+        self.emit(runtime, (Some(hook), thread), &mut walk, (wait, blocked), now);
         drop(walk);
         self.stalls.name(runtime, hook);
         charge(&runtime.counters().sampling_ns, now);
@@ -242,7 +246,7 @@ impl Source for Wall {
         let Some((wait, ended_at)) = self.postponed.get(thread.index()).and_then(Postponed::take) else { return };
         let fresh = (clock::monotonic() - ended_at < STALE_NS).then(|| Walk::of(runtime, gvl, thread)).flatten();
         if let Some(mut walk) = fresh.or_else(|| Walk::without_frames(runtime, thread, StackId::UNATTRIBUTED, false)) {
-            self.emit(runtime, (None::<&Gvl>, thread), &mut walk, (wait, 0), ended_at);
+            self.emit(runtime, (None::<&Gvl>, thread), &mut walk, plain(wait), ended_at);
         }
     }
 
@@ -265,12 +269,12 @@ impl Source for Wall {
         };
         let Some(mut walk) = walk else { return false };
         if !gvl_events::SUPPORTED {
-            self.emit(runtime, (token, thread), &mut walk, (thread.clock.take_cpu_without_gvl(), 0), now);
+            self.emit(runtime, (token, thread), &mut walk, plain(thread.clock.take_cpu_without_gvl()), now);
             let wait = Wait { blocked: thread.clock.take_uncounted(now), ..Wait::default() };
-            self.emit(runtime, (token, thread), &mut walk, (wait, 0), now);
+            self.emit(runtime, (token, thread), &mut walk, plain(wait), now);
         } else if let Some(wait) = thread.clock.claim_wait(now, runtime.rules(thread)) {
             runtime.counters().gvl_wait_ns.bump(if thread.is_in_main_ractor() { wait.for_gvl } else { 0 });
-            self.emit(runtime, (token, thread), &mut walk, (wait, 0), now);
+            self.emit(runtime, (token, thread), &mut walk, plain(wait), now);
         }
         true
     }

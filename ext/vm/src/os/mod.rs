@@ -61,6 +61,11 @@ pub fn times_blocked() -> Option<u64> {
     own_usage().map(|usage| usage.ru_nvcsw as u64)
 }
 
+/// The same, and how often it has been preempted. gVisor counts neither.
+pub fn switches() -> Option<[u64; 2]> {
+    own_usage().map(|usage| [usage.ru_nvcsw as u64, usage.ru_nivcsw as u64]).filter(|&counts| counts != [0; 2])
+}
+
 fn own_usage() -> Option<libc::rusage> {
     #[cfg(target_os = "linux")]
     // SAFETY: zeroes are a valid `rusage`, and the call only writes it.

@@ -1,21 +1,12 @@
-//! What the kernel's scheduler knows of our threads. Nothing here allocates, so a signal handler may ask.
+//! What the kernel's scheduler knows of our threads. It is read from files, so it is not for signal handlers.
 
-use std::ffi::CStr;
-use std::io::Write;
+use std::fs::File;
+use std::io::Read;
 
 /// The start of a file of that thread's in `/proc`.
 fn read<'a>(native_thread: u32, name: &str, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
-    let mut path = [0; 48];
-    write!(&mut path[..], "/proc/self/task/{native_thread}/{name}").ok()?;
-    let path = CStr::from_bytes_until_nul(&path).ok()?;
-    // SAFETY: the path is a C string, the buffer has that length, and the descriptor is this function's own.
-    let length = unsafe {
-        let file = Some(libc::open(path.as_ptr(), libc::O_RDONLY | libc::O_CLOEXEC)).filter(|&file| file >= 0)?;
-        let length = libc::read(file, buffer.as_mut_ptr().cast(), buffer.len());
-        libc::close(file);
-        length
-    };
-    buffer.get(..usize::try_from(length).ok()?)
+    let length = File::open(format!("/proc/self/task/{native_thread}/{name}")).ok()?.read(buffer).ok()?;
+    Some(&buffer[..length])
 }
 
 /// For how many nanoseconds the thread has run, and has been ready to run without a core. gVisor does not tell.

@@ -18,7 +18,7 @@ use crate::reduce::{self, Column, Relabelled, Value, append};
 use crate::system;
 
 /// Without hyphens, which some receivers reject.
-const COLUMNS: [Column; 9] = [
+const COLUMNS: [Column; 10] = [
     Column { from: types::CPU_TIME, name: "cpu" },
     Column { from: types::WALL_TIME, name: "wall" },
     Column { from: types::ALLOC_SAMPLES, name: "alloc_objects" },
@@ -28,6 +28,7 @@ const COLUMNS: [Column; 9] = [
     Column { from: types::PEAK_RSS_GROWTH, name: "peak_rss_growth" },
     Column { from: types::NATIVE_ALLOC_SIZE, name: "native_alloc_space" },
     Column { from: types::NATIVE_LIVE_SIZE, name: "native_inuse_space" },
+    Column { from: types::EXCEPTION_SAMPLES, name: "exceptions" },
 ];
 
 const RENAMED: [(&str, &str); 11] = [

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use foldhash::HashSet;
-use profile::names::{labels, placeholders, types};
+use profile::names::{labels, placeholders, states, types};
 use profile::{LabelSetId, Profile, StackId, StackNode, ValueType, pprof};
 
 use crate::reduce::{self, Column, Relabelled, Value, append, append_placeholder};
@@ -42,7 +42,7 @@ impl Kind {
     }
 }
 
-const KINDS: [Kind; 7] = [
+const KINDS: [Kind; 8] = [
     Kind {
         name: "process_cpu",
         period: ("cpu", "nanoseconds"),
@@ -80,6 +80,11 @@ const KINDS: [Kind; 7] = [
         name: "native_memory",
         period: ("space", "bytes"),
         columns: &[Column { from: types::NATIVE_LIVE_SIZE, name: "native_inuse_space" }],
+    },
+    Kind {
+        name: "exception",
+        period: ("exception", "count"),
+        columns: &[Column { from: types::EXCEPTION_SAMPLES, name: "exception" }],
     },
 ];
 
@@ -169,6 +174,8 @@ fn relabel(
                 relabelled.frames.insert(0, format!("held by {holder}"));
                 continue;
             }
+            // Each pair of a waiter and a holder would make a series.
+            (labels::LOCK_HOLDER, _) if local.text_label(set, labels::STATE) == Some(states::BLOCKED) => continue,
             (labels::SPAN_ID, Value::Number(id)) if detail == Detail::Spans => (SPAN_ID.into(), format!("{id:016x}")),
             (labels::ENDPOINT, Value::Text(text)) if detail <= Detail::Endpoints => (ENDPOINT.into(), text),
             (labels::STATE, Value::Text(text)) if detail <= Detail::OwnLabels && kind.name == "wall" => {

@@ -1,11 +1,14 @@
 //! CPU time. A tick of a thread's timer, or of the ticker, leaves time on the thread's clock, and the next walk of its
 //! stack takes that.
 
-use accounting::thread_clock::{Absence, Running};
+mod absences;
+
+use accounting::thread_clock::Running;
 use capture::lab::{self, Switch};
 use capture::{CanWalk, Runtime, SystemClocks, Thread, Walk};
 use concurrency::{Atomic, Counter};
 use profile::StackId;
+use profile::dictionary::Marks;
 use profile::names::{labels, placeholders, states};
 use recording::Closing;
 use recording::kind::{Kind, Measure, Value};
@@ -14,22 +17,12 @@ use vm::os::clock;
 use vm::token::{Gvl, InHandler, InHook};
 use vm::{gc, gvl_events};
 
+use self::absences::{Absences, MISSED_BY_CHANCE, UNEXPLAINED, WAITING_FOR_CPU};
 use crate::source::{Figure, SampledObject, Source, Tick};
 
 const HAD_CPU: (&str, Value) = (labels::STATE, Value::Fixed(states::HAD_CPU));
 
 static RUNNING: Kind = Kind { measure: Measure::SampledTime, labels: &[HAD_CPU], leaf: None };
-
-/// The thread had the GVL, and the system ran something else. That strikes code in proportion to its CPU time.
-static WAITING_FOR_CPU: Kind = Kind {
-    measure: Measure::SampledTime,
-    labels: &[(labels::STATE, Value::Fixed(states::WAITING_FOR_CPU))],
-    leaf: None,
-};
-
-/// Time with the GVL that nothing explains. The code that runs after it is not to blame, so it has no stack.
-static UNEXPLAINED: Kind =
-    Kind { measure: Measure::SampledTime, labels: &[(labels::STATE, Value::Fixed(states::UNKNOWN))], leaf: None };
 
 /// A tick in a garbage collection that no source is timing. No stack can be read then.
 static COLLECTING: Kind = Kind {
@@ -45,6 +38,7 @@ pub struct Cpu {
     orphaned_ns: Counter,
     /// Some thread has burned CPU time without the GVL since the last safe point.
     burned_without_gvl: Atomic<bool>,
+    absences: Absences,
     samples: Counter,
     shared_walks: Counter,
 }
@@ -56,17 +50,9 @@ impl Cpu {
         let Some(running) = thread.clock.take_cpu(&self.orphaned_ns, runtime.rules(thread), &SystemClocks) else {
             return false;
         };
-        let Running { end, cpu, absence: Absence { by_chance, for_core, unexplained } } = running;
-        let began = end.saturating_sub(cpu + by_chance);
-        if unexplained > 0 {
-            let origin = Origin { stack: StackId::UNATTRIBUTED, ..walk.origin };
-            walk.emit_at(origin, Event::plain(&UNEXPLAINED), began.saturating_sub(for_core), [0, unexplained]);
-            runtime.suspects_stalls.set(true);
-        }
-        if for_core > 0 {
-            walk.emit(Event::plain(&WAITING_FOR_CPU), began, [0, for_core]);
-        }
-        walk.emit_cpu(thread, true, Event::plain(&RUNNING), end, [cpu, cpu + by_chance]);
+        let Running { end, cpu, absence } = running;
+        absence.inspect(|&absence| self.absences.add(runtime, thread, walk, absence, end.saturating_sub(cpu)));
+        walk.emit_cpu(thread, true, Event::plain(&RUNNING), end, [cpu; 2]);
         self.samples.add(1);
         true
     }
@@ -74,7 +60,11 @@ impl Cpu {
 
 impl Source for Cpu {
     const NAME: &'static str = "CPU profiling";
-    const KINDS: &'static [&'static Kind] = &[&RUNNING, &WAITING_FOR_CPU, &UNEXPLAINED, &COLLECTING];
+    const KINDS: &'static [&'static Kind] = &[&RUNNING, &WAITING_FOR_CPU, &MISSED_BY_CHANCE, &UNEXPLAINED, &COLLECTING];
+
+    fn stop(&self) {
+        self.absences.stop();
+    }
 
     #[inline]
     fn timer_fired(&self, runtime: &Runtime, handler: &InHandler, thread: &Thread, tick: Tick) {
@@ -117,6 +107,15 @@ impl Source for Cpu {
     fn thread_ending(&self, runtime: &Runtime, gvl: &Gvl, thread: &Thread) {
         self.orphaned_ns.add(thread.clock.take_orphaned_cpu(runtime.rules(thread), &SystemClocks));
         self.can_walk(runtime, gvl, thread);
+        self.absences.explain(runtime);
+    }
+
+    fn follow_up(&self, runtime: &Runtime) {
+        self.absences.explain(runtime);
+    }
+
+    fn flush(&self, runtime: &Runtime, _: &Gvl) {
+        self.absences.explain(runtime);
     }
 
     /// One walk serves both samples. At safe points this is also how a C method that allocates gets its own time.
@@ -134,6 +133,10 @@ impl Source for Cpu {
             let origin = Origin { stack: StackId::UNATTRIBUTED, ..Origin::default() };
             closing.add_unsampled_time(Record { origin, event: Event::plain(&RUNNING), end_ns, values: [rest, 0] });
         }
+    }
+
+    fn mark_ids(&self, _: &Runtime, marks: &mut Marks) {
+        self.absences.mark_ids(marks);
     }
 
     fn report(&self, add: &mut dyn FnMut(Figure)) {
