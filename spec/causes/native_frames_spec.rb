@@ -12,7 +12,7 @@ RSpec.describe "Native frames" do
     end
     def held = HELD.call(200, 1)
     def free = FREE.call(200, 1)
-    def deep = HELD.call(60, 200)
+    def deep = FREE.call(60, 200)
     def ruby(left = 10_000_000) = (left -= 1 while left > 0)
     sleep 0.3
     held && free && deep && ruby

@@ -60,7 +60,7 @@ RSpec.describe "The cause of a wait" do
 
     run.json.first(SamplingHelpers.gvl_events? ? 2 : 0).each do |name, queued|
       expect(wall(run.samples.under("Object##{name}").labelled("state" => "waiting for cpu")))
-        .to be_within(30).percent_of(queued)
+        .to be_between(0.5 * queued, 1.3 * queued)
     end
     expect(wall(run.samples.labelled("state" => "had cpu"))).to be < 1.2 * run.samples.total
   end

@@ -10,15 +10,13 @@ use vm::native::NativeStack;
 /// How many different stacks are kept for one call without the GVL.
 const CAPACITY: usize = 32;
 
-/// What is running at the leaf of a Ruby stack.
+/// The last frames of a Ruby stack.
 #[derive(Clone, Copy, Default)]
-pub enum Leaf {
-    #[default]
-    Ruby,
-    /// A C method, with the address of its function.
-    CMethod(usize),
-    /// One of Ruby's own methods that is written in Ruby, and calls C without a frame for that.
-    BuiltIn,
+pub(crate) struct Leaves {
+    /// From the leaf: the stack up to each, and the address of its function if it is a C method.
+    pub frames: [(StackId, Option<usize>); 4],
+    /// The leaf is one of Ruby's own methods that is written in Ruby, and calls C without a frame for that.
+    pub is_built_in: bool,
 }
 
 pub(crate) struct NativeTick {
@@ -63,31 +61,29 @@ impl NativeTicks {
 }
 
 impl NativeTick {
-    /// How many of its frames are the leaf's own. The others are the VM's way of calling it. `is_of_leaf` is false if
-    /// the thread may have gone on to another method between the tick and the walk.
-    fn depth_beneath(&self, leaf: Leaf, is_of_leaf: bool) -> usize {
-        // A function that ends in a call has left no frame.
-        let without_own_frame = || match self.stack.depth_outside_ruby() {
-            0 if is_of_leaf => self.stack.depth(),
-            depth => depth,
-        };
-        match leaf {
-            Leaf::Ruby => 0,
-            Leaf::CMethod(function) => self.stack.depth_of(function).unwrap_or_else(without_own_frame),
-            Leaf::BuiltIn if is_of_leaf => self.stack.depth(),
-            Leaf::BuiltIn => 0,
+    /// The Ruby stack that it is beneath, and how many of its frames are that method's own. The others are the VM's way
+    /// of calling it. `is_of_leaf` is false if the thread may have gone on between the tick and the walk.
+    fn place(&self, leaves: &Leaves, is_of_leaf: bool) -> Option<(StackId, usize)> {
+        let by_function = |&(stack, function): &(_, Option<usize>)| Some((stack, self.stack.depth_of(function?)?));
+        let leaf @ (stack, function) = &leaves.frames[0];
+        if !is_of_leaf {
+            return leaves.frames.iter().find_map(by_function);
         }
+        // A function that ends in a call has left no frame.
+        let outside_ruby = Some(self.stack.depth_outside_ruby()).filter(|&depth| depth > 0 && function.is_some());
+        let has_c = function.is_some() || leaves.is_built_in;
+        by_function(leaf).or(has_c.then(|| (*stack, outside_ruby.unwrap_or(self.stack.depth()))))
     }
 
-    /// The stack with its frames on top. `None` if the dictionary has no room.
+    /// The Ruby stack with its frames on top. `None` if it has none to add, or the dictionary has no room.
     pub fn graft(
         &self,
-        (mut stack, leaf): (StackId, Leaf),
+        leaves: &Leaves,
         is_in_signal: bool,
         dictionary: &mut Dictionary,
         name: &mut Name,
     ) -> Option<StackId> {
-        let depth = self.depth_beneath(leaf, is_in_signal || !self.has_gvl);
+        let (mut stack, depth) = self.place(leaves, is_in_signal || !self.has_gvl).filter(|&(_, depth)| depth > 0)?;
         if self.stack.is_cut() && depth == self.stack.depth() {
             stack = dictionary.stack(stack, LocationId::TRUNCATED)?;
         }

@@ -15,7 +15,7 @@ use crate::context::SharedContext;
 use crate::counters::Loss;
 use crate::lab::{self, Switch};
 use crate::naming;
-use crate::native_ticks::Leaf;
+use crate::native_ticks::Leaves;
 use crate::runtime::Runtime;
 use crate::tables::Tables;
 use crate::thread::{Thread, ThreadData};
@@ -59,8 +59,8 @@ pub struct Walk<'a> {
     pub origin: Origin,
     /// The frames that public calls gave, whose records must wait for them to be named.
     unnamed: Option<Unnamed>,
-    /// It is looked at only while native frames are on.
-    leaf: Leaf,
+    /// They are kept only while native frames are on.
+    leaves: Option<Leaves>,
     in_signal: bool,
 }
 
@@ -75,7 +75,7 @@ impl<'a> Walk<'a> {
             runtime.counters().lose(Loss::MachineStackFull, 1);
             return Some(Self::skipped(runtime, thread));
         }
-        let leaf = Cell::new(Leaf::Ruby);
+        let leaves = Cell::new(None);
         let mut walk = Self::begin(runtime, thread, None, T::IN_SIGNAL, |tables, data, unnamed| {
             let (Some(vm), Some(walker)) = (runtime.private_vm(), &mut tables.walker) else {
                 let frames = token.public_frames(thread.object(), tables.options.max_frames);
@@ -91,17 +91,17 @@ impl<'a> Walk<'a> {
                 let stack = settle(token, walker.walk(token, fiber, &mut data.buffer, &mut tables.dictionary))?;
                 if runtime.has_native_frames.get() && stack != StackId::IN_NATIVE_CODE {
                     let file = tables.dictionary.place(tables.dictionary.node(stack).location).0.file;
-                    let written_in_ruby = if tables.dictionary.bytes(file).starts_with(b"<internal:") {
-                        Leaf::BuiltIn
-                    } else {
-                        Leaf::Ruby
-                    };
-                    leaf.set(data.buffer.c_function_at_leaf(token).map_or(written_in_ruby, Leaf::CMethod));
+                    let is_built_in = tables.dictionary.bytes(file).starts_with(b"<internal:");
+                    let mut frames = data.buffer.c_functions(token);
+                    leaves.set(Some(Leaves {
+                        frames: std::array::from_fn(|_| frames.next().unwrap_or_default()),
+                        is_built_in,
+                    }));
                 }
                 Ok(stack)
             }
         })?;
-        walk.leaf = leaf.get();
+        walk.leaves = leaves.get();
         Some(walk)
     }
 
@@ -132,7 +132,7 @@ impl<'a> Walk<'a> {
     /// For what no Ruby code has done. `stack` must be one of the placeholders.
     pub fn without_thread(runtime: &'a Runtime, stack: StackId) -> Self {
         let origin = Origin { stack, ..Origin::default() };
-        Self { runtime, tables: None, origin, unnamed: None, leaf: Leaf::Ruby, in_signal: false }
+        Self { runtime, tables: None, origin, unnamed: None, leaves: None, in_signal: false }
     }
 
     /// For records whose origin is known already. `None` if the lock of the tables was not to be had.
@@ -275,8 +275,9 @@ impl<'a> Walk<'a> {
         {
             let (origin, Tables { dictionary, scratch, .. }) = (self.origin, tables);
             ticks.take(has_gvl, |tick| {
-                let stack = tick.graft((origin.stack, self.leaf), self.in_signal, dictionary, scratch);
-                if let Some(stack) = stack.filter(|&stack| stack != origin.stack && values[0] > 0) {
+                let stack =
+                    self.leaves.as_ref().and_then(|leaves| tick.graft(leaves, self.in_signal, dictionary, scratch));
+                if let Some(stack) = stack.filter(|_| values[0] > 0) {
                     let share = tick.weight.min(values[0]) as f64 / values[0] as f64;
                     let part = values.map(|value| (value as f64 * share) as u64);
                     self.runtime.enqueue(Record { origin: Origin { stack, ..origin }, event, end_ns, values: part });

@@ -21,6 +21,8 @@ pub struct LockLayout {
     /// Where that has its holder, which is a fiber before 4.0 and a thread since.
     holder: usize,
     holder_is_fiber: bool,
+    /// Where it has a word that is 0 while it is free. From 4.0 the last holder stays.
+    state: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -51,13 +53,14 @@ impl LockLayout {
                 let of_fiber = offset_of(fiber, structure, MUTEX_BYTES);
                 let holder = of_fiber.or_else(|| offset_of(thread.0, structure, MUTEX_BYTES))?;
                 let awaited = offset_of(structure, thread.0, THREAD_BYTES)?.checked_sub(8)?;
-                let layout = Self { awaited, is_embedded, holder, holder_is_fiber: of_fiber.is_some() };
-                (memory.read(thread.0 + awaited) == Some(0)).then_some(layout)
+                let state = (0..=holder).step_by(8).find(|offset| memory.read(structure + offset) != Some(0))?;
+                let layout = Self { awaited, is_embedded, holder, holder_is_fiber: of_fiber.is_some(), state };
+                (memory.read(thread.0 + awaited) == Some(0)).then_some((layout, structure))
             };
             rb_sys::rb_mutex_trylock(mutex);
             let found = [(memory.read(data).unwrap_or(0), false), (data, true)].into_iter().find_map(search);
             rb_sys::rb_mutex_unlock(std::hint::black_box(mutex));
-            found
+            found.filter(|(layout, structure)| memory.read(structure + layout.state) == Some(0)).map(|found| found.0)
         }
     }
 }
@@ -82,12 +85,13 @@ impl Vm {
     ///
     /// The thread's object must be alive, and the token must be of its Ractor.
     pub unsafe fn awaited_lock(&self, _: &impl Still, thread: ThreadPointer) -> Option<AwaitedLock> {
-        let LockLayout { awaited, is_embedded, holder, holder_is_fiber } = self.locks?;
+        let LockLayout { awaited, is_embedded, holder, holder_is_fiber, state } = self.locks?;
         // SAFETY: the caller vouches for the thread, which keeps the Mutex alive and in place.
         unsafe {
             let data = Some(*((thread.0 + awaited) as *const usize)).filter(|&mutex| mutex != 0)? + OBJECT_DATA;
             let address = if is_embedded { data } else { *(data as *const usize) };
-            Some(AwaitedLock { address, holder: *((address + holder) as *const usize), holder_is_fiber })
+            let [state, holder] = [state, holder].map(|offset| *((address + offset) as *const usize));
+            Some(AwaitedLock { address, holder: if state == 0 { 0 } else { holder }, holder_is_fiber })
         }
     }
 

@@ -50,15 +50,17 @@ impl FrameBuffer {
         &self.frames
     }
 
-    /// The address of the function of the C method at the leaf, if that is one.
+    /// For each frame from the leaf, the stack that ends with it and, if it is a C method, the address of its function.
     ///
     /// # Safety
     ///
-    /// The stack must have held still since it was walked.
-    pub unsafe fn c_function_at_leaf(&self, _: &impl Still) -> Option<usize> {
-        let leaf = self.frames.last().filter(|leaf| leaf.raw.iseq == 0 && leaf.raw.entry != 0)?;
-        // SAFETY: the frame is still on the stack.
-        unsafe { leaf.raw.method(&Direct) }.filter(|method| method.kind == Method::C).map(|method| method.c_function)
+    /// The stack must hold still from its walk until the result is dropped.
+    pub unsafe fn c_functions(&self, _: &impl Still) -> impl Iterator<Item = (StackId, Option<usize>)> {
+        self.frames.iter().rev().map(|frame| {
+            // SAFETY: the frame is still on the stack.
+            let method = (frame.raw.iseq == 0 && frame.raw.entry != 0).then(|| unsafe { frame.raw.method(&Direct) });
+            (frame.stack, method.flatten().filter(|method| method.kind == Method::C).map(|method| method.c_function))
+        })
     }
 
     /// Forgets the addresses that a collection may have given to other code since, and the IDs of an older dictionary.
