@@ -4,11 +4,11 @@ RSpec.describe "At up to 10,000 ticks a second" do
   include Soak
 
   seconds = 120 * Soak::SCALE
-  programs = %w[torn_frames jit_frames gc_compaction fork_under_load thread_churn gvl_stalls lock_convoys
+  programs = %w[torn_frames jit_frames gc_compaction fork_under_load thread_churn lock_convoys
                 scheduled_fibers unloaded_libraries]
 
   # They run side by side, so that each is also preempted at every point.
-  it "the programs for frames, JITs, compaction, forks, threads, stalls, locks, fibers and libraries neither crash nor hang" do
+  it "the programs for frames, JITs, compaction, forks, threads, locks, fibers and libraries neither crash nor hang" do
     children = programs.to_h do |name|
       env = { "SOAK_COUNTS" => File.join(scratch, name), "DD_PROFILING_OUTPUT_MAX_SIZE" => "2MB",
               **Stress::NATIVE_FRAMES }

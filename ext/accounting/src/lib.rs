@@ -6,6 +6,7 @@
 pub mod allocation_pace;
 pub mod byte_pace;
 mod clocks;
+mod crowd;
 pub mod governor;
 mod occurrences;
 mod random;
@@ -15,6 +16,7 @@ pub mod thread_clock;
 mod tick_schedule;
 
 pub use clocks::Clocks;
+pub use crowd::Crowd;
 pub use occurrences::Occurrences;
 pub use random::Random;
 pub use resampler::Resampler;

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use accounting::Random;
+use accounting::Crowd;
 use capture::context::SharedContext;
 use capture::counters::charge;
 use capture::{CanWalk, PerThread, Runtime, Thread, ThreadHandle, Walk};
@@ -20,11 +20,6 @@ use vm::private::{FiberPointer, Vm};
 use vm::token::{Gvl, Still};
 
 use super::{peers, wait_state};
-
-/// More fibers than this share the samples of this many, so their cost does not grow with the load.
-const FIBERS_AT_FULL_RATE: u64 = 20;
-/// The same, for the samples of one scan.
-const FIBERS_IN_SCAN: f64 = 2_000.0;
 
 pub static SUSPENDED: Kind = Kind {
     measure: Measure::OverlappingTime,
@@ -56,7 +51,7 @@ struct Running {
 pub struct Fibers {
     running: PerThread<Running>,
     /// By the address of the fiber's context.
-    waiting: Lock<(HashMap<usize, Waiting>, Random)>,
+    waiting: Lock<(HashMap<usize, Waiting>, Crowd)>,
 }
 
 /// # Safety
@@ -91,7 +86,7 @@ impl Fibers {
         let before = (running.object.replace(object), running.fiber.replace(fiber));
 
         let mut lock = self.waiting.lock_briefly()?;
-        let (waiting, random) = &mut *lock;
+        let (waiting, crowd) = &mut *lock;
         if let (Some(scheduler), Some(context), (object @ 1.., fiber)) = (scheduler, left, before)
             // SAFETY: the fiber has been marked since the thread switched to it.
             && let Some(depth) = unsafe { vm.depth_of_wait(gvl, fiber, scheduler) }
@@ -100,14 +95,13 @@ impl Fibers {
             waiting.insert(key, Waiting { context, thread: thread.handle(), since: now, place });
         }
         let ended = waiting.remove(&Arc::as_ptr(&entered?).addr())?;
-        let least = runtime.interval() * (waiting.len() as u64).max(FIBERS_AT_FULL_RATE) / FIBERS_AT_FULL_RATE;
-        let weight = random.thin(now.saturating_sub(ended.since) as f64, least as f64)?;
+        let weight = crowd.weigh(now.saturating_sub(ended.since), waiting.len(), now, runtime.interval())?;
         drop(lock);
 
         let mut walk = Walk::of(runtime, gvl, thread)?;
         // SAFETY: it is the running fiber.
         let event = unsafe { event(vm, gvl, &mut walk, fiber, vm.depth_of_wait(gvl, fiber, scheduler?).unwrap_or(0)) };
-        walk.emit(event, now, [0, weight as u64]);
+        walk.emit(event, now, [0, weight]);
         charge(&runtime.counters().sampling_ns, now);
         Some(())
     }
@@ -117,16 +111,18 @@ impl Fibers {
         let (Some(vm), Some(mut lock)) = (runtime.private_vm(), self.waiting.try_lock()) else {
             return runtime.private_vm().is_none();
         };
-        let (waiting, random) = &mut *lock;
-        let chance = (FIBERS_IN_SCAN / waiting.len() as f64).min(1.0);
+        let (waiting, crowd) = &mut *lock;
+        let count = waiting.len();
         waiting.values_mut().filter(|fiber| fiber.since < until && Arc::strong_count(&fiber.context) > 1).all(|fiber| {
+            if clock::monotonic() > deadline {
+                return false;
+            }
             let thread = fiber.thread.and_then(|thread| runtime.threads.get(thread));
-            let Some(thread) = thread.filter(|_| random.chance(chance)) else {
+            let Some((thread, weight)) = thread.zip(crowd.weigh_in_scan(until - fiber.since, count)) else {
                 fiber.since = until;
                 return true;
             };
             let Some(mut walk) = (match fiber.place {
-                _ if clock::monotonic() > deadline => None,
                 // SAFETY: the fiber is marked until it has been seen.
                 Place::Unseen { fiber: at, .. } => unsafe {
                     Walk::of_fiber(runtime, token, thread, at, &fiber.context)
@@ -142,7 +138,7 @@ impl Fibers {
                 }
                 Place::Seen(origin, event) => (origin, event),
             };
-            walk.emit_at(origin, event, until, [0, ((until - fiber.since) as f64 / chance) as u64]);
+            walk.emit_at(origin, event, until, [0, weight]);
             (fiber.since, fiber.place) = (until, Place::Seen(origin, event));
             true
         })

@@ -71,7 +71,9 @@ fn of_method(class: &str, method: &str) -> &'static str {
 
 /// The frames are leaf first.
 pub fn of_thread(frames: &[Frame], descriptor: u32) -> &'static str {
-    let (class, method) = frames.first().map(parts).unwrap_or_default();
+    // A C method can wait inside a block of its own that it gives to this one.
+    let (class, method) =
+        frames.iter().map(parts).find(|(_, method)| *method != "handle_interrupt").unwrap_or_default();
     match (of_method(class, method), descriptor) {
         (states::NETWORK | states::IO | states::UNKNOWN, SOCKET) => states::NETWORK,
         (states::WAITING, SOCKET) if method == "select" => states::NETWORK,
