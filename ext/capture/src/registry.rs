@@ -2,8 +2,8 @@
 //! no lock.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicU32};
 
 use concurrency::chains::Chains;
 use concurrency::{Atomic, Counter, Lock};
@@ -31,6 +31,8 @@ pub struct Registry {
     /// One more than the highest index that has been used.
     used: Atomic<u16>,
     by_key: Chains<1024>,
+    /// A thread's events come in runs.
+    last_found: AtomicPtr<Thread>,
     /// It has the threads whose structure in the VM is known.
     by_pointer: Chains<1024>,
     /// How many threads are missing from `by_key`. They are older than the profiler, and only they can tell their key.
@@ -61,11 +63,19 @@ impl Registry {
     /// It reads no Ruby object. On the Rubies where a thread can lack its key, the key is always the caller's own.
     #[inline]
     pub fn find(&self, key: ThreadKey) -> Option<&Thread> {
-        match self.by_key.find(key.number(), |index| &self.entry(index).link_by_key) {
+        // SAFETY: it is null or one of the entries, which are neither freed nor moved while the registry lives.
+        let last = unsafe { self.last_found.load(Acquire).as_ref() };
+        last.filter(|last| last.link_by_key.has(key.number())).or_else(|| self.search(key))
+    }
+
+    #[inline(never)]
+    fn search(&self, key: ThreadKey) -> Option<&Thread> {
+        let found = match self.by_key.find(key.number(), |index| &self.entry(index).link_by_key) {
             Some(index) => self.at(index as u16),
             None if self.without_key.get() == 0 => None,
             None => self.give_key_to_caller(key),
-        }
+        };
+        found.inspect(|&thread| self.last_found.store(std::ptr::from_ref(thread).cast_mut(), Release))
     }
 
     pub fn of_pointer(&self, pointer: ThreadPointer) -> Option<&Thread> {

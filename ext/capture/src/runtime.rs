@@ -186,6 +186,8 @@ impl Runtime {
         let added = self.threads.add(gvl, new, frames, |thread| {
             let mut random = Random::seeded(clock::monotonic() ^ u64::from(thread.index()) << 48);
             thread.shares_native_threads.set(self.has_mn_threads.get() || !thread.is_in_main_ractor());
+            thread.lock_sign.set(self.private_vm().map(|vm| vm.lock_sign(thread.pointer())).unwrap_or_default());
+            thread.awaits_lock.set(false);
             if self.has_native_frames.get() {
                 thread.native_ticks.lock().make_room();
             }

@@ -10,7 +10,7 @@ use profile::{LabelSetId, StringId};
 use recording::record::{RequestId, ThreadId};
 use vm::Value;
 use vm::polls::Polled;
-use vm::private::{Callers, FrameBuffer, FrameInfo, RactorPointer, ThreadPointer};
+use vm::private::{Callers, FrameBuffer, FrameInfo, LockSign, RactorPointer, ThreadPointer};
 
 use crate::clocks::SystemClocks;
 use crate::context::{Context, Request, SharedContext};
@@ -53,6 +53,9 @@ pub struct Thread {
     pub(crate) request: Atomic<RequestId>,
     /// The same for the request that it helps, as of its last sample.
     pub(crate) helped: Atomic<RequestId>,
+    pub lock_sign: Atomic<LockSign>,
+    /// The sources have been told that its wait is for a lock.
+    pub awaits_lock: Atomic<bool>,
     pub has_scheduler: Atomic<bool>,
     /// What Ruby is waiting for in this wait of the thread's.
     pub polled: Atomic<Polled>,

@@ -13,6 +13,12 @@ pub struct Link {
 }
 
 impl Link {
+    /// True if a search for that number would find this entry.
+    #[inline]
+    pub fn has(&self, number: u64) -> bool {
+        self.number.load(Acquire) == number
+    }
+
     /// For the writer.
     pub fn is_in_chain(&self) -> bool {
         self.number.load(Relaxed) != 0

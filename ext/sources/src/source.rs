@@ -89,13 +89,11 @@ pub trait Source: Default + Sync {
     /// The profiler has taken that many nanoseconds from the application at a safe point.
     fn safe_point_ended(&self, took: u64) {}
 
-    /// The calling thread is giving up the GVL. It must not wait, and comes as often as `gvl_released`.
-    #[inline]
-    fn suspending(&self, runtime: &Runtime, suspending: &Suspending, thread: &Thread) {}
+    /// The calling thread is giving up the GVL, most likely to sleep for a lock.
+    fn lock_wait_began(&self, runtime: &Runtime, suspending: &Suspending, thread: &Thread) {}
 
-    /// The calling thread has the GVL again, after any wait. It follows `wait_ended`, if that comes.
-    #[inline]
-    fn resumed(&self, runtime: &Runtime, resumed: &Resumed, thread: &Thread, now: u64) {}
+    /// It has the GVL again. This follows `wait_ended`, if that comes.
+    fn lock_wait_ended(&self, runtime: &Runtime, resumed: &Resumed, thread: &Thread, now: u64) {}
 
     /// Runs on one of our threads, soon after a signal handler has set [`Runtime::needs_watchdog`].
     fn follow_up(&self, runtime: &Runtime) {}

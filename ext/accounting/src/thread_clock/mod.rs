@@ -141,6 +141,7 @@ impl ThreadClock {
         self.cpu.pending.get() != 0 || self.cpu.is_due.get()
     }
 
+    #[inline]
     pub fn has_cpu_without_gvl(&self) -> bool {
         self.cpu.without_gvl.get() != 0
     }

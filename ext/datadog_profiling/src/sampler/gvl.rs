@@ -20,11 +20,28 @@ impl Sampler {
 
     #[inline]
     pub fn suspended(&self, suspending: &Suspending, thread: &Thread) {
-        dispatch!(self, |source| source.suspending(&self.runtime, suspending, thread));
+        thread.polled.set(Default::default());
+        // SAFETY: it is the calling thread.
+        if unsafe { thread.lock_sign.get().is_up() } || thread.awaits_lock.get() {
+            self.lock_wait_began(suspending, thread);
+        }
         self.begin_wait(thread);
     }
 
-    #[inline]
+    /// It is also for the wait after one for a lock that Ruby has announced and then left out.
+    #[cold]
+    fn lock_wait_began(&self, suspending: &Suspending, thread: &Thread) {
+        thread.awaits_lock.set(true);
+        dispatch!(self, |source| source.lock_wait_began(&self.runtime, suspending, thread));
+    }
+
+    #[cold]
+    fn lock_wait_ended(&self, resumed: &Resumed, thread: &Thread, now: u64) {
+        thread.awaits_lock.set(false);
+        dispatch!(self, |source| source.lock_wait_ended(&self.runtime, resumed, thread, now));
+    }
+
+    #[inline(always)]
     fn begin_wait(&self, thread: &Thread) {
         let now = thread.clock.suspend(self.runtime.rules(thread), &SystemClocks);
         self.gvl_released(thread, thread.request_id(), now);
@@ -57,7 +74,9 @@ impl Sampler {
         if let Some(wait) = resumption.sample {
             self.wait_ended(resumed, thread, wait);
         }
-        dispatch!(self, |source| source.resumed(runtime, resumed, thread, resumption.now));
+        if thread.awaits_lock.get() {
+            self.lock_wait_ended(resumed, thread, resumption.now);
+        }
     }
 
     /// Runs `change` on the calling thread, and tells the sources if that makes it go on to another request.
@@ -70,7 +89,7 @@ impl Sampler {
         result
     }
 
-    #[inline]
+    #[inline(always)]
     fn gvl_released(&self, thread: &Thread, request: RequestId, now: u64) {
         if thread.is_in_main_ractor() {
             dispatch!(self, |source| source.gvl_released(thread, request, now));

@@ -141,6 +141,7 @@ impl Triggers {
     }
 
     /// For the calling thread, which shares native threads and has just got one.
+    #[inline(never)]
     fn follow(&self, runtime: &Runtime, thread: &Thread) {
         if self.uses_timers() {
             self.check(runtime, self.timers.follow(thread, runtime.interval()), true);

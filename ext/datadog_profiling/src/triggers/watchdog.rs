@@ -13,6 +13,9 @@ use vm::os::{self, Alarm, clock};
 
 /// It goes back to sleep after this many looks that have found nothing.
 const FRUITLESS_LOOKS: u64 = 50;
+/// Taking the alarm back and setting it again costs two system calls, which only idle time pays for.
+const IDLE_NS_PER_CANCELLATION: u64 = 4_000_000;
+const MAX_CANCELLATIONS: u64 = 500;
 const LONGEST_KERNEL_TICK_NS: u64 = 10_000_000;
 
 /// What a look has found the owners of the GVL doing.
@@ -60,8 +63,8 @@ pub struct Watchdog {
     /// When a thread was last known to run, and when the alarm rings.
     fed_at: Atomic<u64>,
     rings_at: Atomic<u64>,
-    /// The alarm was set by a thread that has woken in an idle process, and is taken back if that sleeps at once.
-    is_for_one_waking: Atomic<bool>,
+    /// How many more times the alarm is taken back when a thread gives up the GVL.
+    cancellations: Counter,
     looks_left: Counter,
 }
 
@@ -119,16 +122,20 @@ impl Watchdog {
     #[inline(never)]
     fn put_off(&self, now: u64, patience: u64, interval: u64) {
         if let Some(alarm) = self.alarm().filter(|_| self.looks_left.get() == 0) {
-            self.is_for_one_waking.set(now > self.fed_at.get() + patience);
+            if let Some(idle) = Some(now.saturating_sub(self.fed_at.get())).filter(|&idle| idle > patience) {
+                self.cancellations.set((idle / IDLE_NS_PER_CANCELLATION).min(MAX_CANCELLATIONS));
+            }
             self.rings_at.set(now + patience + interval);
             alarm.ring_at(now + patience + interval);
         }
     }
 
-    /// A thread has given up the GVL. Where that is rare, taking the alarm back costs less than letting it ring.
+    /// A thread has given up the GVL. A process that has been idle is likely to be so again, and then the alarm would
+    /// ring for nothing.
     #[inline]
     pub fn rest(&self) {
-        if self.is_for_one_waking.get() && self.is_for_one_waking.replace(false) && self.looks_left.get() == 0 {
+        if self.cancellations.get() > 0 && self.looks_left.get() == 0 {
+            self.cancellations.set(self.cancellations.get().saturating_sub(1));
             self.rings_at.set(0);
             self.alarm().inspect(|alarm| alarm.cancel());
         }

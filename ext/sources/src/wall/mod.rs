@@ -185,13 +185,10 @@ impl Source for Wall {
         self.fibers.thread_added(thread);
     }
 
-    #[inline]
-    fn suspending(&self, runtime: &Runtime, suspending: &Suspending, thread: &Thread) {
-        thread.polled.set(Default::default());
+    fn lock_wait_began(&self, runtime: &Runtime, suspending: &Suspending, thread: &Thread) {
         self.locks.forget(thread);
-        // SAFETY: it is the calling thread.
-        if let Some(vm) = runtime.private_vm().filter(|vm| unsafe { vm.awaits_lock(thread.pointer()) })
-            // SAFETY: as above.
+        if let Some(vm) = runtime.private_vm()
+            // SAFETY: it is the calling thread.
             && let Some(hook) = unsafe { vm.still_on_suspending(suspending, thread.pointer()) }
         {
             self.locks.begin_wait(runtime, vm, &hook, thread);
@@ -219,13 +216,10 @@ impl Source for Wall {
         charge(&runtime.counters().sampling_ns, now);
     }
 
-    #[inline]
-    fn resumed(&self, runtime: &Runtime, resumed: &Resumed, thread: &Thread, now: u64) {
-        if self.locks.is_awaited_by(thread) {
-            self.locks.forget(thread);
-            if let Some((vm, hook)) = runtime.private_vm().and_then(|vm| Some((vm, vm.still_on_resuming(resumed)?))) {
-                self.locks.end_wait(runtime, vm, &hook, thread, now);
-            }
+    fn lock_wait_ended(&self, runtime: &Runtime, resumed: &Resumed, thread: &Thread, now: u64) {
+        self.locks.forget(thread);
+        if let Some((vm, hook)) = runtime.private_vm().and_then(|vm| Some((vm, vm.still_on_resuming(resumed)?))) {
+            self.locks.end_wait(runtime, vm, &hook, thread, now);
         }
     }
 

@@ -4,7 +4,7 @@
 
 use super::Vm;
 use super::layout::{CONTEXT_THREAD, OBJECT_DATA};
-use super::memory::Checked;
+use super::memory::{Buffered, Checked, Memory};
 use super::pointers::ThreadPointer;
 use crate::token::{Gvl, Still, current_thread};
 
@@ -33,6 +33,21 @@ pub struct AwaitedLock {
     holder_is_fiber: bool,
 }
 
+/// The word that says whether a thread sleeps for a lock. It is in no object, so reading it needs no GVL.
+#[derive(Clone, Copy, Default)]
+pub struct LockSign(usize);
+
+impl LockSign {
+    /// # Safety
+    ///
+    /// The thread's object must be alive.
+    #[inline]
+    pub unsafe fn is_up(self) -> bool {
+        // SAFETY: the caller vouches for the thread, and the self-check has read this field.
+        self.0 != 0 && unsafe { *(self.0 as *const usize) } != 0
+    }
+}
+
 impl AwaitedLock {
     pub fn is_free(&self) -> bool {
         self.holder == 0
@@ -46,9 +61,11 @@ impl LockLayout {
             let (thread, mutex) = (vm.thread(gvl, current_thread(gvl)), rb_sys::rb_mutex_new());
             let fiber = vm.running_fiber(gvl, thread).0 - vm.fiber_context;
             let data = mutex as usize + OBJECT_DATA;
+            // It reads only once the Mutex is locked.
+            let locked = Buffered::open()?;
             let search = |(structure, is_embedded): (usize, bool)| {
                 let offset_of = |value, start: usize, bytes| {
-                    (0..bytes).step_by(8).find(|offset| memory.read(start.wrapping_add(*offset)) == Some(value))
+                    (0..bytes).step_by(8).find(|offset| locked.word(start.wrapping_add(*offset)) == Some(value))
                 };
                 let of_fiber = offset_of(fiber, structure, MUTEX_BYTES);
                 let holder = of_fiber.or_else(|| offset_of(thread.0, structure, MUTEX_BYTES))?;
@@ -70,15 +87,8 @@ impl Vm {
         self.locks.is_some()
     }
 
-    /// It reads no object, so it needs no GVL.
-    ///
-    /// # Safety
-    ///
-    /// The thread's object must be alive.
-    #[inline]
-    pub unsafe fn awaits_lock(&self, thread: ThreadPointer) -> bool {
-        // SAFETY: the caller vouches for the thread, and the self-check has read this field.
-        self.locks.is_some_and(|layout| unsafe { *((thread.0 + layout.awaited) as *const usize) } != 0)
+    pub fn lock_sign(&self, thread: ThreadPointer) -> LockSign {
+        self.locks.map_or_else(LockSign::default, |layout| LockSign(thread.0 + layout.awaited))
     }
 
     /// # Safety

@@ -27,7 +27,7 @@ pub use allocation_switch::AllocationSwitch;
 use concurrency::gate::Gate;
 pub use copied::CopiedStack;
 pub use fibers::Callers;
-pub use locks::AwaitedLock;
+pub use locks::{AwaitedLock, LockSign};
 pub use miss::Miss;
 pub use pointers::{FiberPointer, RactorPointer, ThreadPointer};
 pub use symbols::SymbolNames;
