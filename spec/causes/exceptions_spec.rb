@@ -17,7 +17,8 @@ RSpec.describe "Exceptions" do
       RUBY
       raised = run.samples.select { _1.values["exception-samples"].positive? }
 
-      expect(counts(raised.under(/\AObject#(parse|wrap)/))).to eq("ArgumentError" => 30, "KeyError" => 20, "IOError" => 20)
+      expect(counts(raised.under(/\AObject#(parse|wrap)/)))
+        .to eq("ArgumentError" => 30, "KeyError" => 20, "IOError" => 20)
       expect(raised.labelled("exception type" => "KeyError").under("Object#wrap").map { _1.leaf.line }.uniq).to eq([2])
       expect(run.profiles.flat_map(&:strings)).not_to include(/secret/)
     end

@@ -18,7 +18,9 @@ RSpec.describe "Native frames" do
     held && free && deep && ruby
   RUBY
 
-  def beneath_call(samples) = samples.max_by { _1.values["cpu-time"] }.names.take_while { _1 != "Fiddle::Function#call" }
+  def beneath_call(samples)
+    samples.max_by { _1.values["cpu-time"] }.names.take_while { _1 != "Fiddle::Function#call" }
+  end
 
   it "show C functions beneath their method, with the GVL and without, and nothing of the interpreter" do
     samples = run_sampled(program(library), env:).samples
@@ -38,7 +40,8 @@ RSpec.describe "Native frames" do
     run = run_sampled(program(stripped), env:)
     leaf = run.samples.under("outer").max_by { _1.values["cpu-time"] }.leaf
 
-    expect(leaf).to have_attributes(name: "stripped.so+0x#{address.to_s(16)}", file: "#{stripped} (build ID #{build_id})")
+    expect(leaf)
+      .to have_attributes(name: "stripped.so+0x#{address.to_s(16)}", file: "#{stripped} (build ID #{build_id})")
     expect(run_command(*Tools.pprof, "-raw", "-symbolize=none", run.profile_paths.first).stdout)
       .to include("#{stripped} #{build_id}", "0x#{address.to_s(16)} M=")
   end

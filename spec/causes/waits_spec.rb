@@ -79,7 +79,8 @@ RSpec.describe "The cause of a wait" do
     RUBY
 
     [Thread::Mutex, Monitor].each do |kind|
-      expect(run.samples.labelled("thread name" => kind.name, "state" => "blocked").by_label("lock holder", "wall-time"))
+      blocked = run.samples.labelled("thread name" => kind.name, "state" => "blocked")
+      expect(blocked.by_label("lock holder", "wall-time"))
         .to include("exporter" => be_within(1e8).of(3e8), "Reports#show" => be_within(1e8).of(5e8))
     end
   end
@@ -106,9 +107,9 @@ RSpec.describe "The cause of a wait" do
     expected = { system: ["process", nil], backticks: ["process", nil], open3: ["process", nil], pipe: ["io", nil],
                  read: remote, wait: remote, select: remote, driver: remote, unix: ["network", "db.sock"],
                  client: ["network", nil] }
+    of_thread = ->(name) { commonest(run.samples.labelled("thread name" => name.to_s), "state", "peer") }
 
-    expect(expected.to_h { |name, _| [name, commonest(run.samples.labelled("thread name" => name.to_s), "state", "peer")] })
-      .to eq(expected)
+    expect(expected.to_h { |name, _| [name, of_thread.call(name)] }).to eq(expected)
   end
 
   it "is the pool, for a connection of Active Record or of the connection_pool gem", :once do
@@ -136,7 +137,8 @@ RSpec.describe "The cause of a wait" do
       DatadogProfiling.with_labels(peer: "billing") { IO.select([TCPSocket.new("127.0.0.1", server.addr[1])], [], [], 0.1) }
     RUBY
 
-    expect([commonest(run.samples.at_leaf("IO.select"), "state", "peer"), run.warnings]).to eq([%w[network billing], []])
+    expect([commonest(run.samples.at_leaf("IO.select"), "state", "peer"), run.warnings])
+      .to eq([%w[network billing], []])
   end
 
   it "belongs to the request that started its thread, but not once that has finished" do

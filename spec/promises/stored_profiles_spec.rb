@@ -22,6 +22,15 @@ Release.all.each do |release|
       end
     end
 
+    # Folded stacks tell required files apart by their paths. Merged again, they must be what the release gave.
+    def lines_of(result, question)
+      lines = result.stdout.lines(chomp: true)
+      return lines.sort unless question.include?("folded")
+
+      stacks = lines.map { |line| line.rpartition(" ") }.group_by { _1.first.gsub(/<top \(required\)>\K [^;]+/, "") }
+      stacks.map { |stack, parts| "#{stack} #{parts.sum { Integer(_1.last) }}" }.sort
+    end
+
     def totals(profile) = profile.sample_types.to_h { |type, _| [type, profile.samples.total(type)] }
 
     %w[top diff convert].each do |command|
@@ -31,7 +40,7 @@ Release.all.each do |release|
         broken = answers.zip(results).flat_map do |answer, result|
           next "#{answer[:question]}: #{result.stderr}" unless result.stderr.empty?
 
-          output = answer[:output].is_a?(Hash) ? result.json : result.stdout.lines(chomp: true).sort
+          output = answer[:output].is_a?(Hash) ? result.json : lines_of(result, answer[:question])
           breaks(without_estimates(answer.except(:question)), { **result.to_h, output: }, "#{answer[:question]}: ")
         end
         expect(answers).not_to be_empty

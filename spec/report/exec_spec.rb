@@ -42,6 +42,17 @@ RSpec.describe "datadog-profiling exec" do
     server.close
   end
 
+  it "shows C functions and exceptions when asked, and keeps required files apart in folded stacks" do
+    scratch_file("slow.rb", "text = 'a' * 5_000_000\n100.times { text.sum }")
+    scratch_file("failing.rb", "7.times { Integer('x') rescue nil }")
+    source = "require './slow'; require './failing'"
+    cli("exec", "-o", "out", "--native", "--exceptions", RbConfig.ruby, "-e", source)
+
+    expect(cli("convert", "out", "-f", "folded").stdout).to match(/<top \(required\)> slow\.rb;.*String#sum;\S/)
+    expect(cli("convert", "out", "-f", "folded", "-t", "exceptions").stdout)
+      .to match(/<top \(required\)> failing\.rb;.*Kernel#Integer.* 7$/)
+  end
+
   it "ends as the command does" do
     ends = ["exit 42", "Process.kill(:TERM, $$); sleep", "Process.kill(:KILL, $$); sleep"].map do |source|
       run_command(*exec, source, check: false).status

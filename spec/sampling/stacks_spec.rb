@@ -66,7 +66,8 @@ RSpec.describe "walked stacks" do
     )
   end
 
-  it "have no line for a leaf that YJIT has compiled, and the exact lines of its callers", if: SamplingHelpers::JIT_FLAGS.any? do
+  it "have no line for a leaf that YJIT has compiled, and the exact lines of its callers",
+     if: SamplingHelpers::JIT_FLAGS.any? do
     samples = run_sampled(<<~RUBY, flags: ["--yjit", "--yjit-call-threshold=1"]).samples.at_leaf("Object#count")
       def count(left)
         left.to_s
@@ -76,7 +77,8 @@ RSpec.describe "walked stacks" do
       repeat
     RUBY
 
-    expect(samples.map { |sample| sample.stack.first(2).map(&:line) }.uniq).to eq([fast_mode == "signal" ? [0, 5] : [3, 5]])
+    expect(samples.map { |sample| sample.stack.first(2).map(&:line) }.uniq)
+      .to eq([fast_mode == "signal" ? [0, 5] : [3, 5]])
   end
 
   { 1 => 400, 2 => 12 }.each do |seed, max_frames|

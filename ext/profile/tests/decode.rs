@@ -13,9 +13,9 @@ fn foreign() -> wire::Profile {
         sample_type: vec![wire::ValueType { r#type: 1, unit: 2 }, wire::ValueType { r#type: 3, unit: 4 }],
         function: vec![function(70, 5, 0), function(9, 6, 0), function(u64::MAX, 0, 7)],
         location: vec![
-            wire::Location { id: 40, address: 0, line: vec![line(9, 2), line(70, 1)] },
-            wire::Location { id: 2, address: 0xbeef, line: vec![] },
-            wire::Location { id: 3, address: 0, line: vec![line(u64::MAX, 0)] },
+            wire::Location { id: 40, mapping_id: 0, address: 0, line: vec![line(9, 2), line(70, 1)] },
+            wire::Location { id: 2, mapping_id: 0, address: 0xbeef, line: vec![] },
+            wire::Location { id: 3, mapping_id: 0, address: 0, line: vec![line(u64::MAX, 0)] },
         ],
         sample: vec![wire::Sample {
             location_id: vec![3, 2, 40],

@@ -17,7 +17,10 @@ static RUNNING: Kind = Kind { measure: Measure::SampledTime, labels: &[], leaf: 
 static TIMED: Kind = Kind { measure: Measure::MeasuredTime, labels: &[], leaf: Some("Timed") };
 static POLLED: Kind = Kind {
     measure: Measure::PolledTime,
-    labels: &[(labels::STATE, Value::OfLeaf(|leaf| if leaf == "sleep" { "sleeping" } else { "waiting" }))],
+    labels: &[(
+        labels::STATE,
+        Value::OfStack(|frames, _| if frames[0].name == "sleep" { "sleeping" } else { "waiting" }, 0),
+    )],
     leaf: None,
 };
 static EXACT: Kind =

@@ -17,7 +17,9 @@ EXPECTED = work(COUNT)
 # Before 4.0, threads and new methods in Ractors hang or crash Ruby, unprofiled too.
 def busy_and_idle
   sleep 0.012 if RUBY_VERSION >= "3.3"
-  Thread.new { Class.new { define_method(:"made_#{rand(1 << 30)}") { sleep 0.01 } }.then { call_own(_1) } }.join if RUBY_VERSION >= "4"
+  if RUBY_VERSION >= "4"
+    Thread.new { Class.new { define_method(:"made_#{rand(1 << 30)}") { sleep 0.01 } }.then { call_own(_1) } }.join
+  end
   work(COUNT)
 end
 

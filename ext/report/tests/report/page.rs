@@ -74,11 +74,13 @@ fn passes_on_the_audit() {
     let mut draft = Draft::new("a", 0);
     let audit = &mut draft.cpu("f", "", 300).metadata.audit;
     (audit.sampled_cpu_ns, audit.actual_cpu_ns) = (3 * SECOND as u64, 6 * SECOND as u64);
+    audit.throttled_ns = Some(2 * SECOND as u64);
     audit.dropped.insert("queue full".into(), 2);
     audit.notes.push("Heap profiling is off.".into());
     let folder = Folder::new([draft.bytes(), draft.bytes()]);
     let expected = [
         "Samples account for 50.0% of the CPU time that the process used.",
+        "The container's CPU limit stopped it for 4.00 s, which reads `waiting for cpu`.",
         "4 samples were dropped: queue full.",
         "Heap profiling is off.",
     ];

@@ -132,8 +132,8 @@ impl Fibers {
                 return false;
             };
             let (origin, event) = match fiber.place {
-                // SAFETY: as above.
                 Place::Unseen { fiber, depth, .. } => {
+                    // SAFETY: as above.
                     (walk.origin, unsafe { event(vm, token, &mut walk, fiber, depth) })
                 }
                 Place::Seen(origin, event) => (origin, event),
