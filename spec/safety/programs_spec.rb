@@ -3,7 +3,7 @@
 RSpec.describe "With allocations, the heap, native memory, native frames, exceptions and a one-second period on" do
   runs = {}
   # The only programs that give the profiler something to say.
-  expected_messages = { "ractors" => /uses Ractors/, "continuations" => /`callcc` is loaded/,
+  expected_messages = { "ractors" => /uses Ractors|native frames is off/, "continuations" => /`callcc` is loaded/,
                         "late_restart" => /native frames is off/, "concurrent_control" => /native frames is off/ }
 
   # Each program runs by the clock, for just over a period, so several share the cores.

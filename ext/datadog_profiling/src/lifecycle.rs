@@ -197,7 +197,7 @@ impl Session<'_> {
         sampler.recheck();
         runtime.copy_symbols(gvl);
         listener::watch_threads(gvl, true);
-        if runtime.private_vm().is_some() && !listener::watch_polls() {
+        if runtime.private_vm().is_some() && !listener::watch_polls(true) {
             notes.add("the peers of C libraries' sockets are not named, because Ruby's imports cannot be changed");
         }
         // SAFETY: it is the calling thread.
@@ -223,6 +223,7 @@ impl Session<'_> {
         hooks::stop_sources(self.gvl, sampler);
         listener::watch_threads(self.gvl, false);
         listener::watch_fibers(self.gvl, false);
+        listener::watch_polls(false);
         runtime.threads.live().for_each(|thread| sampler.remove_thread(thread));
         let mut periods = self.profiler.periods.lock();
         periods.drain(runtime);

@@ -55,9 +55,9 @@ pub fn keep_watching_fibers(gvl: &Gvl, sampler: &Sampler) {
     watch_fibers(gvl, true);
 }
 
-/// False if the hooks on Ruby's waits for descriptors cannot be set.
-pub fn watch_polls() -> bool {
-    polls::watch::<Events>()
+/// False if the hooks on Ruby's waits for descriptors cannot be changed.
+pub fn watch_polls(on: bool) -> bool {
+    polls::watch::<Events>(on)
 }
 
 /// The allocator calls it, so it must not allocate.

@@ -1,7 +1,7 @@
 //! Sees which descriptor a thread waits for when Ruby does the waiting for it, as it does for database drivers.
 //!
-//! Ruby's imports of `ppoll` and `select` are changed for good. Each hook calls the real function once, with the same
-//! arguments, and hands on its result and `errno`.
+//! Ruby's imports of `ppoll` and `select` lead to hooks. Each calls the real function once, with the same arguments,
+//! and hands on its result and `errno`. A call can outlast the profiler.
 
 use std::ffi::c_int;
 
@@ -25,13 +25,13 @@ pub trait Listener {
 }
 
 #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
-pub fn watch<L: Listener>() -> bool {
+pub fn watch<L: Listener>(_on: bool) -> bool {
     false
 }
 
 /// False if Ruby's imports could not be changed. No other thread may be changing them.
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-pub fn watch<L: Listener>() -> bool {
+pub fn watch<L: Listener>(on: bool) -> bool {
     use libc::{fd_set, nfds_t, pollfd, sigset_t, timespec, timeval};
 
     use crate::os::elf::{self, Use};
@@ -87,21 +87,31 @@ pub fn watch<L: Listener>() -> bool {
         }
     }
 
-    static IS_WATCHING: std::sync::OnceLock<bool> = std::sync::OnceLock::new();
-    *IS_WATCHING.get_or_init(|| {
-        let Some(ruby) = elf::modules().into_iter().find(elf::Module::is_ruby) else { return false };
+    /// Ruby, and each of its slots with the real function and the hook. The search is too slow for every start.
+    type Found = (elf::Module, Vec<([usize; 2], elf::Slot)>);
+    static FOUND: std::sync::OnceLock<Option<Found>> = std::sync::OnceLock::new();
+    let find = || {
+        let ruby = elf::modules().into_iter().find(elf::Module::is_ruby)?;
         let functions = |name: &[u8]| match name {
             b"ppoll" => Some([libc::ppoll as *const () as usize, ppoll::<L> as *const () as usize]),
             b"select" => Some([libc::select as *const () as usize, select::<L> as *const () as usize]),
             _ => None,
         };
+        // SAFETY: Ruby is never unloaded.
+        let slots = unsafe { ruby.slots(functions) };
+        Some((ruby, slots))
+    };
+    let Some(Some((ruby, slots))) = (if on { Some(FOUND.get_or_init(find)) } else { FOUND.get() }) else {
+        return false;
+    };
+    let redirect = |&&([real, hook], ref slot): &&([usize; 2], elf::Slot)| {
         // SAFETY: Ruby is never unloaded, each hook does what the real function does, and the caller is the one writer.
         unsafe {
-            let slots = ruby.slots(functions);
-            let is_free = |([real, _], slot): &&([usize; 2], elf::Slot)| {
-                !ruby.contains(*real) && (slot.value == *real || (slot.usage == Use::Lazy && ruby.contains(slot.value)))
-            };
-            slots.iter().filter(is_free).filter(|([_, hook], slot)| ruby.write(slot, *hook)).count() > 0
+            let (slot, wanted) = (slot.read_again(), if on { hook } else { real });
+            let is_unbound = slot.usage == Use::Lazy && ruby.contains(slot.value);
+            let is_ours = !ruby.contains(real) && (is_unbound || [real, hook].contains(&slot.value));
+            is_ours && (slot.value == wanted || ruby.write(&slot, wanted))
         }
-    })
+    };
+    slots.iter().filter(redirect).count() > 0
 }

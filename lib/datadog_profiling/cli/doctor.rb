@@ -126,7 +126,8 @@ module DatadogProfiling
         fuller = known.select { |other| (name.split("_") - other.split("_")).empty? }
         return fuller.min_by { |other| other.sub("_EXPERIMENTAL", "").size } if fuller.any?
 
-        DidYouMean::SpellChecker.new(dictionary: known).correct(name).first if defined?(DidYouMean)
+        dictionary = known.map(&:downcase) # The checker ranks its guesses badly if they have capitals.
+        DidYouMean::SpellChecker.new(dictionary:).correct(name).first&.upcase if defined?(DidYouMean)
       end
 
       def destinations(config)

@@ -13,12 +13,15 @@ repeat do
   lock = [Mutex, Monitor].sample.new
   add = -> { lock.synchronize { count = (count + 1).tap { sleep 0.001 } } }
   workers = Array.new(6) { |id| Thread.new { 4.times { id.even? ? add.call : Fiber.new(&add).resume } } }
-  victim = Thread.new { lock.synchronize { sleep } }
+  held = Queue.new
+  holder = Thread.new { lock.synchronize { (held << true) && sleep } }
   sockets = UNIXSocket.pair
   readers = [Thread.new { sockets[0].read }, Thread.new { IO.select(sockets, nil, nil, 0.02) }]
+  waiter = held.pop && Thread.new(&add)
   sleep 0.015
   GC.compact
-  victim.kill.join
+  # The waiter goes first: Ruby itself loses the wake-up of the others if one is killed as it is offered the lock.
+  [waiter, holder].each { _1.kill.join }
   sockets.each(&:close)
   workers.each(&:join)
   readers.each(&:kill)

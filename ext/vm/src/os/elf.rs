@@ -52,6 +52,16 @@ pub struct Slot {
     pub value: usize,
 }
 
+impl Slot {
+    /// # Safety
+    ///
+    /// Its module must still be loaded.
+    pub unsafe fn read_again(&self) -> Self {
+        // SAFETY: the word was readable and aligned when the slot was found, and the caller keeps it mapped.
+        Self { value: unsafe { AtomicUsize::from_ptr(self.address as *mut usize) }.load(Acquire), ..*self }
+    }
+}
+
 pub struct Module {
     /// It is empty for the program.
     pub path: CString,
