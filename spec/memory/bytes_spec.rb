@@ -90,7 +90,8 @@ RSpec.describe "bytes", if: SamplingHelpers.allocation_hook? do
 
   it "are left out, with the reason, where malloc is not watched" do
     run = run_sampled(<<~RUBY, env: { **heap, "DD_PROFILING_MALLOC_HOOKS_ENABLED" => "false" })
-      def keep = Array.new(200) { "k" * 10_000 }
+      PIECE = "k" * 100
+      def keep = Array.new(20_000) { PIECE * 10 }
       KEPT = keep
       GC.start
     RUBY

@@ -17,6 +17,8 @@ module DatadogProfiling
       def initialize(block, classes: [], type: :allocations)
         # The first call of a method fills a cache, whose bytes are not the block's.
         Marker.allocate
+        # With free slots at hand, the block does not pay for the bookkeeping of a new page of the heap.
+        GC.start(full_mark: false) if type == :bytes
         @profile = DatadogProfiling.profile(**SETTINGS) do
           Marker.allocate
           block.call
