@@ -18,7 +18,7 @@ module DatadogProfiling
     # With `output`, it also writes the profile to that file, however the block ends.
     def profile(output: nil, **settings, &block)
       raise ArgumentError, "DatadogProfiling.profile needs a block" unless block
-      raise Error, Loader.failure unless Loader.load
+      raise Error, Loader.failure unless Loader.load_capture
 
       Capture.new(settings, output).run(block)
     end

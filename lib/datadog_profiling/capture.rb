@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative "departure"
 require_relative "lifecycle"
 require_relative "profile"
 
@@ -8,16 +9,6 @@ module DatadogProfiling
   class Capture
     # In seconds. A search for retainers ends by itself before that.
     PATIENCE = 180.0
-
-    # Those that are under way and have a file to write.
-    @open = []
-
-    class << self
-      attr_reader :open
-
-      # For a process that is about to end with no `ensure` run.
-      def save_all = open.dup.each(&:save)
-    end
 
     def initialize(overrides, output)
       @settings = Settings.new(**overrides)
@@ -56,7 +47,7 @@ module DatadogProfiling
     def join
       Lifecycle.prepare_process
       @user = Native.join(@sampling = @settings.sampling)
-      Capture.open << self if @output
+      Departure.captures << self if @output
       Lifecycle.prepare_threads(@settings)
     rescue RuntimeError => e
       raise Error, "the profiler could not start: #{e.message}"
@@ -66,7 +57,7 @@ module DatadogProfiling
       @profile = fetch if returned
       save
     ensure
-      Capture.open.delete(self)
+      Departure.captures.delete(self)
       Native.leave(@user)
     end
 

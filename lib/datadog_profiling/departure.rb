@@ -1,12 +1,16 @@
 # frozen_string_literal: true
 
-require_relative "capture"
 require_relative "lifecycle"
 
 module DatadogProfiling
   # Delivers what is open before a call that ends the process and runs no exit hook, as `exit!` and `exec` do.
   module Departure
+    @captures = []
+
     class << self
+      # The `profile` blocks that are under way and have a file to write.
+      attr_reader :captures
+
       # If the block comes back, having failed or in a daemon, the Collector goes on.
       def around
         return yield unless Ractor.current.equal?(Ractor.main)
@@ -41,7 +45,7 @@ module DatadogProfiling
       private
 
       def deliver
-        Capture.save_all
+        captures.dup.each(&:save)
         Lifecycle.depart(abruptly: true)
       end
     end

@@ -9,7 +9,7 @@ module DatadogProfiling
     # In seconds. The code that a trap handler interrupted may hold a lock that loading needs.
     PATIENCE = 30
 
-    @loaded = false
+    @loaded = @has_capture = false
 
     class << self
       # Why the last load failed.
@@ -17,17 +17,11 @@ module DatadogProfiling
 
       def loaded? = @loaded
 
-      # True if Lifecycle and Capture can be used.
-      def load
-        @loaded ||= with_locks do
-          require_relative "capture"
-          require_relative "departure"
-          true
-        end
-      rescue StandardError, ScriptError, NoMemoryError => e
-        @failure = "the profiler did not load: #{e.message.lines.first&.chomp}"
-        false
-      end
+      # True if Lifecycle can be used.
+      def load = @loaded || (@loaded = attempt { require_relative "departure" })
+
+      # True if Capture can be used too. The Collector does without it.
+      def load_capture = @has_capture || (@has_capture = load && attempt { require_relative "capture" })
 
       # Runs a block that takes locks, as `require` does. A trap handler may not, so there another thread runs it.
       def with_locks(&block)
@@ -35,6 +29,14 @@ module DatadogProfiling
       end
 
       private
+
+      def attempt(&)
+        with_locks(&)
+        true
+      rescue StandardError, ScriptError, NoMemoryError => e
+        @failure = "the profiler did not load: #{e.message.lines.first&.chomp}"
+        false
+      end
 
       def locks_allowed?
         Mutex.new.synchronize { true }
