@@ -34,7 +34,7 @@ pub fn watch<L: Listener>(_on: bool) -> bool {
 pub fn watch<L: Listener>(on: bool) -> bool {
     use libc::{fd_set, nfds_t, pollfd, sigset_t, timespec, timeval};
 
-    use crate::os::elf::{self, Use};
+    use crate::os::elf;
 
     /// Without GVL events, nothing else says that the wait is over.
     #[inline(always)]
@@ -108,8 +108,7 @@ pub fn watch<L: Listener>(on: bool) -> bool {
         // SAFETY: Ruby is never unloaded, each hook does what the real function does, and the caller is the one writer.
         unsafe {
             let (slot, wanted) = (slot.read_again(), if on { hook } else { real });
-            let is_unbound = slot.usage == Use::Lazy && ruby.contains(slot.value);
-            let is_ours = !ruby.contains(real) && (is_unbound || [real, hook].contains(&slot.value));
+            let is_ours = !ruby.contains(real) && (ruby.is_unbound(&slot) || [real, hook].contains(&slot.value));
             is_ours && (slot.value == wanted || ruby.write(&slot, wanted))
         }
     };

@@ -93,7 +93,7 @@ unsafe fn redirect(module: &Module, imports: &[Import], wanted: impl Fn(&Import)
     // SAFETY: the caller vouches for the module.
     let slots = unsafe { module.slots(|name| imports.iter().find(|import| import.name.as_bytes() == name)) };
     let is_ours = |(import, slot): &(&Import, Slot)| {
-        let is_unbound = slot.usage == Use::Lazy && module.contains(slot.value) && (is_libc || !slot.is_defined);
+        let is_unbound = module.is_unbound(slot) && (is_libc || !slot.is_defined);
         is_unbound || [import.real, import.of_ruby, import.native].contains(&slot.value)
     };
     if slots.iter().any(|found| found.1.usage != Use::Variable && !is_ours(found)) {

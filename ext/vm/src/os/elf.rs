@@ -145,6 +145,11 @@ impl Module {
         self.contains(rb_sys::ruby_xmalloc as *const () as usize)
     }
 
+    /// True if the slot still leads to the loader, which has yet to look its function up.
+    pub fn is_unbound(&self, slot: &Slot) -> bool {
+        slot.usage == Use::Lazy && self.contains(slot.value)
+    }
+
     /// The slots of the functions for which `find` has something.
     ///
     /// # Safety
