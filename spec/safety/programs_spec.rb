@@ -2,8 +2,10 @@
 
 RSpec.describe "With allocations, the heap, native memory, native frames, exceptions and a one-second period on" do
   runs = {}
+  # Before 3.3, Ractors bring on the fallback, which has no native frames.
+  of_ractors = RUBY_VERSION < "3.3" ? /uses Ractors|native frames is off/ : /uses Ractors/
   # The only programs that give the profiler something to say.
-  expected_messages = { "ractors" => /uses Ractors|native frames is off/, "continuations" => /`callcc` is loaded/,
+  expected_messages = { "ractors" => of_ractors, "continuations" => /`callcc` is loaded/,
                         "late_restart" => /native frames is off/, "concurrent_control" => /native frames is off/ }
 
   # Each program runs by the clock, for just over a period, so several share the cores.
