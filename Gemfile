@@ -19,4 +19,4 @@ gem "rubocop-rspec", "~> 2.16.0"
 
 # The demo and the specs of the integrations.
 %w[activejob activerecord railties].each { |name| gem name, ">= 6.1" }
-%w[async connection_pool puma sidekiq sinatra sqlite3 webrick].each { |name| gem name }
+%w[async connection_pool pg puma redis sequel sidekiq sinatra sqlite3 webrick].each { |name| gem name }

@@ -71,6 +71,19 @@ setup_compilers() {
   debian_packages libc6-dev libclang-dev || true
 }
 
+# The specs start a server of their own, so Debian's package is told to create and start none.
+setup_postgres() {
+  { have initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null; } && return
+  local setting=/etc/postgresql-common/createcluster.d/datadog-profiling.conf status=0
+  if debian_packages postgresql-common; then
+    as_root install -D -m 644 /dev/stdin "$setting" <<<'create_main_cluster = false'
+    debian_packages postgresql || status=$?
+    as_root rm "$setting"
+    ((status)) || return 0
+  fi
+  die "PostgreSQL is needed, with initdb on the PATH. Install it (on Debian, the package postgresql) and try again."
+}
+
 # setup_ruby DEBIAN_PACKAGE...: sets $gems to `debian` or `rubygems`.
 setup_ruby() {
   if [[ $(command -v ruby || echo /bin/ruby) =~ ^(/usr)?/bin/ruby$ ]] && debian_packages ruby ruby-dev rake "$@"; then

@@ -22,6 +22,12 @@ module Tools
 
     def redis_server = find("redis-server")
 
+    # One of PostgreSQL's programs. Debian keeps most of them off the PATH, in a folder for each version.
+    def postgres(name)
+      debian = Dir["/usr/lib/postgresql/*/bin"].sort_by { |folder| -folder[/\d+/].to_i }
+      find(name, path: debian + ENV.fetch("PATH").split(":"))
+    end
+
     # The library, or nil on a system that lacks it.
     def jemalloc = Dir["/usr/{lib,lib64,lib/*}/libjemalloc.so.2"].first
 
