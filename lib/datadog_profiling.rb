@@ -31,6 +31,14 @@ module DatadogProfiling
     ensure
       Context.restore_labels(mark) if mark
     end
+
+    # Counts and times the block under that kind and name, labels its samples, and returns its value.
+    def operation(kind, name)
+      begun = Context.begin_operation(kind, name)
+      yield
+    ensure
+      Context.end_operation(begun) if begun
+    end
   end
 
   Collector.start if Settings.enabled?

@@ -19,7 +19,8 @@ module DatadogProfiling
 
     COMMANDS = {
       "exec" => "Profile a Ruby command",
-      "top" => "List the costliest methods, lines, gems, endpoints or threads",
+      "summary" => "Say what is slow or large, and why",
+      "top" => "List the costliest methods, lines, gems, endpoints, queries, hosts or views",
       "report" => "Write an HTML report with a summary, a flame graph and a timeline",
       "diff" => "Show what grew and shrank between two runs",
       "convert" => "Convert to pprof, folded stacks, speedscope or the Firefox Profiler",
@@ -33,6 +34,7 @@ module DatadogProfiling
 
       For example:
         datadog-profiling exec --output profiles -- bundle exec rake import
+        datadog-profiling summary profiles
         datadog-profiling top profiles --app --by line
         datadog-profiling report profiles --output report.html
 

@@ -10,7 +10,8 @@ module DatadogProfiling
     class << self
       attr_writer :native
 
-      # Returns the request, or nil when the profiler is off. It has `name=`, `name`, `finish`, `join` and `leave`.
+      # Returns the request, or nil when the profiler is off. It has `name=`, `name`, `identify`, `finish`, `join`
+      # and `leave`.
       def begin_request(name = nil)
         Native.begin_request(name) || (Native.begin_request(name) if Lifecycle.resume_in_child) if @native
       end
@@ -34,12 +35,22 @@ module DatadogProfiling
 
       def restore_labels(mark) = Native.restore_labels(mark)
 
+      # Returns the kind for `end_operation`, or nil when the profiler is off. No dialect of SQL has the number 3.
+      def begin_operation(kind, name)
+        return unless @native
+
+        kind = operation_text(kind)
+        kind if Native.begin_operation(kind, operation_text(name), 3)
+      end
+
+      def end_operation(kind) = Native.end_operation(kind, 1)
+
       private
 
       def table(labels)
         case labels
         when Hash then labels
-        else converted("a hash") { {}.merge(labels.to_h) } || {}
+        else converted("with_labels needs a hash") { {}.merge(labels.to_h) } || {}
         end
       end
 
@@ -48,7 +59,15 @@ module DatadogProfiling
         when nil, String then value
         when Symbol then value.name
         when Integer then value.bit_length < 30 ? value : value.to_s
-        else converted("keys and values that become text") { value.to_s }
+        else converted("with_labels needs keys and values that become text") { value.to_s }
+        end
+      end
+
+      def operation_text(value)
+        case value
+        when String then value
+        when Symbol then value.name
+        else converted("operation needs kinds and names that become text") { value.to_s } || ""
         end
       end
 
@@ -57,7 +76,7 @@ module DatadogProfiling
         Thread.handle_interrupt(StandardError => :never) do
           yield
         rescue StandardError, ScriptError, SystemStackError => e
-          Log.warn("with_labels needs #{needed}, and ignores others: #{e.class}")
+          Log.warn("#{needed}, and ignores others: #{e.class}")
         end
       end
     end

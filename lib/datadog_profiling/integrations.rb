@@ -3,17 +3,24 @@
 require_relative "loader"
 
 module DatadogProfiling
-  # Tells the profiler which request, job and span each fiber works on, for the libraries that the application has.
-  # It loads none of them, and they may load before or after it.
+  # Tells the profiler which request, job, span and operation each fiber works on, for the libraries that the
+  # application has. It loads none of them, and they may load before or after it.
   module Integrations
+    autoload :ActionView, "#{__dir__}/integrations/action_view"
     autoload :ActiveJob, "#{__dir__}/integrations/active_job"
+    autoload :ActiveRecord, "#{__dir__}/integrations/active_record"
     autoload :Callcc, "#{__dir__}/integrations/callcc"
     autoload :DatadogGem, "#{__dir__}/integrations/datadog_gem"
     autoload :DatadogTracer, "#{__dir__}/integrations/datadog_tracer"
+    autoload :Loads, "#{__dir__}/integrations/loads"
+    autoload :NetHttp, "#{__dir__}/integrations/net_http"
     autoload :OpenTelemetry, "#{__dir__}/integrations/open_telemetry"
+    autoload :Operation, "#{__dir__}/integrations/operation"
     autoload :PathName, "#{__dir__}/integrations/path_name"
     autoload :Rack, "#{__dir__}/integrations/rack"
     autoload :Rails, "#{__dir__}/integrations/rails"
+    autoload :Redis, "#{__dir__}/integrations/redis"
+    autoload :Sequel, "#{__dir__}/integrations/sequel"
     autoload :Sidekiq, "#{__dir__}/integrations/sidekiq"
     autoload :Span, "#{__dir__}/integrations/span"
     autoload :Work, "#{__dir__}/integrations/work"
@@ -35,6 +42,20 @@ module DatadogProfiling
       }
     )
 
+    # The same for the libraries whose operations are counted.
+    COUNTERS = Ractor.make_shareable(
+      {
+        "ActionView::Base" => %i[ActionView attach],
+        "ActiveRecord::Base" => %i[ActiveRecord attach],
+        "Net::HTTPGenericRequest" => %i[NetHttp attach],
+        "Redis::Client" => %i[Redis attach_client],
+        "RedisClient::Pipeline" => %i[Redis attach_middleware],
+        "Sequel::Database" => %i[Sequel attach]
+      }
+    )
+
+    @counts = false
+
     # Sees those classes being opened. Wrapping `require` would fight with Bundler, Bootsnap and Zeitwerk, and a
     # TracePoint makes Ruby discard compiled code.
     module Watcher
@@ -48,15 +69,17 @@ module DatadogProfiling
 
     class << self
       # Called at every start, in forked children too.
-      def install(_settings)
+      def install(settings)
         Loader.with_locks { watch } unless Object.is_a?(Watcher)
+        Loader.with_locks { count_operations } if settings[:operations_enabled] && !@counts
         Loader.with_locks { DatadogGem.started } if loaded_class("Datadog::Core::Configuration::Components")
       end
 
       # The class may still be empty.
       def attach(target)
         guard("attaching to a library") do
-          integration, method = HOOKS[Module.instance_method(:name).bind_call(target)]
+          name = Module.instance_method(:name).bind_call(target)
+          integration, method = HOOKS[name] || (counter(name) if @counts)
           const_get(integration).public_send(method, target) if integration
         end
       end
@@ -74,8 +97,19 @@ module DatadogProfiling
 
       def watch
         Object.extend(Watcher)
-        HOOKS.each_key { |name| loaded_class(name)&.then { |target| attach(target) } }
+        attach_loaded(HOOKS)
       end
+
+      def count_operations
+        @counts = true
+        guard("counting loaded files") { Loads.attach }
+        attach_loaded(COUNTERS)
+      end
+
+      # Operation is loaded now, since a first query may come where nothing can be loaded.
+      def counter(name) = COUNTERS[name]&.tap { Operation }
+
+      def attach_loaded(hooks) = hooks.each_key { |name| loaded_class(name)&.then { |target| attach(target) } }
 
       # Sets off no autoload.
       def loaded_class(name)

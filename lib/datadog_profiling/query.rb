@@ -4,8 +4,9 @@ module DatadogProfiling
   # Turns the options that Profile#top and the commands share into the plain data that the extension takes.
   module Query
     GROUPINGS = %w[method line file gem endpoint thread retainer].freeze
+    OPERATIONS = %w[query host view require].freeze
     SORTS = %w[self total].freeze
-    FILTERS = %i[endpoint labels without_labels from to focus ignore app_root].freeze
+    FILTERS = %i[endpoint request labels without_labels from to focus ignore app_root].freeze
     MAX_INTEGER = (2**63) - 1
 
     class << self
@@ -13,14 +14,24 @@ module DatadogProfiling
         raise ArgumentError, "cannot sort by #{sort.inspect}, only by self or total" unless SORTS.include?(sort.to_s)
 
         { type: type&.to_s, by: grouping(by), app: app ? true : false, sort:, limit: limit(rest.fetch(:limit, 20)),
-          selection: selection(**rest.except(:limit)) }
+          selection: selection(**rest.except(:limit)), unknown_kind: (refusal(by) unless known?(by)) }
       end
 
+      # Any other word may be a kind of operation of the application's own, which only the profiles can tell.
       def grouping(by)
-        return by.to_s if GROUPINGS.include?(by.to_s)
-        return { label: by.to_s.delete_prefix("label:") } if by.to_s.match?(/\Alabel:./)
+        case (word = by.to_s)
+        when *GROUPINGS then word
+        when "operation" then { operation: nil }
+        when /\Alabel:./ then { label: word.delete_prefix("label:") }
+        else { operation: word.delete_prefix("operation:") }
+        end
+      end
 
-        raise ArgumentError, "cannot group by #{by.inspect}, only by #{GROUPINGS.join(", ")} or label:KEY"
+      def known?(by) = [*GROUPINGS, *OPERATIONS, "operation"].include?(by.to_s) || by.to_s.match?(/\A(label|operation):./)
+
+      def refusal(by)
+        "cannot group by #{by.inspect}, only by #{[*GROUPINGS, *OPERATIONS].join(", ")}, operation, " \
+          "a kind of operation that the profiles have, or label:KEY"
       end
 
       def limit(rows)
@@ -36,7 +47,7 @@ module DatadogProfiling
 
         wanted = labels(filters[:labels]).merge(labels("trace endpoint" => filters[:endpoint])) { |_, a, b| a | b }
         { labels: wanted, without_labels: labels(filters[:without_labels]),
-          from: moment(filters[:from]), to: moment(filters[:to]),
+          from: moment(filters[:from]), to: moment(filters[:to]), request: filters[:request]&.to_s,
           focus: pattern(filters[:focus]), ignore: pattern(filters[:ignore]), app_root: filters[:app_root]&.to_s }
       end
 

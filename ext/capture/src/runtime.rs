@@ -5,10 +5,10 @@ use accounting::thread_clock::{CpuMeter, Rules, WaitDetection};
 use concurrency::gate::Gate;
 use concurrency::{Atomic, Counter, Lock, Queue};
 use recording::record::Record;
-use vm::gvl_events;
 use vm::os::clock;
 use vm::private::{FrameBuffer, Vm};
 use vm::token::{Gvl, OnThread, current_thread};
+use vm::{gvl_events, public_frames};
 
 use crate::blocks::Blocks;
 use crate::clocks::SystemClocks;
@@ -141,6 +141,16 @@ impl Runtime {
         let first = self.tables.lock().as_mut()?.walker.as_mut()?.symbols().end();
         let more = vm.symbols_from(gvl, first);
         self.tables.lock().as_mut()?.walker.as_mut().map(|walker| walker.symbols().append(more))
+    }
+
+    /// A number that differs for each stack that the calling thread can have between two collections.
+    #[inline]
+    pub fn fingerprint(&self, gvl: &Gvl, thread: &Thread) -> Option<u64> {
+        match self.private_vm() {
+            // SAFETY: it is the calling thread.
+            Some(vm) => unsafe { vm.fingerprint(gvl, vm.running_fiber(gvl, thread.pointer()), thread.callers()) },
+            None => public_frames::fingerprint(gvl),
+        }
     }
 
     /// How the thread's clock measures time at present.

@@ -6,7 +6,7 @@ use profile::{LabelSetId, StackId, StringId};
 use vm::names::Name;
 use vm::private::{FrameBuffer, Options, Vm, Walker};
 
-use crate::context::Context;
+use crate::context::{Context, OperationName};
 use crate::thread::{Interned, ThreadData};
 
 pub struct Tables {
@@ -65,6 +65,19 @@ impl Tables {
             *cache = Some(Interned { id, generation, version });
         }
         cache.map(|known| known.id)
+    }
+
+    /// The application's labels, with that of one operation.
+    #[inline]
+    pub(crate) fn operation_labels(&mut self, name: &OperationName, context: Option<&Context>) -> Option<LabelSetId> {
+        let (generation, id) = &name.interned;
+        if generation.get() != self.generation.wrapping_add(1) {
+            id.set(self.dictionary.label(LabelSetId::EMPTY, &name.key, &name.text)?.0);
+            generation.set(self.generation.wrapping_add(1));
+        }
+        context.map_or(Some(LabelSetId(id.get())), |context| {
+            context.intern_own(&mut self.dictionary, LabelSetId(id.get()))
+        })
     }
 
     /// A thread without a name is called after the place of its block, which is the root of `stack`.

@@ -11,7 +11,7 @@ use vm::public_frames::{self, Frame};
 use vm::token::{self, Gvl, InHook, InSignal, Paused, Still};
 use vm::{Value, jobs};
 
-use crate::context::SharedContext;
+use crate::context::{Context, OperationName, SharedContext};
 use crate::counters::Loss;
 use crate::lab::{self, Switch};
 use crate::naming;
@@ -222,6 +222,23 @@ impl<'a> Walk<'a> {
             }
         }
         Some(walk)
+    }
+
+    /// Gives it the labels and the request of an operation of the calling thread's. `None` if the dictionary is full.
+    #[inline]
+    pub fn label_as_operation(&mut self, thread: &Thread, name: &OperationName) -> Option<()> {
+        let tables = self.tables()?;
+        let mut describe = |context: Option<&Context>| {
+            let labels = tables.operation_labels(name, context).or_else(|| {
+                tables.dictionary.make_room();
+                tables.operation_labels(name, context)
+            });
+            Some((labels?, context.and_then(Context::served).map_or(0, |request| request.note_sampled())))
+        };
+        let (labels, request) =
+            thread.with_context(|context| describe(Some(context))).unwrap_or_else(|| describe(None))?;
+        self.origin = Origin { labels, request, thread: thread.id(), ..self.origin };
+        Some(())
     }
 
     pub fn is_in_signal(&self) -> bool {

@@ -49,10 +49,14 @@ impl Periods {
     /// Returns how many records there were.
     pub fn drain(&mut self, Runtime { queue, process, .. }: &Runtime) -> usize {
         let (recordings, interval) = (&mut self.recordings, self.governor.requested_interval());
+        // Those that have finished by now have all their operations in the queue.
+        let mut finished = Vec::new();
+        self.in_flight.update(&process.new_requests, &process.counters, |request, is_sampled| {
+            finished.push((request, is_sampled));
+        });
         let records = std::iter::from_fn(|| queue.pop()).take(queue.capacity());
         let drained = records.map(|record| recordings.offer(record, interval)).count();
-        let finished = |request: &_, is_sampled| recordings.offer_request(request, is_sampled);
-        self.in_flight.update(&process.new_requests, &process.counters, finished);
+        finished.iter().for_each(|(request, is_sampled)| recordings.offer_request(request, *is_sampled));
         drained
     }
 

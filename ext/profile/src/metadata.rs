@@ -7,6 +7,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::histogram::Histogram;
+
 /// The version of the stored format.
 pub const FORMAT: u32 = 1;
 
@@ -23,6 +25,12 @@ pub struct Metadata {
     pub endpoints: Vec<Endpoint>,
     /// The slowest of them, slowest first.
     pub slowest_requests: Vec<Request>,
+    /// The numbers of the oldest requests that were still under way, one of which may be a later profile's slowest.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unfinished_requests: Vec<u64>,
+    /// Whether operations were counted. If there were none, the profile lacks their sample types all the same.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub counts_operations: bool,
     /// Absent where the system does not tell, and in profiles of the first release.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory: Option<Memory>,
@@ -134,6 +142,9 @@ pub struct Endpoint {
     pub time: TimeSplit,
     /// The sum over requests of the square of CPU and GC time, in milliseconds. It gives their variance.
     pub cpu_ms_squared: f64,
+    /// Of their wall time. It is empty in profiles of the first release.
+    #[serde(skip_serializing_if = "Histogram::is_empty")]
+    pub histogram: Histogram,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -141,6 +152,9 @@ pub struct Endpoint {
 pub struct Request {
     /// The `request id` label of its time samples. Unique within the process.
     pub id: u64,
+    /// The application's own ID for it, as its log has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request_id: Option<String>,
     pub endpoint: String,
     pub thread_id: String,
     /// Nanoseconds since the Unix epoch.

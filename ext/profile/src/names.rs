@@ -14,6 +14,15 @@ pub mod types {
     pub const NATIVE_LIVE_SIZE: (&str, &str) = ("native-live-size", "bytes");
     pub const PEAK_RSS_GROWTH: (&str, &str) = ("peak-rss-growth", "bytes");
     pub const EXCEPTION_SAMPLES: (&str, &str) = ("exception-samples", "count");
+    pub const OPERATION_COUNT: (&str, &str) = ("operation-count", "count");
+    pub const OPERATION_TIME: (&str, &str) = ("operation-time", "nanoseconds");
+    pub const OPERATION_SELF_TIME: (&str, &str) = ("operation-self-time", "nanoseconds");
+    pub const OPERATION_DELAY: (&str, &str) = ("operation-delay", "nanoseconds");
+    pub const OPERATION_REQUESTS: (&str, &str) = ("operation-requests", "count");
+
+    /// A profile has all of these or none.
+    pub const OPERATIONS: [(&str, &str); 5] =
+        [OPERATION_COUNT, OPERATION_TIME, OPERATION_SELF_TIME, OPERATION_DELAY, OPERATION_REQUESTS];
 }
 
 /// Label keys.
@@ -41,6 +50,8 @@ pub mod labels {
     pub const PEER: &str = "peer";
     pub const RACTOR: &str = "ractor";
     pub const EXCEPTION_TYPE: &str = "exception type";
+    /// The key of an operation's label is this and then its kind.
+    pub const OPERATION_PREFIX: &str = "operation ";
 
     /// The profiler sets these too, but `with_labels` has always taken them. On a sample that has both, its value wins.
     pub const SHARED: [&str; 4] = [LOCK_HOLDER, PEER, RACTOR, EXCEPTION_TYPE];
@@ -74,6 +85,19 @@ pub mod labels {
     pub const BUFFER: &str = "(buffer)";
     /// Stands for every value of a label past the limit on distinct values.
     pub const OVERFLOW: &str = "(other)";
+}
+
+/// The kinds of operation that the integrations count.
+pub mod operations {
+    pub const QUERY: &str = "query";
+    pub const CACHED_QUERY: &str = "cached query";
+    /// Active Record's own look at a table, which Rails leaves out of its log.
+    pub const SCHEMA_QUERY: &str = "schema query";
+    pub const HOST: &str = "host";
+    pub const VIEW: &str = "view";
+    pub const REQUIRE: &str = "require";
+
+    pub const ALL: [&str; 6] = [QUERY, CACHED_QUERY, SCHEMA_QUERY, HOST, VIEW, REQUIRE];
 }
 
 /// Values of the `state` label.

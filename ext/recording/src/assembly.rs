@@ -8,8 +8,9 @@ use crate::ended::Ended;
 use crate::filter::TIME_TYPES;
 use crate::kind::{Kind, Measure, PARTS, SampleType};
 use crate::labelling::Labelling;
+use crate::operations;
 use crate::period::Sum;
-use crate::record::{Event, Origin};
+use crate::record::{Event, Origin, RequestId};
 use crate::stack_copier::StackCopier;
 use crate::sums::Sums;
 
@@ -37,9 +38,10 @@ impl From<Ended> for Profile {
 }
 
 fn assemble(ended: &Ended) -> Profile {
+    let operation_types: &[_] = if ended.period.operations.is_empty() { &[] } else { &types::OPERATIONS };
     let mut assembly = Assembly {
         ended,
-        out: builder(&ended.filter.types),
+        out: builder(&[&ended.filter.types, operation_types].concat()),
         stacks: StackCopier::new(&ended.dictionary),
         labelling: Labelling::new(ended),
         counts: Vec::new(),
@@ -63,6 +65,12 @@ fn assemble(ended: &Ended) -> Profile {
         let place = (stack, assembly.labelling.of_estimate(&mut assembly.out, estimate, stack));
         let [first, second] = estimate.values;
         assembly.counts_of(estimate.event.kind.counted_types().unwrap_or_default()).add(place, [first, second, 0.0]);
+    }
+    for (&request, table) in &ended.period.operations.by_request {
+        assembly.add_operations(table, ended.endpoint_of(request).map(AsRef::as_ref), request);
+    }
+    for (endpoint, table) in &ended.period.operations.by_endpoint {
+        assembly.add_operations(table, Some(endpoint), 0);
     }
     let Assembly { mut out, counts, .. } = assembly;
     counts.into_iter().for_each(|counts| counts.write(&mut out));
@@ -106,6 +114,17 @@ impl Assembly<'_> {
         let place = self.place(origin, event);
         let records = if matches!(event.kind.measure, Measure::ExactCount(_)) { first } else { sum.records as f64 };
         self.counts_of(types).add(place, [first, second, records]);
+    }
+
+    /// Their columns are the last.
+    fn add_operations(&mut self, table: &operations::Table, endpoint: Option<&str>, request: RequestId) {
+        for (&(stack, own), sum) in table {
+            let stack = self.stacks.copy(&mut self.out, stack);
+            let labels = self.labelling.of_operation(&mut self.out, own, endpoint, request);
+            let mut values: Values = smallvec![0; self.out.profile().sample_types.len() - sum.len()];
+            values.extend(sum.map(|value| value as i64));
+            self.out.add(Sample { stack, labels, end_timestamp_ns: 0, values });
+        }
     }
 
     fn counts_of(&mut self, types: &[SampleType]) -> &mut Counts {

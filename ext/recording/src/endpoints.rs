@@ -20,10 +20,19 @@ pub struct UnfinishedRequest {
     pub start_ns: u64,
 }
 
+/// The numbers of those that are likeliest to end up among the slowest.
+pub fn oldest(unfinished: &[UnfinishedRequest]) -> Vec<u64> {
+    let mut by_age: Vec<_> = unfinished.iter().map(|request| (request.start_ns, request.id)).collect();
+    by_age.sort_unstable();
+    by_age.into_iter().take(SLOWEST).map(|(_, id)| id.into()).collect()
+}
+
 #[derive(Clone)]
 pub struct FinishedRequest {
     pub id: RequestId,
     pub name: Arc<str>,
+    /// The application's own ID for it.
+    pub given_id: Option<Arc<str>>,
     pub thread: ThreadId,
     /// By the monotonic clock.
     pub start_ns: u64,
@@ -37,18 +46,22 @@ pub struct Endpoints {
 }
 
 impl Endpoints {
-    pub fn add(&mut self, request: &FinishedRequest) {
+    /// Returns the number and the name of the request that is no longer among the slowest, or never was.
+    pub fn add(&mut self, request: &FinishedRequest) -> Option<(RequestId, Arc<str>)> {
         let name = if self.keeps(&request.name) { request.name.clone() } else { OVERFLOW.into() };
         let endpoint = self.by_name.entry(name).or_default();
         endpoint.count += 1;
         endpoint.time += request.time;
         endpoint.cpu_ms_squared += ((request.time.cpu_ns + request.time.gc_ns) as f64 / 1e6).powi(2);
+        endpoint.histogram.add(request.time.wall_ns());
 
         let rank = self.slowest.partition_point(|slower| slower.time.wall_ns() >= request.time.wall_ns());
-        if rank < SLOWEST {
-            self.slowest.insert(rank, request.clone());
-            self.slowest.truncate(SLOWEST);
+        if rank == SLOWEST {
+            return Some((request.id, request.name.clone()));
         }
+        self.slowest.insert(rank, request.clone());
+        let overtaken = (self.slowest.len() > SLOWEST).then(|| self.slowest.pop())??;
+        Some((overtaken.id, overtaken.name))
     }
 
     /// False for a name that comes after the limit is reached.
@@ -66,6 +79,7 @@ impl Endpoints {
     pub fn slowest(&self, epoch_offset_ns: i64) -> Vec<Request> {
         let describe = |request: &FinishedRequest| Request {
             id: request.id.into(),
+            request_id: request.given_id.as_deref().map(String::from),
             endpoint: request.name.to_string(),
             thread_id: request.thread.to_string(),
             start_ns: request.start_ns as i64 + epoch_offset_ns,

@@ -34,6 +34,7 @@ pub struct Filter {
     pub scope: Scope,
     /// The sample types that it has beside those of time. A record that counts any other is left out.
     pub types: Vec<SampleType>,
+    pub has_operations: bool,
 }
 
 impl Filter {

@@ -34,6 +34,9 @@ pub enum Measure {
     /// CPU and wall nanoseconds that pass while their thread does something else. They have no timestamp, so that
     /// timelines show what the thread did.
     OverlappingTime,
+    /// The time and the self time of an operation, whose name is among its origin's labels. Its details are its count,
+    /// and the microseconds of that self time for which it was held up.
+    Operation,
     /// Amounts of one or two sample types, made by [`amount`]. They have no timestamp, and are summed by their stack
     /// and labels. A third type counts the records.
     Count(&'static [SampleType]),
@@ -87,12 +90,13 @@ pub fn amount(count: f64) -> u64 {
 }
 
 impl Kind {
-    /// The columns that it is summed into, or `None` if it measures time.
+    /// The columns that it is summed into, or `None` if it measures time or an operation.
     #[inline]
     pub fn counted_types(&self) -> Option<&'static [SampleType]> {
         match self.measure {
             Measure::Count(types) | Measure::ExactCount(types) | Measure::EstimatedCount(types) => Some(types),
             Measure::SampledTime | Measure::MeasuredTime | Measure::PolledTime | Measure::OverlappingTime => None,
+            Measure::Operation => None,
         }
     }
 

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use crate::ended::{Ended, Estimate};
 use crate::endpoints::MAX_LABEL_VALUES;
 use crate::kind::{FRAMES_FOR_RULES, Frame, Kind, Value};
-use crate::record::{Event, Origin, SPAN_KEY, Span, ThreadId};
+use crate::record::{Event, OPERATION_MARK, Origin, RequestId, SPAN_KEY, Span, ThreadId};
 
 /// How many keys of the application's own a profile keeps.
 const MAX_KEYS: usize = 100;
@@ -65,6 +65,22 @@ impl<'a> Labelling<'a> {
         self.event(out, estimate.event, of_stack, &mut set);
         set.extend(estimate.endpoint.as_ref().and_then(|endpoint| self.bounded(out, labels::ENDPOINT, endpoint)));
         set.extend(estimate.texts.iter().filter_map(|(key, text)| self.bounded(out, key, text)));
+        out.label_set(&set)
+    }
+
+    /// `request` is 0 for a sum over several requests, or none.
+    pub fn of_operation(
+        &mut self,
+        out: &mut ProfileBuilder,
+        own: LabelSetId,
+        endpoint: Option<&str>,
+        request: RequestId,
+    ) -> LabelSetId {
+        let mut set = Labels::new();
+        self.context(out, own, &mut set);
+        set.extend(endpoint.and_then(|endpoint| self.bounded(out, labels::ENDPOINT, endpoint)));
+        set.extend((request != 0).then(|| out.number_label(labels::REQUEST_ID, request.into())));
+        keep_first_of_each_key(&mut set);
         out.label_set(&set)
     }
 
@@ -130,7 +146,13 @@ impl<'a> Labelling<'a> {
         let dictionary = &self.ended.dictionary;
         while id != LabelSetId::EMPTY {
             let node = dictionary.labels[id.index()];
-            if dictionary.bytes(node.key) != SPAN_KEY {
+            if let [OPERATION_MARK, ..] = dictionary.bytes(node.key) {
+                // The source has limited these names.
+                let key = format!("{}{}", labels::OPERATION_PREFIX, &dictionary.text(node.key)[1..]);
+                set.extend(
+                    self.ended.filter.has_operations.then(|| out.text_label(&key, &dictionary.text(node.value))),
+                );
+            } else if dictionary.bytes(node.key) != SPAN_KEY {
                 set.extend(self.bounded(out, &dictionary.text(node.key), &dictionary.text(node.value)));
             } else if let Some(span) = Span::from_bytes(dictionary.bytes(node.value)) {
                 set.push(out.number_label(labels::SPAN_ID, span.id as i64));

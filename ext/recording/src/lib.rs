@@ -13,6 +13,7 @@ mod filter;
 mod id_map;
 pub mod kind;
 mod labelling;
+mod operations;
 mod period;
 mod readings;
 pub mod record;

@@ -5,6 +5,7 @@ use profile::StackId;
 use profile::dictionary::Marks;
 
 use crate::kind::Measure;
+use crate::operations::Operations;
 use crate::record::{self, Event, Origin, Record, RequestId};
 use crate::sums::Sums;
 
@@ -37,7 +38,7 @@ impl CpuTotals {
                 self.samples = combine(self.samples, (cpu > 0).into());
             }
             Measure::MeasuredTime | Measure::OverlappingTime => self.measured_ns = combine(self.measured_ns, cpu),
-            Measure::Count(_) | Measure::ExactCount(_) | Measure::EstimatedCount(_) => {}
+            Measure::Count(_) | Measure::ExactCount(_) | Measure::EstimatedCount(_) | Measure::Operation => {}
         }
     }
 }
@@ -49,6 +50,7 @@ pub struct Period {
     pub overflowed: u64,
     pub timed: Vec<Record>,
     pub sums: Sums<(Origin, Event), Sum>,
+    pub operations: Operations,
     /// For each thread whose last record was polled, where in `timed` that is.
     last_polled: HashMap<u32, usize>,
 }
@@ -57,7 +59,12 @@ impl Period {
     pub fn add(&mut self, record: Record) {
         self.cpu.apply(&record, u64::wrapping_add);
         let kind = record.event.kind;
-        if kind.counted_types().is_some() || kind.measure == Measure::OverlappingTime || self.timed.len() >= MAX_TIMED {
+        if kind.measure == Measure::Operation {
+            self.overflowed += u64::from(!self.operations.add(record));
+        } else if kind.counted_types().is_some()
+            || kind.measure == Measure::OverlappingTime
+            || self.timed.len() >= MAX_TIMED
+        {
             self.add_to_sums(record);
         } else if !self.join_last_polled(&record) {
             self.timed.push(record);
@@ -105,6 +112,7 @@ impl Period {
     }
 
     pub fn mark(&self, marks: &mut Marks) {
+        self.operations.mark(marks);
         self.timed.iter().for_each(|Record { origin, event, .. }| record::mark(origin, event, marks));
         self.sums.entries.iter().for_each(|((_, (origin, event)), _)| record::mark(origin, event, marks));
     }

@@ -8,6 +8,9 @@ use crate::kind::{Details, Kind};
 /// In the dictionary, a span is one label with this key, whose value is [`Span::to_bytes`].
 pub const SPAN_KEY: &[u8] = b"";
 
+/// In the dictionary, the key of an operation's label is this byte and then its kind.
+pub const OPERATION_MARK: u8 = 0;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Span {
     pub id: u64,

@@ -9,7 +9,7 @@ use profile::metadata::{self, Audit, Metadata, Process};
 
 use crate::closing::Closing;
 use crate::ended::{Calibration, Ended, RequestNames};
-use crate::endpoints::{Endpoints, FinishedRequest, UnfinishedRequest};
+use crate::endpoints::{self, Endpoints, FinishedRequest, UnfinishedRequest};
 use crate::filter::{Filter, Scope};
 use crate::kind::{Kind, Measure, PARTS, SampleType};
 use crate::period::Period;
@@ -107,6 +107,10 @@ impl Recording {
             let Some(counted) = filter.position(types[0]).map(|position| &mut self.counted[position]) else { return };
             let is_exact = !matches!(kind.measure, Measure::EstimatedCount(_));
             *(if is_exact { &mut counted.exact } else { &mut counted.estimated }) += record.values[0];
+        } else if kind.measure == Measure::Operation {
+            if !filter.has_operations {
+                return;
+            }
         } else if !is_in_scope {
             self.cpu_out_of_scope += record.values[0];
         }
@@ -126,7 +130,9 @@ impl Recording {
     /// that is in scope may blame it.
     pub fn add_request(&mut self, request: &FinishedRequest, is_sampled: bool) {
         if self.scope().has(request.thread, request.id) && !self.is_stopped() {
-            self.endpoints.add(request);
+            if let Some((usual, endpoint)) = self.endpoints.add(request) {
+                self.period.operations.fold(usual, &endpoint);
+            }
         }
         if self.names.len() < MAX_NAMES * if is_sampled { 8 } else { 1 } {
             self.names.insert(request.id, request.name.clone());
@@ -174,6 +180,8 @@ impl Recording {
             audit,
             endpoints: endpoints.totals(),
             slowest_requests: endpoints.slowest(epoch_offset_ns),
+            unfinished_requests: endpoints::oldest(&unfinished),
+            counts_operations: self.options.filter.has_operations,
             memory,
         };
         let time = self.start.now..readings.now;
@@ -201,6 +209,7 @@ impl Recording {
         let unnamed = unfinished.iter().filter(|request| request.name.is_none() && request.start_ns >= self.start.now);
         let unnamed: HashSet<_> = unnamed.map(|request| request.id).collect();
         if !unnamed.is_empty() {
+            self.period.operations = period.operations.withdraw(|request| unnamed.contains(&request));
             let postponed = period.withdraw(|request| unnamed.contains(&request));
             postponed.into_iter().for_each(|record| self.period.add(record));
         }
@@ -208,7 +217,7 @@ impl Recording {
     }
 
     fn take_calibrations(&mut self, end: &Readings) -> Vec<Calibration> {
-        let Options { filter: Filter { scope, types }, calibrated_types, .. } = &self.options;
+        let Options { filter: Filter { scope, types, .. }, calibrated_types, .. } = &self.options;
         let calibrate = |(&sample_type, counted): (_, &mut Counted)| {
             let Counted { exact, estimated } = std::mem::take(counted);
             let total =

@@ -2,15 +2,18 @@
 
 class ChangesView {
   constructor(root, open) {
-    const { endpoints, rows, unit } = report.diff;
+    const { endpoints, rows, unit, queries, statements } = report.diff;
     const verdicts = { grew: "Grew", shrank: "Shrank", noise: "Noise" };
     const marked = (row, text) => element("span", { class: row.verdict === "noise" ? "muted" : row.verdict }, text);
-    const measures = [
+    const measuresIn = (unit) => [
       ["Before", "number", (row) => amount(row.before, unit)],
       ["After", "number", (row) => amount(row.after, unit)],
       ["Change", "number", (row) => marked(row, ratio(row.before, row.after))],
       ["Verdict", "number", (row) => marked(row, verdicts[row.verdict])],
     ];
+    const measures = measuresIn(unit);
+    const counts = [...queries.filter((row) => row.verdict !== "noise"), ...statements];
+    const statement = (row) => [element("code", null, row.name), element("small", null, row.endpoint)];
     const endpoint = (row) => link(() => open("flame", { endpoint: row.name }), row.name);
     const code = (row) => {
       const place = row.file && element("code", null, row.file, row.line && `:${row.line}`);
@@ -24,6 +27,7 @@ class ChangesView {
       root,
       card(report.heading.replace("->", "→"), null, report.remarks.map((remark) => element("p", { class: "note" }, remark))),
       card(title, null, table([["Self cost", null, name], ...measures], rows, Math.max(flagged, 5))),
+      counts.length > 0 && card("Counts of queries", null, table([["Statement", null, statement], ...measuresIn("count")], counts, 10)),
       endpoints.length > 0 && card("Endpoints", null, table([["Endpoint", null, endpoint], ...measures], endpoints, 15)),
     );
   }

@@ -13,6 +13,7 @@ class FlameView {
       option(isEndpoints ? "All requests and jobs" : `With any ${report.noun}`, ANY_ENDPOINT),
       flameData.endpoints.map((name, at) => at > 0 && option(name, at)),
       option(isEndpoints ? "Outside requests" : `With no ${report.noun}`, 0),
+      (report.slowest ?? []).map((request, at) => option(requestTitle(request, at), FIRST_REQUEST + at)),
     );
     ui.endpoint.hidden = flameData.endpoints.length < 2;
     ui.hide.checked = FRAMES.some((frame) => frame.kind === "app") && FRAMES.some((frame) => frame.gem);
@@ -41,11 +42,11 @@ class FlameView {
   }
 
   // Shows what a link on the first page refers to.
-  visit({ kind, endpoint, place, method, search }) {
+  visit({ kind, endpoint, request, place, method, search }) {
     const { ui } = this;
     const at = flameData.endpoints.indexOf(endpoint);
     ui.kind.value = Math.max(0, report.kinds.findIndex(({ title }) => title === kind));
-    ui.endpoint.value = at > 0 ? at : ALL;
+    ui.endpoint.value = request != null ? FIRST_REQUEST + request : at > 0 ? at : ALL;
     ui.search.value = place ?? method ?? search ?? "";
     ui.invert.checked = method != null;
     if (method != null) ui.hide.checked = false;

@@ -1,5 +1,7 @@
 // The first page: what is wrong, where the time goes, and which lines to open.
 
+const SHOWN_FINDINGS = 6;
+
 class SummaryView {
   constructor(root, open) {
     this.open = open;
@@ -8,19 +10,22 @@ class SummaryView {
     this.parts = [["cpu", "CPU"], ["gc", "GC"], hasGvl && ["gvl", "GVL wait"], ["other", hasGvl ? "Other waiting" : "Waiting"]];
     this.parts = this.parts.filter(Boolean);
     [this.lines, this.gems, this.methods] = [0, 1, 2].map(() => element("div", { style: "display:contents" }));
-    const findings = report.findings.map((finding) => this.finding(finding));
+    this.request = element("div", { style: "display:contents" });
     const warnings = report.warnings.map((warning) => element("li", null, capitalised(warning).replace(/\.?$/, ".")));
     const memory = [residentCard(report.memory, this.bar), retainersCard(report.retainers, open)].filter(Boolean);
     fill(
       root,
       this.figures(),
-      findings.length > 0 && element("div", { class: "findings" }, findings),
+      this.findings(),
       warnings.length > 0 && element("ul", { class: "warnings", "aria-label": "Warnings" }, warnings),
-      element("div", { class: "columns" }, this.endpoints(), this.lines),
+      this.endpoints(),
+      this.lines,
       memory.length > 0 && element("div", { class: "columns" }, memory),
       element("div", { class: "columns narrow" }, this.gems, this.methods, this.holders()),
       this.slowest(),
+      this.request,
     );
+    if (report.slowest.length > 0) this.showRequest(0);
     if (report.kinds.length > 0) this.showCosts(0);
   }
 
@@ -38,15 +43,28 @@ class SummaryView {
     return element("dl", { class: "figures" }, figures.filter(Boolean).map(figure));
   }
 
-  finding({ kind, title, subject, detail, line, shown_by: shownBy }) {
-    const show = () => this.open("flame", { kind: shownBy, endpoint: subject, ...flameTarget(line) });
+  findings() {
+    const cards = report.findings.map((finding) => this.finding(finding));
+    const rest = cards.slice(SHOWN_FINDINGS);
+    rest.forEach((node) => (node.hidden = true));
+    const more = link(() => {
+      rest.forEach((node) => (node.hidden = false));
+      more.remove();
+      rest[0].querySelector("button")?.focus();
+    }, `Show ${counted(rest.length, "more finding", "more findings")}`);
+    more.classList.add("more");
+    return cards.length > 0 && [element("div", { class: "findings" }, cards), rest.length > 0 && more];
+  }
+
+  finding({ kind, title, endpoint, subject, detail, remedy, line, shown_by: shownBy }) {
+    const show = () => this.open("flame", { kind: shownBy, endpoint, ...flameTarget(line) });
     const place = line && [element("code", null, line.place), element("small", null, line.method)];
     return element(
       "article",
       { class: `finding ${kind}` },
       element("h2", null, title),
-      element("h3", null, subject ?? line?.method),
-      element("p", null, detail),
+      element("h3", null, endpoint ?? subject ?? line?.method),
+      element("p", null, `${detail} ${remedy}`),
       line && element("button", { type: "button", title: "Show in the flame graph", onclick: show }, place),
     );
   }
@@ -80,6 +98,9 @@ class SummaryView {
       isCounted && ["Requests", "number", (row) => (row.requests ? count(row.requests) : "")],
       isCounted && ["CPU each", "number", each((row) => row.cpu + row.gc)],
       isCounted && ["Time each", "number", each((row) => this.wall(row))],
+      ...["p50", "p95", "p99"].map(
+        (title, at) => endpoints.some((row) => row.percentiles) && [title, "number", (row) => row.percentiles && time(row.percentiles[at])],
+      ),
       !isCounted && ["CPU", "number", (row) => time(row.cpu + row.gc)],
       !isCounted && ["Time", "number", (row) => time(this.wall(row))],
       ["All its time", "chart", (row) => this.split(row, longest)],
@@ -128,12 +149,17 @@ class SummaryView {
     return card("Who held the GVL", element("span", { class: "legend" }, "While others waited"), table(columns, holders, 8));
   }
 
+  showRequest(at) {
+    return fill(this.request, requestCard(report.slowest[at], at, this.open)).firstChild;
+  }
+
   slowest() {
     const requests = report.slowest;
     if (requests.length === 0) return null;
     const show = (row) => () => this.open("timeline", { ...row, length_ms: this.wall(row) / 1e6 });
     const columns = [
       ["Endpoint", null, (row) => link(show(row), row.name || "(no name)")],
+      ["Request", null, (row) => link(() => this.showRequest(requests.indexOf(row)).querySelector("button").focus(), row.request_id ?? "Details")],
       ["At (UTC)", "number", (row) => clock(row.start_ms).slice(0, 8)],
       ["Time", "number", (row) => time(this.wall(row))],
       ["", "chart", (row) => this.split(row, this.wall(requests[0]))],

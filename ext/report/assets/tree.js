@@ -4,6 +4,8 @@
 
 const FRAMES = flameData.frames.map(([name, place, kind, gem]) => ({ name, place, kind, gem }));
 const [ALL, ANY_ENDPOINT] = [-1, -2];
+// From here on, the number of an endpoint stands for one of the slowest requests.
+const FIRST_REQUEST = 1e6;
 
 class TreeNode {
   constructor(frame, parent, width) {
@@ -59,10 +61,11 @@ const isCutMark = (frame) => frame.kind === "runtime" && frame.name === "(smalle
 function buildTree({ columns, endpoint, hideGems }) {
   const { nodes } = flameData;
   const size = nodes.length / 2;
-  const isChosen = (other) => endpoint === ALL || other === endpoint || (endpoint === ANY_ENDPOINT && other > 0);
+  const [stored, wanted] = endpoint >= FIRST_REQUEST ? [flameData.request_columns, endpoint - FIRST_REQUEST] : [flameData.columns, endpoint];
+  const isChosen = (other) => endpoint === ALL || other === wanted || (endpoint === ANY_ENDPOINT && other > 0);
   const eachCell = (visit) =>
     columns.forEach((column, slot) => {
-      const cells = flameData.columns[column] ?? [];
+      const cells = stored[column] ?? [];
       for (let at = 0; at < cells.length; at += 3) if (isChosen(cells[at + 1])) visit(cells[at], slot, cells[at + 2]);
     });
   const used = new Uint8Array(size);

@@ -3,13 +3,14 @@
 use serde::Deserialize;
 
 use crate::input::{Input, Progress};
-use crate::{Result, convert, diff, html, text, top};
+use crate::{Result, convert, diff, html, summary, text, top};
 
 #[derive(Debug, Deserialize)]
 #[serde(tag = "command", rename_all = "snake_case")]
 pub enum Command {
     Top { query: top::Query, format: Format },
     Diff { query: diff::Query, format: Format, flame_graph: bool },
+    Summary { query: summary::Query, format: Format },
     Report { query: html::Query },
     Convert { query: convert::Query },
 }
@@ -57,6 +58,10 @@ impl Command {
                 let file = if *flame_graph { html::difference(&sides, &diff).into() } else { Vec::new() };
                 let failed = !diff.failures.is_empty();
                 Ok(Answer { file, failed, ..Answer::of(&diff, *format, || diff.to_text(query.by.title())) })
+            }
+            (Self::Summary { query, format }, [input]) => {
+                let summary = summary::summary(input, query, progress)?;
+                Ok(Answer::of(&summary, *format, || summary.to_text(query)))
             }
             (Self::Report { query }, [input]) => {
                 Ok(Answer { file: html::report(input, query, progress)?.into(), ..Answer::default() })

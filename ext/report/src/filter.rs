@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use profile::metadata::Metadata;
 use profile::names::labels;
 use profile::{LabelSetId, LabelValue, Profile};
 use regex_lite::Regex;
@@ -19,6 +20,8 @@ pub struct Selection {
     /// A sample needs one of the values of every key.
     pub labels: BTreeMap<String, Vec<String>>,
     pub without_labels: BTreeMap<String, Vec<String>>,
+    /// The application's ID for one of the slowest requests.
+    pub request: Option<String>,
     pub from: Option<Moment>,
     pub to: Option<Moment>,
     /// A regular expression that some method or file of the stack must match.
@@ -40,7 +43,8 @@ impl Selection {
     /// Whether each request is either wholly selected or not at all, so that its clocks still describe the samples.
     pub fn keeps_requests_whole(&self) -> bool {
         let mut keys = self.labels.keys().chain(self.without_labels.keys());
-        self.focus.is_none() && self.ignore.is_none() && keys.all(|key| key == labels::ENDPOINT)
+        [&self.focus, &self.ignore, &self.request].into_iter().all(Option::is_none)
+            && keys.all(|key| key == labels::ENDPOINT)
     }
 
     /// Whether it selects by time at most.
@@ -61,8 +65,30 @@ pub fn label_text<'a>(profile: &'a Profile, set: LabelSetId, key: &str) -> Optio
     })
 }
 
+/// Whether a value is what `top` calls the samples that lack the label, as `(no endpoint)` is.
+fn means_absent(key: &str, value: &str) -> bool {
+    let title = value.strip_prefix("(no ").and_then(|rest| rest.strip_suffix(')'));
+    matches!((key, title), (labels::ENDPOINT, Some("endpoint")) | (labels::THREAD_NAME, Some("thread")))
+        || title == Some(key)
+}
+
+/// The process and the number of each slow request that has that ID.
+fn find_requests(id: &str, input: &Input, progress: &Progress) -> Result<Vec<(String, LabelValue)>> {
+    let mut found = Vec::new();
+    input.each(progress, |profile| {
+        if let Some(Metadata { process, slowest_requests, .. }) = &profile.metadata {
+            let named = slowest_requests.iter().filter(|request| request.request_id.as_deref() == Some(id));
+            found.extend(named.map(|request| (process.runtime_id.clone(), LabelValue::Number(request.id as i64))));
+        }
+        Ok(())
+    })?;
+    let unknown = || Error::new(format!("no request has the ID {id:?}: a profile keeps those of its 20 slowest only"));
+    if found.is_empty() { Err(unknown()) } else { Ok(found) }
+}
+
 pub struct Filter<'a> {
     pub selection: &'a Selection,
+    requests: Option<Vec<(String, LabelValue)>>,
     window: Range<i64>,
     focus: Option<Regex>,
     ignore: Option<Regex>,
@@ -74,7 +100,7 @@ fn pattern(source: Option<&str>) -> Result<Option<Regex>> {
 }
 
 impl<'a> Filter<'a> {
-    /// Reads the input once if a moment counts from its start.
+    /// Reads the input once if a moment counts from its start, and once to find a request.
     pub fn new(selection: &'a Selection, input: &Input, progress: &Progress) -> Result<Self> {
         let (focus, ignore) = (pattern(selection.focus.as_deref())?, pattern(selection.ignore.as_deref())?);
         let mut start = i64::MAX;
@@ -92,7 +118,8 @@ impl<'a> Filter<'a> {
         if window.is_empty() {
             return Err(Error::new("the time range ends before it starts"));
         }
-        Ok(Self { selection, window, focus, ignore })
+        let requests = selection.request.as_deref().map(|id| find_requests(id, input, progress)).transpose()?;
+        Ok(Self { selection, requests, window, focus, ignore })
     }
 
     /// The part of a stretch of time that is selected.
@@ -118,9 +145,16 @@ impl<'a> Filter<'a> {
 
     pub fn allows_labels(&self, profile: &Profile, set: LabelSetId) -> bool {
         let has = |(key, values): (&String, &Vec<String>)| {
-            label_text(profile, set, key).is_some_and(|text| values.iter().any(|value| *value == text))
+            let text = label_text(profile, set, key);
+            values.iter().any(|value| text.as_ref().map_or_else(|| means_absent(key, value), |text| value == text))
         };
-        self.selection.labels.iter().all(has) && !self.selection.without_labels.iter().any(has)
+        let is_this = |(process, number): &(String, LabelValue)| {
+            profile.label(set, labels::REQUEST_ID) == Some(*number)
+                && profile.metadata.as_ref().is_some_and(|metadata| metadata.process.runtime_id == *process)
+        };
+        self.requests.as_ref().is_none_or(|requests| requests.iter().any(is_this))
+            && self.selection.labels.iter().all(has)
+            && !self.selection.without_labels.iter().any(has)
     }
 
     /// For each stack of the profile, whether it is selected.

@@ -22,6 +22,8 @@ pub enum By {
     Thread,
     Retainer,
     Label(String),
+    /// One kind, or all.
+    Operation(Option<String>),
 }
 
 impl By {
@@ -69,6 +71,7 @@ impl By {
             Self::Thread => "thread",
             Self::Retainer => "retainer",
             Self::Label(key) => key,
+            Self::Operation(kind) => kind.as_deref().unwrap_or("operation"),
         }
     }
 }

@@ -5,24 +5,34 @@
 
 #![forbid(unsafe_code)]
 
+mod analysis;
+mod blame;
 mod command;
 mod convert;
 mod diff;
+mod endpoints;
 mod error;
 mod filter;
+mod findings;
 mod grouping;
 mod html;
 mod input;
 mod merge;
+mod operations;
 mod resident;
 mod run;
 mod sample_types;
+mod sites;
+mod slowest;
 mod snapshots;
 mod source;
+mod summary;
+mod tally;
 mod text;
 mod top;
 mod translate;
 mod variance;
+mod warnings;
 
 pub use command::{Answer, Command};
 pub use error::{Error, Result};

@@ -110,6 +110,8 @@ pub struct Merged {
     pub run: Run,
     /// The label that [`Self::endpoint`] reads. A test suite's report puts its examples in the place of endpoints.
     pub endpoint_label: String,
+    /// The application's folder, if the user has given another than the profiles.
+    pub app_root: Option<String>,
 }
 
 struct Merger<'a> {
@@ -196,6 +198,7 @@ impl Merger<'_> {
             sources: self.tables.sources,
             run: self.run,
             endpoint_label: labels::ENDPOINT.into(),
+            app_root: self.filter.selection.app_root.clone(),
         }
     }
 }

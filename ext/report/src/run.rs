@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use profile::Profile;
 use profile::metadata::{self, Audit, Endpoint, Memory, Metadata, Process, TimeSplit};
 use profile::names::{labels, types};
+use profile::{Histogram, Profile};
 
 use crate::filter::Filter;
 
@@ -18,6 +18,25 @@ pub struct Requests {
     pub count: f64,
     pub time: TimeSplit,
     pub cpu_ms_squared: f64,
+    /// Of every profile that the time range touches.
+    pub histogram: Histogram,
+}
+
+impl Requests {
+    /// The mean CPU time of one, with its garbage collection. Every command takes that figure from here.
+    pub fn cpu_each(&self) -> f64 {
+        crate::text::share(self.time.cpu_ns as f64 + self.time.gc_ns as f64, self.count)
+    }
+
+    pub fn wall_each(&self) -> f64 {
+        crate::text::share(self.time.wall_ns() as f64, self.count)
+    }
+
+    /// The 50th, 95th and 99th percentile of their wall time, unless the profiles lack those.
+    pub fn percentiles(&self) -> Option<[f64; 3]> {
+        let [p50, p95, p99] = [50, 95, 99].map(|percent| self.histogram.percentile(percent));
+        Some([p50?, p95?, p99?].map(f64::round))
+    }
 }
 
 /// The memory of one process at the end of its last profile.
@@ -46,6 +65,7 @@ pub struct Run {
     pub memory: BTreeMap<String, LastMemory>,
     /// Whether any heap sample has a retainer, selected or not.
     pub has_retainers: bool,
+    files_with_operations: u64,
 }
 
 pub fn period(profile: &Profile) -> Range<i64> {
@@ -81,6 +101,7 @@ impl Run {
 
         let Some(metadata) = &profile.metadata else { return };
         self.newest_format = self.newest_format.max(metadata.format);
+        self.files_with_operations += u64::from(metadata.counts_operations);
         self.add_process(&metadata.process);
         self.add_audit(&metadata.audit);
         let end_ns = period(profile).end;
@@ -93,6 +114,7 @@ impl Run {
             let sum = self.endpoints.entry(endpoint.name.clone()).or_default();
             sum.count += endpoint.count as f64 * share;
             sum.cpu_ms_squared += endpoint.cpu_ms_squared * share;
+            sum.histogram.merge(&endpoint.histogram);
             sum.time += TimeSplit {
                 cpu_ns: part(endpoint.time.cpu_ns),
                 gc_ns: part(endpoint.time.gc_ns),
@@ -135,6 +157,18 @@ impl Run {
         }
     }
 
+    /// Whether every profile has counted its operations, so that they can be divided by the requests.
+    pub fn counts_operations(&self) -> bool {
+        self.files > 0 && self.files_with_operations == self.files
+    }
+
+    /// Whether threads are likely to have waited for the GVL, in a way that reads as any other waiting.
+    pub fn hides_gvl_waits(&self) -> bool {
+        let in_requests: f64 = self.endpoints.values().map(|requests| requests.time.wall_ns() as f64).sum();
+        let is_busy = self.audit.actual_cpu_ns as f64 > 0.5 * self.profiled_ns && in_requests > self.profiled_ns;
+        self.audit.gvl_wait_ns.is_none() && is_busy
+    }
+
     pub fn service(&self) -> Option<&str> {
         self.process.as_ref().map(|process| process.service.as_str()).filter(|service| !service.is_empty())
     }
@@ -155,6 +189,7 @@ impl Run {
             count: requests.count.round() as u64,
             time: requests.time,
             cpu_ms_squared: requests.cpu_ms_squared,
+            histogram: requests.histogram.clone(),
         });
         Some(Metadata {
             format: metadata::FORMAT,
@@ -162,6 +197,8 @@ impl Run {
             audit: Audit { mode: self.modes.first().cloned().unwrap_or_default(), ..self.audit.clone() },
             endpoints: endpoints.collect(),
             slowest_requests: Vec::new(),
+            unfinished_requests: Vec::new(),
+            counts_operations: self.counts_operations(),
             memory: self.memory.values().next().filter(|_| self.processes.len() == 1).map(|last| last.memory),
         })
     }

@@ -19,7 +19,7 @@ pub struct Source {
 }
 
 pub const STDLIB: &str = "stdlib";
-const SYSTEM: &str = "(system)";
+pub const SYSTEM: &str = "(system)";
 
 fn under<'a>(file: &'a str, folder: &str) -> Option<&'a str> {
     let rest = file.strip_prefix(folder.trim_end_matches('/')).filter(|_| !folder.is_empty())?;

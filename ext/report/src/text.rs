@@ -30,6 +30,15 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     escape(text, is_unsafe)
 }
 
+/// Keeps an answer small whatever the names are.
+pub fn short(name: &str) -> String {
+    short_to(name, 300)
+}
+
+pub fn short_to(name: &str, characters: usize) -> String {
+    name.char_indices().nth(characters).map_or_else(|| name.into(), |(at, _)| format!("{}…", &name[..at]))
+}
+
 pub fn json(data: &impl Serialize) -> String {
     let json = serde_json::to_string_pretty(data).expect("results have only string keys");
     format!("{}\n", escape(&json, |character| character != '\n' && is_unsafe(character)))
@@ -70,6 +79,10 @@ pub fn amount(value: f64, unit: &str) -> String {
         scaled if scaled.abs() >= 9.995 => format!("{scaled:.1} {name}"),
         scaled => format!("{scaled:.2} {name}"),
     }
+}
+
+pub fn time(ns: f64) -> String {
+    amount(ns, "nanoseconds")
 }
 
 pub fn bytes(value: f64) -> String {

@@ -10,6 +10,8 @@ use crate::source::Source;
 #[derive(Clone, Copy)]
 pub enum Keep<'a> {
     Only(&'a [&'a str]),
+    /// Those, and the labels of operations.
+    WithOperations(&'a [&'a str]),
     /// All but those whose values never repeat from one profile to the next.
     Lasting,
 }
@@ -20,6 +22,7 @@ impl Keep<'_> {
             [labels::REQUEST_ID, labels::SPAN_ID, labels::LOCAL_ROOT_SPAN_ID, labels::TRACE_ID, labels::GC_GEN_AGE];
         match self {
             Self::Only(keys) => keys.contains(&key),
+            Self::WithOperations(keys) => keys.contains(&key) || key.starts_with(labels::OPERATION_PREFIX),
             Self::Lasting => !FLEETING.contains(&key),
         }
     }

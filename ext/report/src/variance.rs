@@ -45,6 +45,7 @@ impl Variance {
 
         let draws = profile.sample_types.iter().map(|kind| match kind.name.as_str() {
             "cpu-time" | "cpu-samples" | "cpu" | "samples" => cpu_draws.map(|column| Draws::Counted(column, 1.0)),
+            name if name == types::OPERATION_COUNT.0 => Some(Draws::Exact),
             "wall-time" => Some(Draws::OnePer(WAIT_NS)),
             name if object_weight == Some(1.0) && (name.starts_with("alloc-") || name.starts_with("heap-")) => {
                 Some(Draws::Exact)

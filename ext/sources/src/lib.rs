@@ -9,6 +9,7 @@ pub mod gc;
 pub mod heap;
 pub mod native;
 pub mod native_frames;
+pub mod operations;
 pub mod peak;
 pub mod resident;
 mod settings;
@@ -65,4 +66,5 @@ list! { $
     resident::Resident,
     exceptions::Exceptions,
     native_frames::NativeFrames,
+    operations::Operations,
 }

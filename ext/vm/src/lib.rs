@@ -7,6 +7,7 @@ pub mod blocking;
 pub mod buffers;
 mod compaction;
 pub mod events;
+mod fingerprint;
 pub mod gc;
 pub mod gc_hold;
 pub mod gc_root;

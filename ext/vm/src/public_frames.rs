@@ -5,6 +5,7 @@
 
 use std::ffi::c_int;
 
+use crate::fingerprint::mix;
 use crate::names::{self, Name};
 use crate::token::{Gvl, OnThread, current_thread};
 use crate::truncation::kept_ends;
@@ -57,6 +58,12 @@ pub fn capture(on_thread: &impl OnThread, thread: Value, max_frames: usize) -> O
         }
         return Some(frames);
     }
+}
+
+/// A hash of the calling thread's frames.
+pub fn fingerprint(gvl: &Gvl) -> Option<u64> {
+    let frames = capture(gvl, current_thread(gvl), usize::MAX)?;
+    Some(frames.into_iter().fold(1, |hash, (code, line)| mix(mix(hash, code), line as u64)))
 }
 
 pub struct Description {

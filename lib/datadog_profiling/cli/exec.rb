@@ -2,6 +2,7 @@
 
 require "fileutils"
 require "shellwords"
+require_relative "../extension"
 require_relative "../settings"
 require_relative "child"
 require_relative "command"
@@ -21,6 +22,7 @@ module DatadogProfiling
 
       LIB = File.expand_path("../..", __dir__)
       FOLDER = "DD_PROFILING_OUTPUT_DIR"
+      FINDINGS = 3
       NOT_EXECUTABLE = 126
       NOT_FOUND = 127
       FOLDER_ONLY = {
@@ -62,7 +64,7 @@ module DatadogProfiling
           err.puts "datadog-profiling: cannot run #{command.first}: #{e.class.new.message}"
           return e.is_a?(Errno::ENOENT) ? NOT_FOUND : NOT_EXECUTABLE
         end
-        conclude(folder, (profiles_in(folder) - earlier).size, earlier.size)
+        conclude(folder, profiles_in(folder) - earlier, earlier.size)
         Child.end_as(status)
       end
 
@@ -106,18 +108,29 @@ module DatadogProfiling
       def append(variable, value, separator) = [ENV.fetch(variable, ""), value].reject(&:empty?).join(separator)
 
       def conclude(folder, written, earlier)
-        return err.puts(<<~TEXT) if written.zero?
+        return err.puts(<<~TEXT) if written.empty?
           datadog-profiling: no profile is in #{folder} yet. The command ran no Ruby, was killed, or goes on as a daemon.
         TEXT
 
         beside = ", beside #{earlier} from before" if earlier.positive?
+        err.write(findings(written.map { |name| File.join(folder, name) }))
         err.puts <<~TEXT
-          datadog-profiling: wrote #{written} profile#{"s" if written > 1} to #{folder}#{beside}. Next:
+          datadog-profiling: wrote #{written.size} profile#{"s" if written.size > 1} to #{folder}#{beside}. Next:
+            datadog-profiling summary #{folder.shellescape}
             datadog-profiling top #{folder.shellescape} --app --by line
             datadog-profiling report #{folder.shellescape} --output report.html
         TEXT
       rescue SystemCallError
         # A closed standard error must not change the exit status.
+      end
+
+      def findings(paths)
+        return unless Extension.load
+
+        text, = Native.query({ command: :summary, query: { limit: FINDINGS, is_brief: true }, format: :text }, [paths])
+        "datadog-profiling: the largest findings\n\n#{text}\n" unless text.empty?
+      rescue ArgumentError, RuntimeError, NoMemoryError, Interrupt => e
+        "datadog-profiling: the profiles were not searched for findings: #{e.message}\n"
       end
     end
   end

@@ -29,11 +29,18 @@ module DatadogProfiling
         option(parser, :json, "--json", "Print JSON, with costs in the unit of the sample type")
       end
 
+      def define_label_for_endpoints(parser)
+        option(parser, :label, "-b", "--by label:KEY", "Put the values of a label in the place of endpoints") do |by|
+          by[/\Alabel:(.+)/m, 1] || (raise OptionParser::InvalidArgument, by unless by == "endpoint")
+        end
+      end
+
       def define_filters(parser)
         parser.separator "\nFilters:"
         option(parser, :endpoint, "-e", "--endpoint NAME", "Only this endpoint or job; may be repeated") do |name|
           [*options[:endpoint], name]
         end
+        option(parser, :request, "--request ID", "Only this one of the slowest requests")
         define_label(parser, :labels, "-l", "--label KEY=VALUE", "Only samples with this label; may be repeated")
         define_label(parser, :without_labels, "--without-label KEY=VALUE", "Only samples without it")
         option(parser, :from, "--from TIME", "Since 2030-01-31T09:00Z, or 90s into the run") { |text| moment(text) }

@@ -18,9 +18,7 @@ module DatadogProfiling
       def define(parser)
         option(parser, :output, "-o", "--output FILE", "Where to write; - for standard output (report.html)")
         option(parser, :title, "--title TEXT", "The heading (the name of the service)")
-        option(parser, :label, "-b", "--by label:KEY", "Put the values of a label in the place of endpoints") do |by|
-          by[/\Alabel:(.+)/m, 1] || (raise OptionParser::InvalidArgument, by unless by == "endpoint")
-        end
+        define_label_for_endpoints(parser)
         define_filters(parser)
       end
 

@@ -13,6 +13,7 @@ module DatadogProfiling
         of a row's own code, and "total" adds all that it calls.
 
           datadog-profiling top profiles --by endpoint
+          datadog-profiling top profiles --by query --endpoint 'IssuesController#show'
           datadog-profiling top profiles --app --by line --endpoint 'IssuesController#show'
           datadog-profiling top profiles --type allocations --by 'label:allocation class'
           datadog-profiling top profiles --by retainer
@@ -22,8 +23,8 @@ module DatadogProfiling
 
       def define(parser)
         define_type(parser)
-        option(parser, :by, "-b", "--by GROUP", "method, line, file, gem, endpoint, thread, retainer",
-               "or label:KEY (method)")
+        option(parser, :by, "-b", "--by GROUP", "method, line, file, gem, endpoint, thread, retainer, label:KEY,",
+               "query, host, view, require, operation or operation:KIND (method)")
         option(parser, :app, "-a", "--app", "Charge the cost of gems to the application's code that calls them")
         option(parser, :sort, "-s", "--sort COLUMN", Query::SORTS, "self or total (self)")
         define_limit(parser)
@@ -36,6 +37,10 @@ module DatadogProfiling
         end
         out.write(text)
         0
+      rescue Failure => e
+        raise if Query.known?(options.fetch(:by, :method))
+
+        raise UsageError, e.message
       end
     end
   end

@@ -6,7 +6,7 @@ module DatadogProfiling
     module ActiveJob
       # Prepended to ActiveJob::Base.
       module Job
-        def perform_now(...) = Work.job(self.class.name) { super }
+        def perform_now(...) = Work.job(self.class.name, job_id) { super }
       end
 
       def self.attach(base) = base.prepend(Job)

@@ -43,11 +43,21 @@ module DatadogProfiling
         end
 
         def offer_names(work, env, verb, path, response)
+          work.identify(request_id(env, response))
           work.offer(env[ENDPOINT]&.to_s, Work::EXPLICIT)
           work.offer(route(env), Work::FRAMEWORK) if work.wants?(Work::FRAMEWORK)
           return unless work.wants?(Work::PATH)
 
           work.offer(PathName.for(verb, path, (response[0] if response.is_a?(Array))), Work::PATH)
+        end
+
+        # Rails makes an ID where the request has none, and so may a middleware.
+        def request_id(env, response)
+          id = env["action_dispatch.request_id"] || env["HTTP_X_REQUEST_ID"]
+          return id if id
+
+          headers = response[1] if response.is_a?(Array)
+          headers["x-request-id"] || headers["X-Request-Id"] if headers.is_a?(Hash)
         end
 
         # A controller is unnamed so far only if it is a bare ActionController::Metal, which sends no notifications.

@@ -9,7 +9,7 @@ module DatadogProfiling
         private
 
         def dispatch(job, *)
-          job.is_a?(Hash) ? Work.job((job["wrapped"] || job["class"]).to_s) { super } : super
+          job.is_a?(Hash) ? Work.job((job["wrapped"] || job["class"]).to_s, job["jid"]) { super } : super
         end
       end
 

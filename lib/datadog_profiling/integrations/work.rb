@@ -33,11 +33,11 @@ module DatadogProfiling
           Thread.current[KEY] = request && new(request, rank, job)
         end
 
-        def job(name)
+        def job(name, id)
           work = Integrations.guard("labelling a job") do
             # A tracer may have seen this job first.
             current.offer(name, FRAMEWORK) if current&.job?
-            start(name, FRAMEWORK, job: true)
+            start(name, FRAMEWORK, job: true).tap { current.identify(id) if current&.job? }
           end
           yield
         ensure
@@ -63,6 +63,9 @@ module DatadogProfiling
         @rank = rank
         @request.name = name
       end
+
+      # The application's own ID for it, as its log has it. The first one stays.
+      def identify(id) = @request.identify(id)
 
       # Another fiber takes part, until it leaves.
       def join = (@request.join unless own_fiber?)

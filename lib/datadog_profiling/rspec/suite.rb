@@ -6,10 +6,11 @@ require_relative "switch"
 
 module DatadogProfiling
   module RSpec
-    # Profiles the chosen examples, and ends with the slowest of them and a report.
+    # Profiles the chosen examples, and ends with the slowest of them, the findings and a report.
     class Suite
       LABEL = "example"
       SLOWEST = 10
+      FINDINGS = 5
       # Examples stub the clock and change folder, so these are taken beforehand.
       CLOCK = Process.method(:clock_gettime)
       ROOT = Dir.pwd
@@ -39,7 +40,8 @@ module DatadogProfiling
 
         guard do
           @folder.with_entries do |entries|
-            lines = ["", "Slowest profiled examples:", *slowest(entries), "", "Report: #{write_report(entries)}"]
+            lines = ["", "Slowest profiled examples:", *slowest(entries), "", *findings(entries),
+                     "Report: #{write_report(entries)}"]
             # JSON and JUnit formatters may own standard output.
             @config.error_stream.puts lines
           end
@@ -80,6 +82,12 @@ module DatadogProfiling
         labels = { LABEL => profile.top(type: :wall, by: "label:#{LABEL}").map { |row| row[:name] } }
         type = entry[:cpu] > entry[:wall] / 2 ? :cpu : :wall
         profile.top(type:, by: :line, app: true, labels:).find { |row| row[:line] && row[:self].positive? }
+      end
+
+      def findings(entries)
+        command = { command: :summary, query: { label: LABEL, limit: FINDINGS, is_brief: true }, format: :text }
+        text, = Native.query(command, [entries.map { |entry| entry[:path] }])
+        text.empty? ? [] : ["Findings:", text, ""]
       end
 
       def write_report(entries)

@@ -33,6 +33,7 @@ module DatadogProfiling
         native_memory_enabled: [BOOLEAN, "false", "DD_PROFILING_NATIVE_MEMORY_ENABLED"],
         native_frames: [BOOLEAN, "false", "DD_PROFILING_NATIVE_FRAMES_ENABLED"],
         exception_enabled: [BOOLEAN, "false", "DD_PROFILING_EXCEPTION_ENABLED"],
+        operations_enabled: [BOOLEAN, "true", "DD_PROFILING_OPERATIONS_ENABLED"],
         gc_enabled: [BOOLEAN, "true", "DD_PROFILING_GC_ENABLED"],
         gvl_enabled: [BOOLEAN, "true", "DD_PROFILING_GVL_ENABLED", "DD_PROFILING_PREVIEW_GVL_ENABLED"],
         endpoint_collection_enabled: [BOOLEAN, "true", "DD_PROFILING_ENDPOINT_COLLECTION_ENABLED"],

@@ -107,6 +107,12 @@ impl ThreadClock {
         Totals { cpu: self.cpu.read(clocks), gc: self.gc_total.get(), gvl_wait: self.gvl_wait_total.get() }
     }
 
+    /// All its time in garbage collection, and in waiting for the GVL. It reads no clock.
+    #[inline]
+    pub fn delays(&self) -> (u64, u64) {
+        (self.gc_total.get(), self.gvl_wait_total.get())
+    }
+
     /// For when its timer starts. Earlier time, whose ticks may have been lost, is not charged to later code.
     pub fn restart_ticks(&self, clocks: &impl Clocks) {
         self.cpu.drift.restart(clocks.cpu_of(self.native_thread()));

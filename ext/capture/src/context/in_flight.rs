@@ -36,13 +36,13 @@ impl InFlight {
     }
 
     /// Takes in the new requests, and hands over each named one that has finished, with whether it was sampled.
-    pub fn update(&mut self, new: &NewRequests, counters: &Counters, mut finished: impl FnMut(&FinishedRequest, bool)) {
+    pub fn update(&mut self, new: &NewRequests, counters: &Counters, mut finished: impl FnMut(FinishedRequest, bool)) {
         let mut is_open = |request: &Arc<Request>| {
             if !request.is_finished() {
                 // If nobody else has it, nobody will finish it.
                 return Arc::strong_count(request) > 1;
             }
-            request.as_finished().inspect(|summary| finished(summary, request.is_sampled()));
+            request.as_finished().into_iter().for_each(|summary| finished(summary, request.is_sampled()));
             false
         };
         self.0.retain(|_, request| is_open(request));

@@ -1,10 +1,11 @@
-//! What a fiber is working on: its labels, its span and its request.
+//! What a fiber is working on: its labels, its span, its operations and its request.
 //!
 //! A fiber's context is one value, which its Fiber object holds and its thread points at while the fiber runs. So a
 //! change is made in place, and a sample can read the context without Ruby.
 
 mod in_flight;
 mod labels;
+mod operations;
 mod request;
 
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use recording::record::{RequestId, SPAN_KEY, Span};
 pub use self::in_flight::{InFlight, NewRequests};
 use self::labels::LabelStack;
 pub use self::labels::{MAX_LABELS, MAX_TEXT, Mark, TooManyLabels};
+pub use self::operations::{Elapsed, OpenOperation, OpenOperations, OperationName};
 pub use self::request::Request;
 
 pub type SharedContext = Arc<Lock<Context>>;
@@ -25,11 +27,12 @@ pub type SharedContext = Arc<Lock<Context>>;
 pub struct Context {
     labels: LabelStack,
     span: Option<Span>,
+    operations: OpenOperations,
     request: Option<Arc<Request>>,
     /// The request that has started this thread. Samples belong to it while it lasts, but it is not charged by clocks:
     /// its time is that of its own thread.
     helped: Option<Arc<Request>>,
-    /// It rises with each change of the labels or the span.
+    /// It rises with each change of the labels, the span or the operations.
     version: u64,
 }
 
@@ -38,7 +41,7 @@ impl Context {
     pub fn for_child(&self) -> Option<Self> {
         let is_empty = self.labels.iter().next().is_none() && self.span.is_none() && self.served().is_none();
         let (span, request, helped) = (self.span, self.request.clone(), self.helped.clone());
-        (!is_empty).then(|| Self { labels: self.labels.flattened(), span, request, helped, version: 0 })
+        (!is_empty).then(|| Self { labels: self.labels.flattened(), span, request, helped, ..Self::default() })
     }
 
     pub fn help(&mut self, request: Arc<Request>) {
@@ -79,6 +82,12 @@ impl Context {
         (self.span, self.version) = (span, self.version + 1);
     }
 
+    #[inline]
+    pub fn operations(&mut self) -> &mut OpenOperations {
+        self.version += 1;
+        &mut self.operations
+    }
+
     /// The innermost request that has not finished.
     #[inline]
     pub fn request(&self) -> Option<&Arc<Request>> {
@@ -94,7 +103,10 @@ impl Context {
 
     /// Returns the number of the innermost request after that.
     pub(crate) fn set_request(&mut self, request: Option<Arc<Request>>) -> RequestId {
-        self.request = request;
+        let left = std::mem::replace(&mut self.request, request).map_or(0, |left| left.id);
+        if left != 0 && self.requests().all(|open| open.id != left) {
+            self.operations().abandon(left);
+        }
         self.request().map_or(0, |request| request.id)
     }
 
@@ -103,8 +115,14 @@ impl Context {
         self.version
     }
 
+    /// Adds the application's own labels alone.
+    #[inline]
+    pub(crate) fn intern_own(&self, dictionary: &mut Dictionary, base: LabelSetId) -> Option<LabelSetId> {
+        self.labels.iter().try_fold(base, |set, (key, value)| dictionary.label(set, key, value))
+    }
+
     pub(crate) fn intern(&self, dictionary: &mut Dictionary, base: LabelSetId) -> Option<LabelSetId> {
-        let set = self.labels.iter().try_fold(base, |set, (key, value)| dictionary.label(set, key, value))?;
+        let set = self.operations.intern(dictionary, base).and_then(|set| self.intern_own(dictionary, set))?;
         self.span.map_or(Some(set), |span| dictionary.label(set, SPAN_KEY, &span.to_bytes()))
     }
 }

@@ -1,9 +1,9 @@
 //! A request or a job. Its samples carry its number, and get its name only when their period ends, so that those
 //! from before routing get it too.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
 use accounting::thread_clock::Totals;
 use concurrency::{Atomic, Counter, Lock, Reading};
@@ -32,6 +32,8 @@ pub struct Request {
     gc_ns: Counter,
     gvl_wait_ns: Counter,
     name: Lock<Option<Arc<str>>>,
+    /// The application's own ID for it.
+    given_id: OnceLock<Arc<str>>,
 }
 
 impl Request {
@@ -49,6 +51,7 @@ impl Request {
             gc_ns: Counter::default(),
             gvl_wait_ns: Counter::default(),
             name: Lock::default(),
+            given_id: OnceLock::new(),
         }
     }
 
@@ -60,6 +63,11 @@ impl Request {
         if let Some(mut current) = self.name.lock_briefly() {
             *current = name;
         }
+    }
+
+    /// The first ID stays.
+    pub fn identify(&self, id: Arc<str>) {
+        self.given_id.get_or_init(|| id);
     }
 
     #[inline]
@@ -97,6 +105,7 @@ impl Request {
         let (cpu, gc_ns, gvl_wait_ns) = (self.cpu_ns.get(), self.gc_ns.get(), self.gvl_wait_ns.get());
         let other_wait_ns = (self.finished_at.get()? - self.started_at).saturating_sub(cpu + gvl_wait_ns);
         let time = TimeSplit { cpu_ns: cpu.saturating_sub(gc_ns), gc_ns, gvl_wait_ns, other_wait_ns };
-        Some(FinishedRequest { id: self.id, name: self.name()?, thread: self.thread, start_ns: self.started_at, time })
+        let (name, given_id) = (self.name()?, self.given_id.get().cloned());
+        Some(FinishedRequest { id: self.id, name, given_id, thread: self.thread, start_ns: self.started_at, time })
     }
 }

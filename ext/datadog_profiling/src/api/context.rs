@@ -8,7 +8,7 @@ use capture::context::{Context, MAX_LABELS, MAX_TEXT, Mark, Request};
 use magnus::rb_sys::AsRawValue;
 use magnus::{Error, Fixnum, Integer, Module, Object, RModule, RString, Ruby, Value, function, method};
 use profile::names::labels;
-use recording::record::Span;
+use recording::record::{OPERATION_MARK, Span};
 
 use super::calls::{gvl, ractor_safe};
 use crate::parts::Part;
@@ -35,6 +35,7 @@ pub fn define(ruby: &Ruby, native: RModule) -> Result<(), Error> {
     let request = wrapped::define_class(ruby, native, "Request", &REQUEST_CLASS)?;
     request.define_method("name", method!(|handle: &RequestHandle| handle.0.name().map(|name| name.to_string()), 0))?;
     request.define_method("name=", method!(|handle: &RequestHandle, name| handle.0.rename(request_name(name)), 1))?;
+    request.define_method("identify", method!(identify, 1))?;
     request.define_method("finish", method!(finish, 0))?;
     request.define_method("join", method!(join, 0))?;
     request.define_method("leave", method!(leave, 0))?;
@@ -59,7 +60,12 @@ fn on_own_thread<T>(ruby: &Ruby, work: impl FnOnce(&Sampler, &Thread) -> Option<
 
 /// Changes the context of the running fiber in place. The fiber gets one at its first change.
 #[inline]
-fn change<T>(ruby: &Ruby, sampler: &Sampler, thread: &Thread, mut work: impl FnMut(&mut Context) -> T) -> Option<T> {
+pub(super) fn change<T>(
+    ruby: &Ruby,
+    sampler: &Sampler,
+    thread: &Thread,
+    mut work: impl FnMut(&mut Context) -> T,
+) -> Option<T> {
     thread.with_context(&mut work).or_else(|| {
         listener::keep_watching_fibers(&gvl(ruby), sampler);
         sampler.changing_request(thread, || fibers::attach(ruby, &sampler.runtime, thread));
@@ -97,7 +103,7 @@ fn set_label(ruby: &Ruby, key: Value, value: Value) {
             let (key, value) = unsafe { (text(&key, &mut key_digits), text(&value, &mut value_digits)) };
             match RESERVED_KEYS.iter().find(|reserved| reserved.as_bytes() == key) {
                 Some(key) => Some(format!("with_labels ignores {key:?}, which the profiler sets itself")),
-                None if key.is_empty() || context.set_label(key, value).is_ok() => None,
+                None if matches!(key, [] | [OPERATION_MARK, ..]) || context.set_label(key, value).is_ok() => None,
                 None => Some(format!("with_labels ignores labels beyond the first {MAX_LABELS}")),
             }
         })?;
@@ -129,6 +135,11 @@ fn request_name(name: Option<RString>) -> Option<Arc<str>> {
     // SAFETY: the bytes are copied before any Ruby code can run.
     let bytes = unsafe { name.as_slice() };
     (!bytes.is_empty()).then(|| String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_TEXT)]).into())
+}
+
+/// Anything but a String is no ID.
+fn identify(handle: &RequestHandle, id: Value) {
+    request_name(RString::from_value(id)).into_iter().for_each(|id| handle.0.identify(id));
 }
 
 fn begin_request(ruby: &Ruby, name: Option<RString>) -> Option<RequestHandle> {

@@ -5,6 +5,7 @@ pub mod calls;
 mod collector;
 mod context;
 mod export;
+mod operations;
 mod process;
 mod report;
 mod stats;
@@ -16,6 +17,7 @@ pub fn define(ruby: &Ruby, native: RModule) -> Result<(), Error> {
     block::define(native)?;
     process::define(native)?;
     context::define(ruby, native)?;
+    operations::define(native)?;
     export::define(ruby, native)?;
     report::define(ruby, native)
 }

@@ -1,7 +1,9 @@
 //! What grew and what shrank between two runs.
 
 mod align;
+mod change;
 mod noise;
+mod queries;
 mod sides;
 mod text;
 
@@ -10,6 +12,7 @@ use std::collections::BTreeMap;
 use profile::names::labels;
 use serde::{Deserialize, Serialize};
 
+pub use self::change::{Change, Verdict};
 use self::noise::{Noise, Pair};
 pub use self::sides::{Per, Side, Sides};
 use crate::filter::Selection;
@@ -19,6 +22,9 @@ use crate::merge::Merged;
 use crate::text::share;
 use crate::translate::Keep;
 use crate::{Error, Result};
+
+/// Of the cost of all the work.
+const LARGE_SHARE: f64 = 0.25;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default)]
@@ -49,29 +55,6 @@ impl Default for Query {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    Grew,
-    Shrank,
-    Noise,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Change {
-    #[serde(flatten)]
-    pub group: Group,
-    /// Absent where the change is over all the work.
-    pub endpoint: Option<String>,
-    pub before: f64,
-    pub after: f64,
-    /// The range of `after` that would be noise.
-    pub noise: (f64, f64),
-    pub verdict: Verdict,
-    /// The change beyond the drift, as a percentage of what its endpoint, or else everything, cost before.
-    pub impact_percent: f64,
-}
-
 #[derive(Clone, Debug, Serialize)]
 pub struct Diff {
     pub r#type: String,
@@ -88,17 +71,20 @@ pub struct Diff {
     /// Those beyond noise first.
     pub rows: Vec<Change>,
     pub omitted_rows: usize,
+    /// The count of each endpoint's queries, and the statements that changed it. Empty unless times are compared.
+    pub queries: Vec<Change>,
+    pub statements: Vec<Change>,
     /// What grew by more than the threshold.
     pub failures: Vec<Change>,
 }
 
 pub fn read(inputs: [&Input; 2], query: &Query, progress: &Progress) -> Result<Sides> {
-    if query.by.label().is_some() && query.by != By::Retainer {
+    if matches!(query.by, By::Operation(_)) || (query.by.label().is_some() && query.by != By::Retainer) {
         return Err(Error::new("diff groups by method, line, file, gem or retainer, and always lists the endpoints"));
     }
     let keys: Vec<_> = [labels::ENDPOINT].into_iter().chain(query.by.label()).collect();
     let side = |input, name: Option<&str>, which: &str| {
-        let merged = Merged::read(input, &query.selection, Keep::Only(&keys), progress)?;
+        let merged = Merged::read(input, &query.selection, Keep::WithOperations(&keys), progress)?;
         let column = query.by.column(&merged, name).map_err(|error| Error::new(format!("{which}, {error}")))?;
         if merged.values(column).next().is_none() {
             return Err(Error::new(format!("{which}, no samples match")));
@@ -145,12 +131,21 @@ pub fn diff(sides: &Sides, query: &Query) -> Diff {
         by_group.entry(group).or_default().add(*pair, sides.work[*work].weight);
         weighted.add(*pair, sides.work[*work].weight);
     }
-    let noise = Noise::estimate(&weighted, (kind.unit == "nanoseconds").then_some(query.noise_percent / 100.0));
+    let allowance = (kind.unit == "nanoseconds").then_some(query.noise_percent / 100.0);
+    let noise = Noise::estimate(&weighted, allowance);
+    // An endpoint that is much of the whole would pass its own change off as the machine's, so the others say what that is.
+    let all: f64 = weighted.iter().map(|pair| pair.before + pair.after).sum();
+    let noise_beside = |at: usize, pair: &Pair| {
+        let others = cells.keys().zip(&weighted).filter(|((_, work), _)| *work != at).map(|(_, pair)| *pair);
+        let is_large = (pair.before + pair.after) * sides.work[at].weight > LARGE_SHARE * all;
+        if is_large { noise.with_drift_of(&others.collect::<Vec<_>>()) } else { noise }
+    };
 
     let mut total = Pair::default();
     let mut endpoints = Vec::new();
-    for (work, pair) in sides.work.iter().zip(&mut by_work) {
-        *pair = sides.clocked(work).filter(|_| query.selection.keeps_requests_whole()).unwrap_or(*pair);
+    for (at, (work, pair)) in sides.work.iter().zip(&mut by_work).enumerate() {
+        let noise = noise_beside(at, pair);
+        *pair = sides.clocked(work, pair).filter(|_| query.selection.keeps_requests_whole()).unwrap_or(*pair);
         total.add(*pair, work.weight);
         let change = |name| judge(&noise, pair, sides.work.len(), pair.before, Group::named(name), Some(name));
         endpoints.extend(work.endpoint.as_ref().map(change));
@@ -166,6 +161,20 @@ pub fn diff(sides: &Sides, query: &Query) -> Diff {
         by_group.remove(&row.group);
     }
     rows.extend(by_group.iter().map(|(&group, pair)| judge(&noise, pair, among, total.before, group.clone(), None)));
+    let mut total = judge(&noise.of_total(), &total, 1, total.before, Group::named("total"), None);
+    let weight = |row: &Change| {
+        sides
+            .work
+            .iter()
+            .find(|work| row.endpoint.is_some() && work.endpoint == row.endpoint)
+            .map_or(1.0, |work| work.weight)
+    };
+    for endpoint in &mut endpoints {
+        let name = endpoint.endpoint.clone();
+        endpoint.follow(rows.iter().filter(|row| row.endpoint == name).map(|row| (row, 1.0)));
+    }
+    total.follow(rows.iter().map(|row| (row, weight(row))));
+    total.follow(endpoints.iter().map(|endpoint| (endpoint, weight(endpoint))));
     for changes in [&mut rows, &mut endpoints] {
         let is_noise = |change: &Change| change.verdict == Verdict::Noise;
         changes.sort_by(|a, b| {
@@ -173,11 +182,17 @@ pub fn diff(sides: &Sides, query: &Query) -> Diff {
         });
     }
 
-    let total = judge(&noise.of_total(), &total, 1, total.before, Group::named("total"), None);
     let fails = |change: &&Change| {
         change.verdict == Verdict::Grew && query.fail_above_percent.is_some_and(|limit| change.impact_percent > limit)
     };
-    let failures = [&total].into_iter().chain(&endpoints).chain(&rows).filter(fails).cloned().collect();
+    // Cost that has only moved from one line to another adds nothing.
+    let has_grown = |row: &&Change| {
+        endpoints.iter().find(|whole| whole.endpoint == row.endpoint).unwrap_or(&total).verdict == Verdict::Grew
+    };
+    let mut queries = if allowance.is_some() { queries::compare(sides) } else { Default::default() };
+    let wholes = [&total].into_iter().chain(&endpoints);
+    let failures = wholes.chain(rows.iter().filter(has_grown)).chain(&queries.totals).filter(fails).cloned().collect();
+    queries.statements.truncate(query.limit.unwrap_or(usize::MAX));
     let omitted_rows = rows.len().saturating_sub(query.limit.unwrap_or(usize::MAX));
     rows.truncate(rows.len() - omitted_rows);
     Diff {
@@ -192,6 +207,8 @@ pub fn diff(sides: &Sides, query: &Query) -> Diff {
         unmatched_endpoints: unmatched_endpoints(sides),
         rows,
         omitted_rows,
+        queries: queries.totals,
+        statements: queries.statements,
         failures,
     }
 }

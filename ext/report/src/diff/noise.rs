@@ -46,6 +46,11 @@ impl Pair {
         Self { before: before.value, after: after.value, variance: before.variance + after.variance }
     }
 
+    /// The same means, and no surer than the other pair.
+    pub fn as_unsure_as(self, other: &Self) -> Self {
+        Self { variance: self.variance.max(other.variance), ..self }
+    }
+
     pub fn add(&mut self, other: Self, weight: f64) {
         self.before += other.before * weight;
         self.after += other.after * weight;
@@ -80,18 +85,23 @@ impl Noise {
         let mut scores: Vec<_> = well_sampled.map(|row| row.squared_score(drift.unwrap_or(1.0))).collect();
         scores.sort_by(f64::total_cmp);
         let median = scores.get(scores.len() / 2).filter(|_| scores.len() >= MIN_ROWS_FOR_SCATTER);
-        let unevenness = UNEVENNESS.hypot(DRIFT_SPREAD * drift.map_or(0.0, f64::ln));
         Self {
             drift,
             allowance: 1.0 + allowance.unwrap_or(0.0),
             scatter: median.map_or(1.0, |median| (median / MEDIAN_SQUARE).max(1.0)),
-            unevenness: if sampled.count() == 0 { 0.0 } else { unevenness },
+            unevenness: if sampled.count() == 0 { 0.0 } else { unevenness(drift) },
         }
     }
 
     /// For the sum of all rows, which cannot be compared with the drift because it is the drift.
     pub fn of_total(self) -> Self {
         Self { drift: None, ..self }
+    }
+
+    /// For a sum that is judged by how other rows have moved.
+    pub fn with_drift_of(self, others: &[Pair]) -> Self {
+        let drift = self.drift.and_then(|_| drift(others));
+        Self { drift, unevenness: self.unevenness.min(unevenness(drift)), ..self }
     }
 
     /// The lowest and the highest cost after that would still be noise, when `rows` rows are looked at.
@@ -106,6 +116,10 @@ impl Noise {
         let margin = margin.max(pair.before.abs() * 1e-9);
         (pair.before * low - margin, pair.before * high + margin)
     }
+}
+
+fn unevenness(drift: Option<f64>) -> f64 {
+    UNEVENNESS.hypot(DRIFT_SPREAD * drift.map_or(0.0, f64::ln))
 }
 
 /// The ratio of the sums of the rows that agree with it. Absent if a few rows carry all the weight.

@@ -1,6 +1,9 @@
 //! A difference, for the terminal.
 
-use super::{Change, Diff, Per, Verdict};
+use profile::names::types;
+
+use super::{Change, Diff, Per, Verdict, queries};
+use crate::operations::abridged;
 use crate::text::{amount, count, counted, printable, table};
 
 const NOISY_ROWS: usize = 5;
@@ -45,6 +48,12 @@ impl Diff {
             let [before, after] = self.requests.map(|requests| count(requests as f64));
             remarks.push(format!("{before} requests before and {after} after. Cost outside requests is left out."));
         }
+        if self.per == Per::Request && self.r#type == types::CPU_TIME.0 {
+            remarks.push(
+                "Endpoints are measured by clocks, and the rows below them by samples, so the two need not add up."
+                    .into(),
+            );
+        }
         if let Some(change) = self.drift.map(|drift| drift - 1.0).filter(|change| change.abs() >= DRIFT_WORTH_SAYING) {
             remarks.push(format!(
                 "All code moved by {:+.0}% alike, as when the machine's speed differs. Rows are judged beyond that.",
@@ -72,6 +81,27 @@ impl Diff {
         table(&cells, 3)
     }
 
+    fn queries(&self) -> Option<String> {
+        let changed: Vec<_> =
+            self.queries.iter().filter(|change| change.verdict != Verdict::Noise).chain(&self.statements).collect();
+        if changed.is_empty() {
+            return (!self.queries.is_empty()).then(|| "The counts of queries have not changed.\n".into());
+        }
+        let title = if self.per == Per::Request { "count of queries, per request" } else { "count of queries" };
+        let mut cells = vec![["before", "after", "change", "", title].map(String::from).to_vec()];
+        cells.extend(changed.into_iter().map(|change| {
+            let endpoint = change.endpoint.as_ref().map(|endpoint| format!("  [{endpoint}]")).unwrap_or_default();
+            vec![
+                count(change.before),
+                count(change.after),
+                change.ratio(),
+                change.mark().into(),
+                abridged(&change.group.name) + &endpoint,
+            ]
+        }));
+        Some(table(&cells, 3))
+    }
+
     pub fn to_text(&self, grouped_by: &str) -> String {
         let lines = [self.heading()].into_iter().chain(self.remarks());
         let mut parts = vec![lines.map(|line| format!("{}\n", printable(&line))).collect()];
@@ -79,7 +109,14 @@ impl Diff {
             parts.push(self.table(&self.endpoints, NOISY_ENDPOINTS, "endpoint"));
         }
         parts.push(self.table(&self.rows, NOISY_ROWS, grouped_by));
-        let flagged = self.endpoints.iter().chain(&self.rows).filter(|change| change.verdict != Verdict::Noise).count();
+        parts.extend(self.queries());
+        let flagged = self
+            .endpoints
+            .iter()
+            .chain(&self.rows)
+            .chain(&self.queries)
+            .filter(|change| change.verdict != Verdict::Noise)
+            .count();
         let is_cut = self.omitted_rows > 0 && self.rows.last().is_some_and(|row| row.verdict != Verdict::Noise);
         let changes = counted(flagged as u64, "change exceeds", "changes exceed");
         parts.push(match flagged {
@@ -95,6 +132,9 @@ impl Diff {
         let (impact, whole) = (change.impact_percent, change.endpoint.as_deref().unwrap_or("the total"));
         let is_drift = self.drift.is_some_and(|drift| 200.0 * (drift - 1.0) > impact);
         match change.group.file.is_none().then_some(change.group.name.as_str()) {
+            Some(queries::ALL) => {
+                format!("the queries of {whole} grew from {} to {}", count(change.before), count(change.after))
+            }
             Some("total") if is_drift => {
                 format!(
                     "the total grew by {impact:.1}%, mostly in all code alike. If the machine is why, raise --noise."

@@ -9,16 +9,18 @@ use foldhash::HashMap;
 use serde::Serialize;
 use smallvec::SmallVec;
 
-use super::short;
 use crate::grouping::{By, group, is_app_code};
 use crate::merge::{Merged, Row};
 use crate::source::Owner;
+use crate::text::short;
 
 const MAX_BYTES: usize = 5_500_000;
 const MAX_NODES: usize = 150_000;
 const MAX_ENDPOINTS: usize = 200;
 /// The frame that stands for what was cut. Frame 0 is the root's.
 const CUT: u32 = 1;
+/// From here on, the number of an endpoint stands for one of the slowest requests, whose cost is also its endpoint's.
+const FIRST_REQUEST: u32 = 1 << 30;
 
 pub type Values = SmallVec<[f64; 5]>;
 
@@ -76,6 +78,8 @@ struct Flame<'a> {
     endpoints: &'a [String],
     /// For each column, the node, endpoint and value of each cell in turn.
     columns: Vec<Vec<serde_json::Number>>,
+    /// The same for the slowest requests, each with its place in that list.
+    request_columns: Vec<Vec<serde_json::Number>>,
     is_cut: bool,
 }
 
@@ -93,7 +97,8 @@ impl FlameBuilder {
         Self { costs, with_lines, frames, tree, endpoints, cells: HashMap::default() }
     }
 
-    pub fn add(&mut self, merged: &Merged, values: impl Fn(&Row) -> Option<Values>) {
+    /// Returns the node of each stack.
+    pub fn add(&mut self, merged: &Merged, values: impl Fn(&Row) -> Option<Values>) -> Vec<u32> {
         let mut frames = HashMap::default();
         let mut nodes = vec![0; merged.tables.stacks.len()];
         for (at, node) in merged.tables.stacks.iter().enumerate().skip(1) {
@@ -116,6 +121,11 @@ impl FlameBuilder {
             let endpoint = self.endpoints.number(merged.endpoint(row).map(short).unwrap_or_default());
             add(self.cells.entry((nodes[row.stack.index()], endpoint)).or_default(), &values);
         }
+        nodes
+    }
+
+    pub fn add_to_request(&mut self, request: usize, node: u32, values: &Values) {
+        add(self.cells.entry((node, FIRST_REQUEST + request as u32)).or_default(), values);
     }
 
     /// As JSON.
@@ -140,7 +150,7 @@ impl FlameBuilder {
             weights.nodes[node] += weight;
             weights.frames[nodes[node].1 as usize] += weight;
             weights.frames[app_frames[node] as usize] += weight;
-            by_endpoint[endpoint as usize] += weight;
+            by_endpoint.get_mut(endpoint as usize).into_iter().for_each(|sum| *sum += weight);
         }
         for (at, &(parent, _)) in nodes.iter().enumerate().skip(1).rev() {
             weights.nodes[parent as usize] += weights.nodes[at];
@@ -195,21 +205,26 @@ impl FlameBuilder {
                 let path = [Some(CUT), app, Some(leaf).filter(matters)].into_iter().flatten();
                 new = path.fold(new, |parent, frame| tree.number((parent, frames.number(frame))));
             }
-            add(cells.entry((new, endpoints.1[endpoint as usize])).or_default(), values);
+            add(cells.entry((new, *endpoints.1.get(endpoint as usize).unwrap_or(&endpoint))).or_default(), values);
         }
 
         let width = cells.values().next().map_or(0, Values::len);
-        let column = |column: usize| {
-            let cells = cells.iter().filter(|(_, values)| values[column] > 0.0);
+        let column = |column: usize, first: u32| {
+            let cells = cells
+                .iter()
+                .filter(|((_, endpoint), values)| values[column] > 0.0 && endpoint & FIRST_REQUEST == first);
             cells
-                .flat_map(|(&(node, endpoint), values)| [node.into(), endpoint.into(), number(values[column])])
+                .flat_map(|(&(node, endpoint), values)| {
+                    [node.into(), (endpoint - first).into(), number(values[column])]
+                })
                 .collect()
         };
         let flame = Flame {
             frames: frames.values.iter().map(|&frame| &self.frames.values[frame as usize]).collect(),
             nodes: tree.values.iter().flat_map(|&(parent, frame)| [parent, frame]).collect(),
             endpoints: &endpoints.0,
-            columns: (0..width).map(column).collect(),
+            columns: (0..width).map(|at| column(at, 0)).collect(),
+            request_columns: (0..width).map(|at| column(at, FIRST_REQUEST)).collect(),
             is_cut: least > 0.0,
         };
         serde_json::to_string(&flame).expect("a flame graph has no maps")

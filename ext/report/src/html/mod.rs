@@ -1,38 +1,31 @@
 //! The report: one page that holds its own data, styles and scripts, and loads nothing.
 
-mod blame;
-mod finding;
-mod findings;
 mod flame;
-mod loops;
 mod memory;
 mod slowest;
 mod summary;
 mod timeline;
-mod warnings;
 
 use profile::names::{labels, types};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use self::blame::Blame;
 use self::flame::FlameBuilder;
-use self::memory::{Peaks, Sites};
-use self::slowest::Slowest;
 use self::timeline::Timeline;
 use crate::Result;
+use crate::analysis::{Analysis, analyse};
 use crate::diff::{Diff, Sides};
 use crate::filter::Selection;
 use crate::input::{Input, Progress};
 use crate::merge::Merged;
-use crate::text::escape;
-use crate::translate::Keep;
+use crate::text::{escape, short};
 
 const PAGE: &str = include_str!("../../assets/page.html");
 const STYLE: &str = include_str!("../../assets/style.css");
-const SCRIPTS: [&str; 9] = [
+const SCRIPTS: [&str; 10] = [
     include_str!("../../assets/common.js"),
     include_str!("../../assets/summary.js"),
+    include_str!("../../assets/request.js"),
     include_str!("../../assets/memory.js"),
     include_str!("../../assets/changes.js"),
     include_str!("../../assets/tree.js"),
@@ -41,7 +34,7 @@ const SCRIPTS: [&str; 9] = [
     include_str!("../../assets/timeline.js"),
     include_str!("../../assets/main.js"),
 ];
-const MAX_NAME_CHARACTERS: usize = 300;
+const MAX_FINDINGS: usize = 200;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
@@ -76,6 +69,7 @@ fn kinds(merged: &Merged) -> Vec<Kind<'_>> {
         (types::PEAK_RSS_GROWTH.0, "Peak RSS growth"),
     ];
     let bookkeeping = [types::CPU_SAMPLES.0, types::ALLOC_SAMPLES_UNSCALED.0, "timeline"];
+    let bookkeeping = [&bookkeeping[..], &types::OPERATIONS.map(|(name, _)| name)].concat();
     let all = merged.tables.sample_types.iter().enumerate();
     let shown = all.filter(|(column, kind)| !bookkeeping.contains(&kind.name.as_str()) && merged.total(*column) > 0);
     let ranked = shown.map(|(column, kind)| {
@@ -88,50 +82,42 @@ fn kinds(merged: &Merged) -> Vec<Kind<'_>> {
     ranked.into_iter().take(MAX_KINDS).map(|(_, kind)| kind).collect()
 }
 
-/// Keeps the page small whatever the names are.
-fn short(name: &str) -> String {
-    name.char_indices().nth(MAX_NAME_CHARACTERS).map_or_else(|| name.into(), |(at, _)| format!("{}…", &name[..at]))
+pub fn report(input: &Input, query: &Query, progress: &Progress) -> Result<String> {
+    let timeline = Timeline::new(query.label.as_deref().unwrap_or(labels::ENDPOINT));
+    let show = |analysis: Analysis, timeline| show(query, analysis, timeline);
+    analyse((input, progress), (&query.selection, query.label.as_deref()), (timeline, Timeline::add), show)
 }
 
-pub fn report(input: &Input, query: &Query, progress: &Progress) -> Result<String> {
-    let label = query.label.as_deref().unwrap_or(labels::ENDPOINT);
-    let keys = [
-        label,
-        labels::STATE,
-        labels::EVENT,
-        labels::GVL_HOLDER,
-        labels::ALLOCATION_CLASS,
-        labels::RETAINER,
-        labels::RETAINER_PATH,
-    ];
-    let (mut timeline, mut slowest, mut peaks) = (Timeline::new(label), Slowest::default(), Peaks::new(label));
-    let mut merged = Merged::read_with(input, &query.selection, Keep::Only(&keys), progress, |profile, selected| {
-        timeline.add(profile, selected);
-        slowest.add(profile, selected);
-        peaks.add(profile, selected);
-        Ok(())
-    })?;
-    merged.endpoint_label = label.into();
-    let (kinds, blame) = (kinds(&merged), Blame::new(&merged));
-    let by_clocks = query.label.is_none() && query.selection.keeps_requests_whole();
-    let endpoints = summary::endpoints(&merged, by_clocks);
-    let sites = Sites::new(&blame);
-
+fn show(
+    query: &Query,
+    Analysis { sites, findings, warnings, endpoints, slowest }: Analysis,
+    timeline: Timeline,
+) -> String {
+    let (blame, merged) = (sites.blame, sites.blame.merged);
+    let kinds = kinds(merged);
     let mut flame = FlameBuilder::new(kinds.len(), true);
-    flame.add(&merged, |row| Some(kinds.iter().map(|kind| row.value(kind.column) as f64).collect()));
+    let nodes = flame.add(merged, |row| Some(kinds.iter().map(|kind| row.value(kind.column) as f64).collect()));
+    let times = [types::CPU_TIME, types::WALL_TIME].map(|(name, _)| merged.tables.type_index(name));
+    for (number, slow) in slowest.iter().enumerate() {
+        for (stack, spent) in &slow.parts.samples {
+            let value =
+                |kind: &Kind| times.iter().position(|&column| column == Some(kind.column)).map_or(0.0, |at| spent[at]);
+            flame.add_to_request(number, nodes[stack.index()], &kinds.iter().map(value).collect());
+        }
+    }
     let data = json!({
         "title": short(query.title.as_deref().or(merged.run.service()).unwrap_or("Profile")),
         "noun": query.label.as_deref().unwrap_or("endpoint"),
-        "findings": findings::find(&blame, &endpoints, memory::find(&sites, &peaks)),
-        "memory": memory::resident_card(&merged, &query.selection),
-        "retainers": memory::retainers_card(&sites),
-        "summary": summary::summary(&blame, &kinds, &endpoints),
-        "slowest": slowest.finish(&blame),
-        "warnings": warnings::warnings(&merged),
-        "timeline": timeline.finish(&blame),
+        "findings": findings[..findings.len().min(MAX_FINDINGS)],
+        "memory": memory::resident_card(merged, &query.selection),
+        "retainers": memory::retainers_card(sites),
+        "summary": summary::summary(blame, &kinds, &endpoints),
+        "slowest": slowest.iter().map(|slow| slowest::data(blame, slow)).collect::<Vec<_>>(),
+        "warnings": warnings,
+        "timeline": timeline.finish(blame),
         "kinds": kinds,
     });
-    Ok(page(&data, &flame.finish()))
+    page(&data, &flame.finish())
 }
 
 /// The columns of its flame graph are the costs after and before, and then their variances.

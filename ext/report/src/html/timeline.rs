@@ -8,10 +8,10 @@ use profile::names::{labels, states, types};
 use profile::{LabelSetId, Profile, StackId};
 use serde_json::{Value, json};
 
-use super::blame::Blame;
 use super::flame::Numbered;
-use super::short;
+use crate::blame::Blame;
 use crate::merge::Selected;
+use crate::text::short;
 
 /// Slots last two to the power of this many nanoseconds at first, about a millisecond.
 const FINEST: u32 = 20;

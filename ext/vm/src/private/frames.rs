@@ -4,6 +4,7 @@ use super::layout::*;
 use super::memory::Memory;
 use super::pointers::FiberPointer;
 use crate::Value;
+use crate::fingerprint::mix;
 
 const MAGIC_MASK: usize = 0x7fff_0001;
 const MAGIC_C_METHOD: usize = 0x5555_0001;
@@ -120,6 +121,26 @@ impl VmStack {
     unsafe fn field(&self, index: usize, offset: usize) -> usize {
         // SAFETY: the caller vouches for the index and the stack.
         unsafe { *((self.root - index * self.frame_size + offset) as *const usize) }
+    }
+
+    /// Mixes in what tells each frame from others: its pc and, where methods can share their code, its method entry.
+    ///
+    /// # Safety
+    ///
+    /// The stack must hold still, outside a signal handler.
+    #[inline]
+    pub unsafe fn fingerprint(&self, seed: u64) -> u64 {
+        (0..self.len).fold(seed, |hash, index| {
+            // SAFETY: the frame is on the stack, and its `ep` points at its flags, two words above its entry.
+            let (pc, entry) = unsafe {
+                let ep = self.field(index, FRAME_EP) as *const usize;
+                (
+                    self.field(index, FRAME_PC),
+                    if *ep & (FLAG_C_FRAME | FLAG_DEFINE_METHOD) != 0 { *ep.sub(2) } else { 0 },
+                )
+            };
+            mix(hash, (pc ^ entry.rotate_left(17)) as u64)
+        })
     }
 
     /// # Safety

@@ -42,6 +42,15 @@ impl Stack {
         self.has_stale_leaf = unsafe { self.parts[0].1.leaf_was_entered_compiled() };
     }
 
+    /// # Safety
+    ///
+    /// As for [`VmStack::fingerprint`].
+    #[inline]
+    pub unsafe fn fingerprint(&self) -> u64 {
+        // SAFETY: the caller vouches for each fiber's stack.
+        self.parts[..self.count].iter().fold(1, |hash, (_, part)| unsafe { part.fingerprint(hash) })
+    }
+
     /// The fiber that has the frame, and the frame's index there.
     #[inline(always)]
     fn locate(&self, index: usize) -> (VmStack, usize) {

@@ -46,8 +46,8 @@ pub struct Translation<'a> {
 
 impl<'a> Translation<'a> {
     pub fn new(local: &'a Profile) -> Self {
-        let sent =
-            local.sample_types.iter().cloned().enumerate().filter(|(_, kind)| !LOCAL_TYPES.contains(&&*kind.name));
+        let is_local = |name: &str| LOCAL_TYPES.contains(&name) || types::OPERATIONS.iter().any(|kind| kind.0 == name);
+        let sent = local.sample_types.iter().cloned().enumerate().filter(|(_, kind)| !is_local(&kind.name));
         let (columns, mut sample_types): (_, Vec<_>) = sent.unzip();
         for kind in &mut sample_types {
             RENAMED_TYPES.iter().find(|(local, _)| *local == kind.name).inspect(|(_, name)| kind.name = (*name).into());
@@ -127,7 +127,14 @@ fn relabel(local: &Profile, profile: &mut Profile) -> Vec<(LabelSetId, bool)> {
     let mut known: HashMap<Box<[Label]>, u32> = [(Box::default(), 0)].into_iter().collect();
     let mut kept = Vec::new();
     let mut sets = Vec::with_capacity(local.label_sets.len());
-    for set in &local.label_sets {
+    let (mut is_sent, counts) = (vec![false; local.label_sets.len()], local.type_index(types::OPERATION_COUNT.0));
+    for sample in &local.samples {
+        is_sent[sample.labels.index()] |=
+            sample.values[..counts.unwrap_or(sample.values.len())].iter().any(|value| *value != 0);
+    }
+    for (set, is_sent) in local.label_sets.iter().zip(is_sent) {
+        // The names of operations would otherwise go out without their samples.
+        let set = if is_sent { &**set } else { &[] };
         let is_gc = set.iter().any(|label| role(label) == Role::Collection);
         kept.clear();
         kept.extend(set.iter().filter(|label| role(label) == if is_gc { Role::Collection } else { Role::Common }));

@@ -176,6 +176,12 @@ fn relabel(
             }
             // Each pair of a waiter and a holder would make a series.
             (labels::LOCK_HOLDER, _) if local.text_label(set, labels::STATE) == Some(states::BLOCKED) => continue,
+            // So would each statement.
+            _ if key.starts_with(labels::OPERATION_PREFIX)
+                && local.metadata.as_ref().is_some_and(|it| it.counts_operations) =>
+            {
+                continue;
+            }
             (labels::SPAN_ID, Value::Number(id)) if detail == Detail::Spans => (SPAN_ID.into(), format!("{id:016x}")),
             (labels::ENDPOINT, Value::Text(text)) if detail <= Detail::Endpoints => (ENDPOINT.into(), text),
             (labels::STATE, Value::Text(text)) if detail <= Detail::OwnLabels && kind.name == "wall" => {

@@ -1,17 +1,16 @@
-//! Finds the one request or job that raised the peak RSS with memory that it did not keep.
+//! Finds the requests and jobs that raised the peak RSS with memory that they did not keep.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use profile::names::{labels, types};
 use profile::{LabelValue, Profile, StackId};
 
-use super::sites::{Site, Sites};
-use crate::html::blame::Tally;
-use crate::html::finding::{Finding, percent};
-use crate::html::short;
+use crate::findings::finding::{Finding, Saving, percent};
 use crate::merge::{Merged, Selected};
 use crate::run::{period, process_key};
-use crate::text::bytes;
+use crate::sites::{Site, Sites};
+use crate::tally::Tally;
+use crate::text::{bytes, short};
 
 const MIN_GROWTH: f64 = 30e6;
 const MIN_PEAK_SHARE: f64 = 0.2;
@@ -50,27 +49,35 @@ impl<'a> Peaks<'a> {
         }
     }
 
-    /// The largest case.
-    pub fn bloat(&self, sites: &Sites) -> Option<Finding> {
+    /// The largest case of each endpoint.
+    pub fn bloat(&self, sites: &Sites) -> Vec<Finding> {
         let merged = sites.blame.merged;
         let sizes: Tally<_> = self.rises.iter().map(|(key, rise)| (key, rise.stacks.total())).collect();
-        sizes.ranked().into_iter().take_while(|&(_, growth)| growth >= MIN_GROWTH).find_map(|(key, growth)| {
-            let (process, rise) = (&key.0, &self.rises[key]);
-            let memory = merged.run.memory.get(process)?.memory;
-            let peak = memory.peak_rss.unwrap_or(0).max(memory.rss) as f64;
-            let lines = rise.stacks.ranked().into_iter().filter_map(|(stack, size)| Some((sites.of(stack)?, size)));
-            let lines: Tally<_> = lines.collect();
-            // Without live samples, what is free or was given back shows that the memory was not kept.
-            let free = [memory.ruby_heap_free, memory.malloc_free].map(|part| part.unwrap_or(0) as f64);
-            let released = peak - memory.rss as f64 + free[0] + free[1];
-            let kept = still_live(merged, sites, process, rise, &lines).unwrap_or(growth - released);
-            (growth >= MIN_PEAK_SHARE * peak && kept <= MAX_KEPT_SHARE * growth).then(|| Finding {
+        let mut seen = BTreeSet::new();
+        let cases =
+            sizes.ranked().into_iter().take_while(|&(_, growth)| growth >= MIN_GROWTH).filter_map(|(key, growth)| {
+                let (process, rise) = (&key.0, &self.rises[key]);
+                let memory = merged.run.memory.get(process)?.memory;
+                let peak = memory.peak_rss.unwrap_or(0).max(memory.rss) as f64;
+                let lines = rise.stacks.ranked().into_iter().filter_map(|(stack, size)| Some((sites.of(stack)?, size)));
+                let lines: Tally<_> = lines.collect();
+                // Without live samples, what is free or was given back shows that the memory was not kept.
+                let free = [memory.ruby_heap_free, memory.malloc_free].map(|part| part.unwrap_or(0) as f64);
+                let released = peak - memory.rss as f64 + free[0] + free[1];
+                let kept = still_live(merged, sites, process, rise, &lines).unwrap_or(growth - released);
+                // What other endpoints have added to the peak must not hide this one.
+                let others =
+                    self.rises.iter().filter(|(other, it)| other.0 == *process && it.endpoint != rise.endpoint);
+                let added: f64 = others.map(|(_, it)| it.stacks.total()).filter(|&size| size >= MIN_GROWTH).sum();
+                (growth >= MIN_PEAK_SHARE * (peak - added) && kept <= MAX_KEPT_SHARE * growth).then(|| Finding {
                 kind: "bloat",
                 title: "Memory bloat",
-                subject: rise.endpoint.clone(),
+                endpoint: rise.endpoint.clone(),
+                subject: None,
+                remedy: "The process seldom gives it back, so load less at a time, with `find_each` or a stream.",
+                saving: Saving::Bytes(growth),
                 detail: format!(
-                    "One request or job raised the peak RSS by {}, {} of the peak of {}, and did not keep that memory. \
-                     The process seldom gives it back, so load less at a time.",
+                    "One request or job raised the peak RSS by {}, {} of the peak of {}, and did not keep that memory.",
                     bytes(growth),
                     percent(growth, peak),
                     bytes(peak)
@@ -78,7 +85,8 @@ impl<'a> Peaks<'a> {
                 line: lines.largest().map(|(site, _)| sites.line(site, &sites.rows(site, types::PEAK_RSS_GROWTH))),
                 shown_by: "Peak RSS growth",
             })
-        })
+            });
+        cases.filter(|case| seen.insert(case.endpoint.clone())).collect()
     }
 }
 

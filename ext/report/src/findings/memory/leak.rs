@@ -1,19 +1,18 @@
-//! Finds the line whose live memory grows, in Ruby's heap and in native memory, and names what holds it.
+//! Finds the lines whose live memory grows, in Ruby's heap and in native memory, and names what holds that.
 
 use std::collections::BTreeMap;
 
 use profile::LabelSetId;
 use profile::names::{labels, types};
 
-use super::sites::{Site, Sites};
 use super::trend::{Point, Stages, Trend};
-use crate::html::blame::Tally;
-use crate::html::finding::Finding;
-use crate::html::short;
+use crate::findings::finding::{Finding, Saving};
 use crate::merge::{Merged, Row};
 use crate::sample_types::RECORD_RETAINERS;
+use crate::sites::{Site, Sites};
 use crate::snapshots::{Live, Milestone, Series};
-use crate::text::amount;
+use crate::tally::Tally;
+use crate::text::{amount, short};
 
 const MIN_CONFIRMED_DEVIATIONS: f64 = 3.0;
 const MIN_CONFIRMED_SHARE: f64 = 0.05;
@@ -34,6 +33,7 @@ struct Pool {
     confirmed: &'static str,
     growing: &'static str,
     keeping: &'static str,
+    remedy: &'static str,
 }
 
 const HEAP: Pool = Pool {
@@ -44,6 +44,7 @@ const HEAP: Pool = Pool {
     confirmed: "Memory leak",
     growing: "Memory grows (leak?)",
     keeping: "Keeps memory alive (leak?)",
+    remedy: "Give what holds them a limit, or remove them when the work is done.",
 };
 const OBJECTS: Pool = Pool { kind: types::HEAP_LIVE_SAMPLES, least: 1e4, shown_by: "Live objects", ..HEAP };
 const NATIVE: Pool = Pool {
@@ -54,23 +55,21 @@ const NATIVE: Pool = Pool {
     confirmed: "Native memory leak",
     growing: "Native memory grows (leak?)",
     keeping: "Keeps native memory (leak?)",
+    remedy: "Close or free what this line opens, or look for a newer version of the library.",
 };
 
-/// The confirmed leaks, largest first, and the suspected ones. Each pool gives one at most.
-pub fn find(sites: &Sites) -> (Vec<Finding>, Vec<Finding>) {
+/// Each pool gives its confirmed leaks, or else one suspected leak at most.
+pub fn find(sites: &Sites) -> Vec<Finding> {
     let search = |pool: &'static Pool| {
         let merged = sites.blame.merged;
         Some(Search { sites, merged, pool, column: merged.tables.type_index(pool.kind.0)? })
     };
-    let (mut confirmed, mut suspected) = (Vec::new(), Vec::new());
-    for search in [search(&HEAP).or_else(|| search(&OBJECTS)), search(&NATIVE)].into_iter().flatten() {
-        match search.confirmed() {
-            Some(leak) => confirmed.push(leak),
-            None => suspected.extend(search.suspected()),
-        }
-    }
-    confirmed.sort_by(|(a, _), (b, _)| f64::total_cmp(b, a));
-    (confirmed.into_iter().map(|(_, finding)| finding).collect(), suspected)
+    let searches = [search(&HEAP).or_else(|| search(&OBJECTS)), search(&NATIVE)].into_iter().flatten();
+    let findings = searches.flat_map(|search| match search.confirmed() {
+        leaks if leaks.is_empty() => search.suspected().into_iter().collect(),
+        leaks => leaks,
+    });
+    findings.collect()
 }
 
 struct Search<'a> {
@@ -128,8 +127,8 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// From the processes that have enough snapshots to show growth going on. It also returns that growth.
-    fn confirmed(&self) -> Option<(f64, Finding)> {
+    /// From the processes that have enough snapshots to show growth going on.
+    fn confirmed(&self) -> Vec<Finding> {
         // Profiles that record no collections at all cannot tell of the lack of a major one.
         let mut is_collected = !self.merged.series.values().any(Series::has_collections);
         let mut trends = BTreeMap::new();
@@ -141,8 +140,8 @@ impl<'a> Search<'a> {
                 is_collected |= series.has_major_collection_since(milestones[stages.half].snapshot.end_ns);
             }
         }
-        let counted = self.counted(self.pool.kind).map(|(_, size)| size).sum::<f64>() + self.counted_elsewhere();
-        largest_first(trends).into_iter().find_map(|(site, trend)| {
+        let mut counted = self.counted(self.pool.kind).map(|(_, size)| size).sum::<f64>() + self.counted_elsewhere();
+        let leaks = largest_first(trends).into_iter().filter_map(|(site, trend)| {
             let least = f64::max(2.0 * self.pool.least, MIN_CONFIRMED_DEVIATIONS * trend.variance.sqrt());
             if trend.growth() < least || !trend.is_steady() {
                 return None;
@@ -154,13 +153,17 @@ impl<'a> Search<'a> {
             let least_share = if is_alive { MIN_CONFIRMED_SHARE } else { MIN_GROWTH_SHARE };
             (trend.growth() >= least_share * (counted + outside)).then(|| {
                 let change = format!("{} and are still growing", self.grew(&trend));
-                let mut finding = self.finding(self.pool.confirmed, site, &rows, &change);
+                let mut finding =
+                    self.finding(self.pool.confirmed, site, &rows, &change, Saving::GrowingBytes(trend.growth()));
+                // A large leak must not hide a smaller one.
+                counted -= if is_alive { rows.iter().map(|(_, size)| size).sum::<f64>() - outside } else { 0.0 };
                 if !is_alive {
                     finding.detail += " No major collection has run lately, so some of it may be garbage.";
                 }
-                (trend.growth(), finding)
+                finding
             })
-        })
+        });
+        leaks.collect()
     }
 
     /// From the other processes.
@@ -203,7 +206,7 @@ impl<'a> Search<'a> {
         (grown >= f64::max(self.pool.least, least_share * (heap + self.counted_elsewhere()))).then(|| {
             let mut rows = self.sites.rows(site, self.pool.kind);
             rows.retain(|(row, _)| self.is_counted(row.labels));
-            self.finding(title, site, &rows, &change)
+            self.finding(title, site, &rows, &change, Saving::Bytes(grown))
         })
     }
 
@@ -222,7 +225,14 @@ impl<'a> Search<'a> {
         self.named(rows, labels::RETAINER)
     }
 
-    fn finding(&self, title: &'static str, site: Site, rows: &[(&'a Row, f64)], change: &str) -> Finding {
+    fn finding(
+        &self,
+        title: &'static str,
+        site: Site,
+        rows: &[(&'a Row, f64)],
+        change: &str,
+        saving: Saving,
+    ) -> Finding {
         let class = self.named(rows, labels::ALLOCATION_CLASS).largest();
         let class = class.map(|(class, _)| format!(", mostly {}", short(class))).unwrap_or_default();
         let holder = match self.holders(rows).largest() {
@@ -233,7 +243,8 @@ impl<'a> Search<'a> {
         };
         let detail = format!("{} from this line {change}{class}.{holder}", self.pool.noun);
         let line = self.sites.line(site, rows);
-        let (subject, shown_by) = (line.endpoint.clone(), self.pool.shown_by);
-        Finding { kind: "leak", title, subject, detail, line: Some(line), shown_by }
+        let (endpoint, &Pool { shown_by, remedy, .. }) = (line.endpoint.clone(), self.pool);
+        let saving = if self.pool.kind == OBJECTS.kind { Saving::Unknown } else { saving };
+        Finding { kind: "leak", title, endpoint, subject: None, detail, remedy, line: Some(line), saving, shown_by }
     }
 }

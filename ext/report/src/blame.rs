@@ -1,63 +1,24 @@
 //! Charges costs to the application's lines, and says what each line spends them on.
 
-use std::hash::Hash;
-
 use foldhash::HashMap;
 use profile::StackId;
+use profile::names::labels;
 use serde::Serialize;
 
-use super::short;
 use crate::grouping::{By, Group, Grouping};
 use crate::merge::{Merged, Row};
-
-/// Sums by key.
-pub struct Tally<K>(HashMap<K, f64>);
-
-impl<K> Default for Tally<K> {
-    fn default() -> Self {
-        Self(HashMap::default())
-    }
-}
-
-impl<K: Clone + Ord + Hash> Tally<K> {
-    pub fn add(&mut self, key: K, value: f64) {
-        *self.0.entry(key).or_default() += value;
-    }
-
-    pub fn get(&self, key: &K) -> f64 {
-        self.0.get(key).copied().unwrap_or(0.0)
-    }
-
-    pub fn total(&self) -> f64 {
-        self.0.values().fold(0.0, |sum, value| sum + value)
-    }
-
-    /// Largest first.
-    pub fn ranked(&self) -> Vec<(K, f64)> {
-        let positive = self.0.iter().filter(|(_, value)| **value > 0.0);
-        let mut ranked: Vec<_> = positive.map(|(key, value)| (key.clone(), *value)).collect();
-        ranked.sort_by(|a, b| b.1.total_cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
-        ranked
-    }
-
-    pub fn largest(&self) -> Option<(K, f64)> {
-        self.ranked().into_iter().next()
-    }
-}
-
-impl<K: Clone + Ord + Hash> FromIterator<(K, f64)> for Tally<K> {
-    fn from_iter<I: IntoIterator<Item = (K, f64)>>(items: I) -> Self {
-        let mut tally = Self::default();
-        items.into_iter().for_each(|(key, value)| tally.add(key, value));
-        tally
-    }
-}
+use crate::tally::Tally;
+use crate::text::short;
 
 #[derive(Clone, Serialize)]
 pub struct Line {
     #[serde(skip)]
     pub group: usize,
     pub place: String,
+    #[serde(skip)]
+    pub file: Option<String>,
+    #[serde(skip)]
+    pub number: Option<i32>,
     pub method: String,
     pub in_gem: bool,
     pub value: f64,
@@ -96,6 +57,10 @@ impl<'a> Blame<'a> {
         self.merged.tables.text_label(row.labels, key)
     }
 
+    pub fn is_gc(&self, row: &Row) -> bool {
+        self.label(row, labels::EVENT) == Some(labels::EVENT_GC)
+    }
+
     fn leaf_name(&self, stack: StackId) -> &'a str {
         self.merged.name(self.merged.tables.stacks[stack.index()].location)
     }
@@ -130,6 +95,8 @@ impl<'a> Blame<'a> {
         Line {
             group,
             place: short(&code.place()),
+            file: code.file.as_deref().map(short),
+            number: code.line,
             method: short(&code.name),
             in_gem: group == 0,
             value,

@@ -4,12 +4,17 @@ use profile::metadata::FORMAT;
 use profile::names::{placeholders, types};
 
 use crate::merge::Merged;
-use crate::text::{amount, counted, percent};
+use crate::text::{amount, counted, percent, short};
 
 const FEW_SAMPLES: i64 = 200;
 /// Under this much CPU time, the cost of starting and stopping outweighs the rest.
 const SHORT_NS: f64 = 1e9;
 const MAX_REASONS: usize = 10;
+
+pub const NO_OPERATIONS: &str = "Operations were not counted in every profile, so queries, hosts and views are missing. \
+                                 Either the first release wrote it, or DD_PROFILING_OPERATIONS_ENABLED was false.";
+const HIDDEN_GVL_WAITS: &str = "Threads competed for the GVL, and their waits for it were not recorded, as on Ruby 3.1. \
+                                Operations take longer for that, and a slow query or call may have gone unreported.";
 
 pub fn warnings(merged: &Merged) -> Vec<String> {
     let (run, audit) = (&merged.run, &merged.run.audit);
@@ -47,11 +52,20 @@ pub fn warnings(merged: &Merged) -> Vec<String> {
         warnings.push(format!("The container's CPU limit stopped it for {throttled}, which reads `waiting for cpu`."));
     }
     for (reason, &count) in audit.dropped.iter().filter(|(_, count)| **count > 0).take(MAX_REASONS) {
-        warnings.push(format!("{} dropped: {reason}.", counted(count, "sample was", "samples were")));
+        warnings.push(match &**reason {
+            "operation_name" => format!(
+                "{} past the limit on names, and read (other).",
+                counted(count, "operation was", "operations were")
+            ),
+            "operation" => format!("{} not counted.", counted(count, "operation was", "operations were")),
+            _ => format!("{} dropped: {reason}.", counted(count, "sample was", "samples were")),
+        });
     }
+    warnings.extend((run.requests() > 0.0 && !run.counts_operations()).then(|| NO_OPERATIONS.into()));
+    warnings.extend(run.hides_gvl_waits().then(|| HIDDEN_GVL_WAITS.into()));
     warnings.extend(stackless(merged));
     warnings.extend(audit.notes.iter().cloned());
-    warnings.iter().map(|warning| super::short(warning)).collect()
+    warnings.iter().map(|warning| short(warning)).collect()
 }
 
 fn stackless(merged: &Merged) -> Option<String> {

@@ -4,14 +4,14 @@ use foldhash::HashMap;
 use profile::names::{labels, types};
 use serde_json::{Value, json};
 
-use super::sites::Sites;
 use crate::filter::Selection;
 use crate::grouping::By;
-use crate::html::blame::Tally;
-use crate::html::short;
 use crate::merge::Merged;
 use crate::resident::{Resident, mean};
 use crate::sample_types::{RECORD_HEAP, RECORD_NATIVE_MEMORY};
+use crate::sites::Sites;
+use crate::tally::Tally;
+use crate::text::short;
 
 const MAX_RETAINERS: usize = 30;
 

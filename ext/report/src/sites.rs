@@ -2,8 +2,8 @@
 
 use profile::{LocationId, StackId};
 
+use crate::blame::{Blame, Line};
 use crate::grouping::{By, group};
-use crate::html::blame::{Blame, Line};
 use crate::merge::Row;
 use crate::source::{Owner, STDLIB};
 

@@ -1,0 +1,130 @@
+//! The methods behind `DatadogProfiling.operation` and the integrations that count queries, calls, views and loads.
+//! Each does nothing while the profiler is off, and in other Ractors.
+
+use capture::Thread;
+use capture::context::Elapsed;
+use capture::counters::charge;
+use magnus::{Error, Object, RModule, RString, Ruby, Value, function};
+use profile::names::operations::REQUIRE;
+use sources::SourceId;
+use sources::operations::{Description, Dialect, Measured, Unlabelled};
+use vm::os::clock;
+use vm::private::{LoadListener, Loader};
+use vm::token::Gvl;
+
+use super::calls::{gvl, ractor_safe};
+use super::context::change;
+use crate::parts::Part;
+use crate::profiler::Profiler;
+use crate::sampler::Sampler;
+
+pub fn define(native: RModule) -> Result<(), Error> {
+    native.define_singleton_method("hook_loader", function!(hook_loader, 1))?;
+    ractor_safe(|| {
+        native.define_singleton_method("begin_operation", function!(begin, 3))?;
+        native.define_singleton_method("end_operation", function!(end, 2))?;
+        native.define_singleton_method("add_operation", function!(add, 5))
+    })
+}
+
+#[inline]
+fn on_own_thread<T>(gvl: &Gvl, work: impl FnOnce(&Profiler, &Thread) -> Option<T>) -> Option<T> {
+    Profiler::enter(Part(SourceId::Operations as usize), |profiler| {
+        work(profiler, profiler.sampler.runtime.threads.current(gvl).filter(|thread| thread.is_in_main_ractor())?)
+    })?
+}
+
+/// Anything but a String has no bytes.
+///
+/// # Safety
+///
+/// No Ruby code may run, and no Ruby object be allocated, while the bytes are in use.
+#[inline]
+unsafe fn bytes(value: &Value) -> &[u8] {
+    // SAFETY: `value` keeps the String alive, and the caller keeps it from changing or moving.
+    RString::from_value(*value).map_or(&[], |string| unsafe { &*std::ptr::from_ref(string.as_slice()) })
+}
+
+/// The numbers are those of `Integrations::Operation::DIALECTS`.
+///
+/// # Safety
+///
+/// As for [`bytes`].
+#[inline]
+unsafe fn describe<'a>(kind: &'a Value, text: &'a Value, dialect: usize) -> Description<'a> {
+    let dialect = *[Dialect::Postgres, Dialect::Mysql, Dialect::Sqlite].get(dialect).unwrap_or(&Dialect::Unknown);
+    // SAFETY: the caller vouches for the strings.
+    unsafe { Description { kind: bytes(kind), text: bytes(text), dialect } }
+}
+
+/// True if it is being counted.
+fn begin(ruby: &Ruby, kind: Value, text: Value, dialect: usize) -> bool {
+    let begun = on_own_thread(&gvl(ruby), |Profiler { sampler, .. }, thread| {
+        change(ruby, sampler, thread, |context| {
+            // SAFETY: the source copies what it keeps, and does not call Ruby.
+            sampler
+                .sources
+                .operations
+                .begin(&sampler.runtime, thread, context, unsafe { describe(&kind, &text, dialect) })
+        })
+    });
+    begun.is_some()
+}
+
+fn end(ruby: &Ruby, kind: Value, count: u32) {
+    on_own_thread(&gvl(ruby), |profiler, thread| {
+        let Sampler { sources, runtime, .. } = &profiler.sampler;
+        // SAFETY: the source reads the kind before it walks, and nothing in it allocates an object.
+        sources.operations.end(runtime, &gvl(ruby), thread, unsafe { bytes(&kind) }, count)?;
+        profiler.relieve_queue();
+        Some(())
+    });
+}
+
+/// For an operation that another thread has done for this one, which waited `waited` nanoseconds for it.
+fn add(ruby: &Ruby, kind: Value, text: Value, dialect: usize, time: u64, waited: u64) {
+    on_own_thread(&gvl(ruby), |profiler, thread| {
+        let measured = Measured { count: 1, time, own: Elapsed { time: waited.min(time), delay: 0 } };
+        // SAFETY: `record` does not call Ruby.
+        record(profiler, &gvl(ruby), thread, unsafe { describe(&kind, &text, dialect) }, measured)
+    });
+}
+
+fn record(profiler: &Profiler, gvl: &Gvl, thread: &Thread, description: Description, measured: Measured) -> Option<()> {
+    let (Sampler { sources, runtime, .. }, started) = (&profiler.sampler, clock::monotonic());
+    sources.operations.record(runtime, gvl, thread, &*sources.operations.name(description)?, measured);
+    charge(&runtime.counters().hooks_ns, started);
+    profiler.relieve_queue();
+    Some(())
+}
+
+struct Loads;
+
+impl LoadListener for Loads {
+    type Begun = Unlabelled;
+
+    fn began(gvl: &Gvl) -> Option<Unlabelled> {
+        on_own_thread(gvl, |Profiler { sampler, .. }, thread| {
+            Some(sampler.sources.operations.begin_unlabelled(&sampler.runtime, thread))
+        })
+    }
+
+    fn loaded(gvl: &Gvl, begun: Unlabelled, text: &[u8]) {
+        on_own_thread(gvl, |profiler, thread| {
+            let Sampler { sources, runtime, .. } = &profiler.sampler;
+            let measured = sources.operations.end_unlabelled(runtime, thread, begun)?;
+            let description = Description { kind: REQUIRE.as_bytes(), text, dialect: Dialect::Unknown };
+            record(profiler, gvl, thread, description, measured)
+        });
+    }
+}
+
+/// The numbers are the places in `Integrations::Loads::ARITIES`.
+fn hook_loader(ruby: &Ruby, loader: usize) -> bool {
+    let hooked = on_own_thread(&gvl(ruby), |Profiler { sampler, .. }, thread| {
+        let loader = *[Loader::Require, Loader::RequireRelative, Loader::Load].get(loader)?;
+        // SAFETY: it is the calling thread, and Ruby has checked the arity.
+        unsafe { sampler.runtime.private_vm()?.hook_loader::<Loads>(&gvl(ruby), thread.pointer(), loader) }
+    });
+    hooked.is_some()
+}

@@ -1,0 +1,89 @@
+//! Who keeps other threads from the GVL.
+
+use profile::names::{labels, states, types};
+
+use super::company::Company;
+use super::finding::{Finding, percent};
+use super::scope::{MIN_SAMPLED_NS, Scope, Words, total};
+use crate::tally::Tally;
+use crate::text::{short, time};
+
+/// Ruby lets a thread keep the GVL for 100 ms, so bursts of this order are felt by other requests.
+const MIN_HOG_NS: f64 = 50e6;
+/// Of the time for which the holder ran.
+const MIN_CAUSED_SHARE: f64 = 0.1;
+/// Of the time of all requests.
+const MIN_CROWDED_SHARE: f64 = 0.3;
+
+const HOG: Words = Words {
+    kind: "gvl",
+    title: "Starves other threads",
+    remedy: "Make it cheaper, move it to a job in another process, or run more processes with fewer threads.",
+};
+const CROWD: Words =
+    Words { title: "Too many busy threads", remedy: "Run more processes with fewer threads each.", ..HOG };
+
+/// `caused` is how long others waited behind it, where that was recorded.
+fn hog(scope: &Scope, caused: Option<f64>, company: &Company) -> Option<Finding> {
+    let stalls: Vec<_> = scope.waits(&[states::HOLDING_GVL]).collect();
+    let running = scope.costs(types::CPU_TIME).filter(|(row, _)| !scope.blame.is_gc(row));
+    let mut rows: Vec<_> = running.chain(stalls.iter().copied()).collect();
+    let all = total(&rows);
+    rows.retain(|(row, _)| !scope.traits(row).is_loading && !scope.traits(row).is_boot);
+    let held = scope.requests.map_or(total(&rows), |requests| requests.cpu_each() * requests.count + total(&stalls));
+    let harm = caused.unwrap_or_else(|| company.ran_beside_others.get(&scope.endpoint.unwrap_or_default().into()));
+    let is_long = scope.requests.is_none() || scope.matters(held, MIN_HOG_NS, &rows);
+    if !is_long || total(&rows) < 0.5 * all || harm < MIN_SAMPLED_NS.max(MIN_CAUSED_SHARE * held) {
+        return None;
+    }
+    let mut detail = match total(&stalls) {
+        asleep if asleep > 0.5 * held => format!("Sleeps in a C call that keeps the GVL, for {}.", scope.each(asleep)),
+        asleep => format!("Runs for {}.", scope.each(held - asleep)),
+    };
+    detail += &match caused {
+        Some(_) => format!(" Other threads waited {} for the GVL behind it.", time(harm)),
+        None => format!(
+            " For {} it did so while other requests were under way. How long they waited was not recorded.",
+            time(harm)
+        ),
+    };
+    Some(Finding { shown_by: "CPU time", ..scope.finding(HOG, scope.line(&rows), harm, detail) })
+}
+
+pub fn find(scopes: &[Scope], company: &Company) -> Vec<Finding> {
+    // In a server, only the waiting of requests is harm.
+    let victims = || scopes.iter().filter(|scope| !scope.is_background());
+    let waits = victims().flat_map(|scope| {
+        scope.costs(types::WALL_TIME).filter_map(|(row, ns)| Some((scope.blame.label(row, labels::GVL_HOLDER)?, ns)))
+    });
+    let holders: Tally<_> = waits.collect();
+    let Some(first) = scopes.first() else { return Vec::new() };
+    let is_recorded = first.blame.merged.run.audit.gvl_wait_ns.is_some() || holders.total() > 0.0;
+    let ranked = holders.ranked().into_iter();
+    let threads: Vec<_> = ranked.filter(|(name, _)| scopes.iter().all(|scope| scope.endpoint != Some(name))).collect();
+
+    let (mut findings, mut explained) = (Vec::new(), 0.0);
+    for scope in scopes {
+        let caused = scope.endpoint.map_or_else(|| threads.iter().map(|(_, ns)| ns).sum(), |name| holders.get(&name));
+        let Some(mut finding) = hog(scope, is_recorded.then_some(caused), company) else { continue };
+        finding.subject = threads.first().filter(|_| scope.endpoint.is_none()).map(|(name, _)| short(name));
+        findings.push(finding);
+        explained += caused;
+    }
+
+    let all: f64 = victims().filter_map(|scope| scope.requests).map(|requests| requests.time.wall_ns() as f64).sum();
+    let rest = holders.total() - explained;
+    if all > 0.0 && rest >= MIN_SAMPLED_NS.max(MIN_CROWDED_SHARE * all) {
+        let detail = format!(
+            "Requests waited {} for the GVL behind other short ones, {} of their time.",
+            time(rest),
+            percent(rest, all)
+        );
+        findings.push(Finding {
+            endpoint: None,
+            subject: Some("All requests".into()),
+            ..first.finding(CROWD, None, rest, detail)
+        });
+    }
+    findings
+}

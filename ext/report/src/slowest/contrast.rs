@@ -1,0 +1,118 @@
+//! Says what sets one request apart from the others of its endpoint.
+
+use foldhash::HashMap;
+use profile::metadata::Request;
+use profile::names::operations::{CACHED_QUERY, REQUIRE};
+use profile::names::{states, types};
+
+use super::parts::{Parts, operation_key, plain_state};
+use crate::blame::Blame;
+use crate::operations::{self, Sums, abridged};
+use crate::run::Requests;
+use crate::tally::Tally;
+use crate::text::{count, time};
+
+/// A request under this many times the usual one is not unusual.
+const MIN_RATIO: f64 = 1.25;
+/// Of the time by which it is slower.
+const MIN_CAUSE_SHARE: f64 = 0.15;
+const MAX_CAUSES: usize = 3;
+
+/// The sums of all the requests of one endpoint.
+pub struct Usual<'a> {
+    requests: &'a Requests,
+    operations: HashMap<(&'a str, &'a str), Sums>,
+    /// By state and line.
+    states: Tally<(&'a str, String)>,
+}
+
+impl<'a> Usual<'a> {
+    pub fn of(blame: &Blame<'a>, endpoint: &str) -> Option<Self> {
+        let merged = blame.merged;
+        let mut operations = HashMap::<_, Sums>::default();
+        for one in operations::all(merged).filter(|one| merged.endpoint(one.row) == Some(endpoint)) {
+            *operations.entry(operation_key(one.kind, one.name)).or_default() += one.sums;
+        }
+        let rows = blame.costs(types::WALL_TIME).filter(|(row, _)| merged.endpoint(row) == Some(endpoint));
+        let states = rows
+            .filter_map(|(row, ns)| Some(((plain_state(&merged.tables, row.labels)?, blame.describe(row.stack)), ns)));
+        Some(Self { requests: merged.run.endpoints.get(endpoint)?, operations, states: states.collect() })
+    }
+
+    /// The mean of the other requests, given the sum of all and this one's part.
+    fn of_others(&self, all: f64, own: f64) -> f64 {
+        (all - own).max(0.0) / (self.requests.count - 1.0)
+    }
+
+    /// Each thing that it spent more on than the others do, in words that follow the time.
+    fn causes(&self, blame: &Blame, request: &Request, parts: &Parts) -> Tally<String> {
+        let more = |all: f64, own: f64| own - self.of_others(all, own);
+        let behind =
+            |holders: &Tally<String>| holders.largest().map(|(name, _)| format!(" behind {name}")).unwrap_or_default();
+        let (all, own, mut causes) = (self.requests.time, request.time, Tally::default());
+        causes.add("in garbage collection".into(), more(all.gc_ns as f64, own.gc_ns as f64));
+        causes.add(
+            format!("waiting for the GVL{}", behind(&parts.gvl_holders)),
+            more(all.gvl_wait_ns as f64, own.gvl_wait_ns as f64),
+        );
+        if blame.merged.run.audit.gvl_wait_ns.is_none() {
+            let all_delay = self.operations.values().map(|sums| sums.delay).sum::<f64>() - all.gc_ns as f64;
+            let own_delay = parts.operations.values().map(|(sums, _)| sums.delay).sum::<f64>() - own.gc_ns as f64;
+            causes.add("while other threads ran".into(), more(all_delay, own_delay));
+        }
+        for ((kind, name), (sums, stacks)) in parts.operations.iter().filter(|((kind, _), _)| kind != CACHED_QUERY) {
+            let all = self.operations.get(&(&**kind, &**name)).copied().unwrap_or_default();
+            let counts = format!(
+                "{} against {}",
+                count(sums.count),
+                count((10.0 * self.of_others(all.count, sums.count)).round() / 10.0)
+            );
+            let place =
+                stacks.largest().map(|(stack, _)| format!(" from {}", blame.describe(stack))).unwrap_or_default();
+            let words = if kind == REQUIRE {
+                format!("loading files ({counts})")
+            } else {
+                format!("in the {kind} `{}` ({counts}){place}", abridged(name))
+            };
+            causes.add(words, more(all.net(), sums.net()));
+        }
+        let ranked = parts.states.ranked();
+        let by_line: Tally<_> =
+            ranked.iter().map(|((state, stack), ns)| ((&**state, blame.describe(*stack)), *ns)).collect();
+        for (key, ns) in by_line.ranked() {
+            let (state, place) = &key;
+            let words = match *state {
+                states::HAD_CPU => format!("running {place}"),
+                states::BLOCKED => format!("blocked{} at {place}", behind(&parts.lock_holders)),
+                states::UNKNOWN | states::WAITING => format!("waiting at {place}"),
+                states::SLEEPING | states::WAITING_FOR_CPU | states::HOLDING_GVL => format!("{state} at {place}"),
+                _ => format!("waiting ({state}) at {place}"),
+            };
+            causes.add(words, more(self.states.get(&key), ns));
+        }
+        causes
+    }
+
+    pub fn against(&self, blame: &Blame, request: &Request, parts: &Parts) -> String {
+        if self.requests.count < 2.0 {
+            return "It is the only request of its endpoint.".into();
+        }
+        let (own, mean) = (
+            request.time.wall_ns() as f64,
+            self.of_others(self.requests.time.wall_ns() as f64, request.time.wall_ns() as f64),
+        );
+        let usual = self.requests.percentiles().map_or(mean, |[median, ..]| median);
+        if own < MIN_RATIO * usual {
+            return format!("It is like the usual request of its endpoint, which takes {}.", time(usual));
+        }
+        let causes = self.causes(blame, request, parts).ranked().into_iter();
+        let causes = causes.take_while(|&(_, ns)| ns >= MIN_CAUSE_SHARE * (own - mean).max(0.1 * own)).take(MAX_CAUSES);
+        let causes: Vec<_> = causes.map(|(words, ns)| format!("{} more {words}", time(ns))).collect();
+        let why = if causes.is_empty() {
+            "No one thing explains that.".into()
+        } else {
+            format!("It spent {}.", causes.join(", and "))
+        };
+        format!("It took {:.1} times the usual {}. {why}", own / usual.max(1.0), time(usual))
+    }
+}
