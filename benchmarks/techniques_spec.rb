@@ -39,6 +39,12 @@ RSpec.describe "the parts of a sample" do
     measure("labels", rounds: 100).each { |way, times| record(way.to_s, Figure.new(times), "%.0f ns") }
   end
 
+  it "An operation, 150 frames deep" do
+    added, off = measure("operations", rounds: 30).values_at(:added, :off)
+    added.each { |way, times| record(way.to_s, Figure.new(times), "%.0f ns", at_most: 2000) }
+    record("a block of your own in all, with the profiler off", Figure.new(off), "%.0f ns")
+  end
+
   it "A recording that opens, gets one sample, and is encoded" do
     measure("recordings", rounds: 300).each do |name, times|
       record(name.to_s, Figure.new(times.map { |time| time / 1e3 }), "%.0f µs")

@@ -49,7 +49,7 @@ module DatadogProfiling
         "ActiveRecord::Base" => %i[ActiveRecord attach],
         "Net::HTTPGenericRequest" => %i[NetHttp attach],
         "Redis::Client" => %i[Redis attach_client],
-        "RedisClient::Pipeline" => %i[Redis attach_middleware],
+        "RedisClient::PubSub" => %i[Redis attach_middleware],
         "Sequel::Database" => %i[Sequel attach]
       }
     )

@@ -8,6 +8,7 @@ use crate::blame::Blame;
 use crate::endpoints::{self, Endpoint};
 use crate::filter::Selection;
 use crate::findings::{self, Evidence, Finding};
+use crate::grouping::{By, Grouping};
 use crate::input::{Input, Progress};
 use crate::merge::{Merged, Selected};
 use crate::sites::Sites;
@@ -52,11 +53,14 @@ pub fn analyse<S, T>(
             Ok(())
         })?;
     merged.endpoint_label = endpoint_label.into();
-    let (blame, by_clocks) = (Blame::new(&merged), label.is_none() && selection.keeps_requests_whole());
+    let (blame, by_clocks) = (
+        Blame::new(&merged, Grouping::new(&merged, &By::Line, true)),
+        label.is_none() && selection.keeps_requests_whole(),
+    );
     let sites = Sites::new(&blame);
     let analysis = Analysis {
         sites: &sites,
-        findings: findings::find(&sites, &evidence, by_clocks),
+        findings: findings::find(&merged, &evidence, by_clocks),
         warnings: warnings(&merged),
         endpoints: endpoints::endpoints(&merged, by_clocks),
         slowest: slowest.finish(&blame, by_clocks),

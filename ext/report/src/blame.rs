@@ -5,7 +5,7 @@ use profile::StackId;
 use profile::names::labels;
 use serde::Serialize;
 
-use crate::grouping::{By, Group, Grouping};
+use crate::grouping::{Group, Grouping};
 use crate::merge::{Merged, Row};
 use crate::tally::Tally;
 use crate::text::short;
@@ -19,6 +19,9 @@ pub struct Line {
     pub file: Option<String>,
     #[serde(skip)]
     pub number: Option<i32>,
+    /// Most of its samples had no line, so that of their method or block stands in.
+    #[serde(skip)]
+    pub is_vague: bool,
     pub method: String,
     pub in_gem: bool,
     pub value: f64,
@@ -36,8 +39,7 @@ pub struct Blame<'a> {
 }
 
 impl<'a> Blame<'a> {
-    pub fn new(merged: &'a Merged) -> Self {
-        let lines = Grouping::new(merged, &By::Line, true);
+    pub fn new(merged: &'a Merged, lines: Grouping) -> Self {
         let mut exits = vec![StackId::EMPTY; merged.tables.stacks.len()];
         for (at, node) in merged.tables.stacks.iter().enumerate().skip(1).filter(|(at, _)| lines.own[*at] == 0) {
             let parent = node.parent.index();
@@ -92,11 +94,17 @@ impl<'a> Blame<'a> {
             let tally: Tally<_> = rows.iter().map(|(row, value)| (key(row), *value)).collect();
             tally.largest().filter(|(_, part)| *part >= 0.4 * value)?.0.filter(|name| !name.is_empty()).map(short)
         };
+        let has_no_line = |row: &Row| {
+            let own = self.merged.callers(row.stack).find(|frame| self.lines.own[frame.index()] != 0);
+            own.is_some_and(|frame| self.merged.line(self.merged.tables.stacks[frame.index()].location) == 0)
+        };
         Line {
             group,
             place: short(&code.place()),
             file: code.file.as_deref().map(short),
             number: code.line,
+            is_vague: code.line.is_some()
+                && rows.iter().filter(|(row, _)| has_no_line(row)).map(|(_, part)| part).sum::<f64>() > 0.5 * value,
             method: short(&code.name),
             in_gem: group == 0,
             value,

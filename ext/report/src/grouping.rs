@@ -131,6 +131,21 @@ impl Grouping {
         Self { groups, own, charged }
     }
 
+    /// The application's lines, each as one group with the blocks that it has. Where a JIT has left a line unknown, the
+    /// first line of its method or block stands in.
+    pub fn by_place(merged: &Merged) -> Self {
+        let Self { mut groups, own, charged } = Self::new(merged, &By::Line, true);
+        for (node, &group) in merged.tables.stacks.iter().zip(&own).filter(|(_, group)| **group != 0) {
+            let first = Some(merged.tables.function_at(node.location).start_line).filter(|&line| line > 0);
+            groups[group as usize].line = groups[group as usize].line.or(first);
+        }
+        let mut first_at = HashMap::default();
+        let same: Vec<_> =
+            (0..).zip(&groups).map(|(at, group)| *first_at.entry((&group.file, group.line)).or_insert(at)).collect();
+        let [own, charged] = [own, charged].map(|ids| ids.into_iter().map(|id| same[id as usize]).collect());
+        Self { groups, own, charged }
+    }
+
     pub fn charged(&self, stack: StackId) -> usize {
         self.charged[stack.index()] as usize
     }

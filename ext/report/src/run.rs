@@ -164,8 +164,8 @@ impl Run {
 
     /// Whether threads are likely to have waited for the GVL, in a way that reads as any other waiting.
     pub fn hides_gvl_waits(&self) -> bool {
-        let in_requests: f64 = self.endpoints.values().map(|requests| requests.time.wall_ns() as f64).sum();
-        let is_busy = self.audit.actual_cpu_ns as f64 > 0.5 * self.profiled_ns && in_requests > self.profiled_ns;
+        let is_busy =
+            self.audit.actual_cpu_ns as f64 > 0.5 * self.profiled_ns && self.request_time() > self.profiled_ns;
         self.audit.gvl_wait_ns.is_none() && is_busy
     }
 
@@ -175,6 +175,11 @@ impl Run {
 
     pub fn requests(&self) -> f64 {
         self.endpoints.values().fold(0.0, |sum, requests| sum + requests.count)
+    }
+
+    /// The wall time of all requests, in nanoseconds.
+    pub fn request_time(&self) -> f64 {
+        self.endpoints.values().fold(0.0, |sum, requests| sum + requests.time.wall_ns() as f64)
     }
 
     pub fn duration_ns(&self) -> i64 {

@@ -20,6 +20,20 @@ pub struct Source {
 
 pub const STDLIB: &str = "stdlib";
 pub const SYSTEM: &str = "(system)";
+pub const RAILS: [&str; 12] = [
+    "actioncable",
+    "actionmailbox",
+    "actionmailer",
+    "actionpack",
+    "actiontext",
+    "actionview",
+    "activejob",
+    "activemodel",
+    "activerecord",
+    "activestorage",
+    "activesupport",
+    "railties",
+];
 
 fn under<'a>(file: &'a str, folder: &str) -> Option<&'a str> {
     let rest = file.strip_prefix(folder.trim_end_matches('/')).filter(|_| !folder.is_empty())?;
@@ -72,6 +86,12 @@ impl Source {
             let (folder, rest) = path[at + marker.len()..].split_once('/')?;
             Some(Self::library(gem_name(folder)?, rest))
         });
+        // A checkout of Rails can be on the load path with no gem for it.
+        let of_rails = || {
+            let folders = path.match_indices("/lib/").filter(|_| in_app.is_none_or(|rest| rest.starts_with("vendor/")));
+            let mut named = folders.filter_map(|(at, _)| Some((path[..at].rsplit('/').next()?, &path[at + 1..])));
+            named.find(|(name, _)| RAILS.contains(name)).map(|(name, rest)| Self::library(name, rest))
+        };
         let go_module = || {
             let (module, rest) = path.split_once("/pkg/mod/")?.1.split_once('@')?;
             Some(Self::library(module, rest.split_once('/')?.1))
@@ -86,7 +106,7 @@ impl Source {
                 _ => folder.starts_with(|first: char| first.is_ascii_digit()).then(|| Self::library(STDLIB, rest)),
             }
         };
-        gem.or_else(go_module).or_else(with_ruby)
+        gem.or_else(of_rails).or_else(go_module).or_else(with_ruby)
     }
 }
 
@@ -130,6 +150,7 @@ mod tests {
             ("/opt/lib/ruby/3.4.0/set.rb", Some("stdlib"), "stdlib/set.rb"),
             ("/usr/lib/ruby/vendor_ruby/rack/etag.rb", Some("rack"), "rack/etag.rb"),
             ("/x/lib/datadog_profiling.rb", Some("datadog-profiling"), "datadog-profiling/lib/datadog_profiling.rb"),
+            ("/x/rails/activejob/lib/active_job.rb", Some("activejob"), "activejob/lib/active_job.rb"),
             ("<internal:kernel>", Some("stdlib"), "<internal:kernel>"),
             ("/usr/bin/bundle", Some("(system)"), "/usr/bin/bundle"),
             ("/opt/libx.so (build ID 3f)", Some("(system)"), "/opt/libx.so (build ID 3f)"),

@@ -138,6 +138,7 @@ impl<'a> Lexer<'a> {
             ([b'?', ..], _) => Some((Token::Value, run(text, 1, |byte| byte.is_ascii_digit()))),
             ([b':' | b'@' | b'$', next, ..], Sqlite) if is_word(*next) => Some((Token::Value, run(text, 1, is_word))),
             ([b'$', ..], _) => self.dollar(),
+            ([b'U' | b'u', b'&', b'\'', ..], Postgres) => Some((Token::Value, quoted(text, 2, false)?)),
             ([b'\\', ..], _) => None,
             ([first, ..], _) if is_word(*first) => self.word(),
             _ => Some((Token::Sign(text[0]), 1)),

@@ -128,7 +128,9 @@ impl<'a> Writer<'a> {
             Token::Sign(b',') => {
                 self.end_item();
                 self.push(text);
-                self.needs_space = true;
+                // Items are compared by their text, so those of lists are all spaced alike.
+                let is_list = self.brackets.last().is_some_and(|open| open.holds == Holds::Values);
+                self.needs_space = is_list || matches!(self.last, Some((Token::Sign(b')'), _)));
             }
             Token::Name | Token::NameOrValue | Token::Sign(_) => self.push(text),
             Token::Unreadable => self.push(CUT),

@@ -27,7 +27,10 @@ fn takes_out_values_and_comments_and_collapses_lists() {
 fn follows_the_quoting_of_each_database() {
     for (dialect, statement, expected) in [
         (Postgres, r#"SELECT "a b" WHERE p = 'c:\' AND q = 'x'"#, r#"SELECT "a b" WHERE p = ? AND q = ?"#),
-        (Postgres, r"SELECT E'a\'b', $$it's$$, $t$ $$ $t$, $2", "SELECT ?, ?, ?, ?"),
+        (Postgres, r"SELECT E'a\'b', $$it's$$, $t$ $$ $t$, U&'a', $2", "SELECT ?, ?, ?, ?, ?"),
+        (Postgres, "SELECT -- a\r'b\nc'", "SELECT ?"),
+        (Unknown, "SELECT -- a\r'b\nc'", "SELECT …"),
+        (Sqlite, "SELECT :a, @b, $c, ?4", "SELECT ?, ?, ?, ?"),
         (Postgres, "SELECT /* a /* b */ c */ ARRAY['a'::uuid, 'b'::uuid]", "SELECT ARRAY[?::uuid]"),
         (Mysql, r#"SELECT `a` WHERE p = 'a\'b' AND q = "c\"d" # e"#, "SELECT `a` WHERE p = ? AND q = ?"),
         (Mysql, "SELECT _utf8mb4'a', 1--'b\nc'", "SELECT ?, ?--?"),

@@ -8,7 +8,7 @@ use profile::names::{labels, states, types};
 use super::finding::Finding;
 use super::scope::{Scope, Words, total};
 use crate::operations::{Sums, source_of_file};
-use crate::source::{Owner, STDLIB, SYSTEM};
+use crate::source::{Owner, RAILS, STDLIB, SYSTEM};
 use crate::text::{counted, short, time};
 
 /// Each of these is for one boot.
@@ -17,23 +17,8 @@ const MIN_FILE_NS: f64 = 250e6;
 const MIN_GEM_NS: f64 = 500e6;
 /// Of a server's life. A file that takes this long to load is the one that runs the server.
 const MAX_SHARE: f64 = 0.9;
-/// An application cannot load these later or do without them, and some run the whole program from a `require`.
-const NEEDED: [&str; 14] = [
-    STDLIB,
-    SYSTEM,
-    "actionpack",
-    "actionview",
-    "activemodel",
-    "activerecord",
-    "activesupport",
-    "bundler",
-    "datadog-profiling",
-    "puma",
-    "railties",
-    "rake",
-    "rspec-core",
-    "rubygems",
-];
+/// An application cannot do without these, nor without Rails, and some run the whole program from a `require`.
+const NEEDED: [&str; 8] = [STDLIB, SYSTEM, "bundler", "datadog-profiling", "puma", "rake", "rspec-core", "rubygems"];
 
 const SLOW_LINE: Words =
     Words { kind: "slow_boot", title: "Slow boot", remedy: "Do it when it is first needed, or once at deployment." };
@@ -82,7 +67,9 @@ pub fn find(scope: &Scope) -> Vec<Finding> {
     for (path, file) in &files {
         let source = source_of_file(scope.blame.merged, path);
         match source.owner {
-            Owner::Library(gem) if !NEEDED.contains(&&*gem) => gems.entry(gem).or_default().push(file),
+            Owner::Library(gem) if !NEEDED.contains(&&*gem) && !RAILS.contains(&&*gem) => {
+                gems.entry(gem).or_default().push(file)
+            }
             _ => drop(own_files.insert(source.path, file.0.count)),
         }
     }

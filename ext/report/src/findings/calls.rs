@@ -62,16 +62,14 @@ fn requests_of(scope: &Scope, site: &Site) -> f64 {
     scope.requests.map_or(site.sums.requests, |requests| site.sums.requests.min(requests.count))
 }
 
-/// `cached` more were answered by the query cache.
-fn is_repeated(scope: &Scope, site: &Site, cached: f64) -> bool {
+fn is_repeated(scope: &Scope, site: &Site) -> bool {
     let requests = requests_of(scope, site);
     let share_in = |kind| {
         let rows = site.rows.iter().filter(|(row, _)| loops::around(scope.blame, row.stack) == Some(kind));
         rows.map(|(_, count)| count).sum::<f64>() / site.sums.count
     };
     let is_often = if requests > 0.0 {
-        site.sums.count >= 2.0 * requests
-            && site.sums.count + cached >= MIN_REPEATS * requests
+        site.sums.count >= MIN_REPEATS * requests
             && (is_read(site.name) || matches!(&*verb(site.name), "INSERT" | "UPDATE" | "DELETE"))
     } else {
         site.sums.count >= MIN_REPEATS_IN_ALL && is_read(site.name) && share_in(Loop::OverItems) > 0.5
@@ -106,9 +104,7 @@ pub fn repeated_queries(scope: &Scope) -> Vec<Finding> {
     let (sites, cached) = (scope.sites(QUERY), scope.sites(CACHED_QUERY));
     let hits = |line, name| cached.get(&(line, name)).map_or(0.0, |site: &Site| site.sums.count);
     let mut by_line = BTreeMap::<_, Vec<_>>::new();
-    for (&(line, name), site) in
-        sites.iter().filter(|((line, name), site)| is_repeated(scope, site, hits(*line, *name)))
-    {
+    for (&(line, name), site) in sites.iter().filter(|(_, site)| is_repeated(scope, site)) {
         by_line.entry(line).or_default().push((site, hits(line, name)));
     }
     let around = scope.by_line(
@@ -120,7 +116,7 @@ pub fn repeated_queries(scope: &Scope) -> Vec<Finding> {
         let at_line = around.get(&line).filter(|_| line != 0).map_or(0.0, |rows| total(rows));
         let mut detail = format!("`{}` runs {}.", abridged(site.name), how_often(scope, site));
         if hits > 0.0 {
-            detail += &format!(" The query cache answers {} more.", count(hits));
+            detail += &format!(" The query cache answers it another {} in all.", times(hits));
         }
         if sites.len() > 1 {
             detail += &format!(

@@ -15,6 +15,9 @@ use crate::text::{share, short, time};
 const MIN_EXCEPTIONS_EACH: f64 = 20.0;
 /// Where there are no requests to divide by.
 const MIN_EXCEPTIONS_IN_ALL: f64 = 1_000.0;
+/// In a flood, one sample stands for hundreds. So a line needs this share of all exceptions, or this much CPU time.
+const MIN_EXCEPTIONS_SHARE: f64 = 0.05;
+const MIN_EXCEPTIONS_NS: f64 = 20e6;
 const MIN_GC_SHARE: f64 = 0.2;
 const MIN_GC_NS: f64 = 3e6;
 /// A collection falls on whoever allocates next, so one or two say nothing of the endpoint.
@@ -32,6 +35,7 @@ const GC: Words = Words {
     title: "Heavy garbage collection",
     remedy: "Make fewer objects: change strings and arrays in place, and `pluck` what needs no model.",
 };
+const FORCED_GC: Words = Words { remedy: "Leave it to Ruby to decide when to collect.", ..GC };
 const HOT_LINE: Words =
     Words { kind: "hot_line", title: "Hot line", remedy: "Do it less often, cache its result, or find a cheaper way." };
 
@@ -75,7 +79,9 @@ pub fn exceptions(scope: &Scope) -> Vec<Finding> {
         return uncounted_exceptions(scope, &work);
     }
     let spent = scope.by_line(work.rows.iter().copied());
-    let raised = scope.costs(types::EXCEPTION_SAMPLES).filter(|(row, _)| !scope.traits(row).is_loading);
+    let is_own = |row: &Row| !scope.traits(row).is_loading && !scope.traits(row).is_dispatching;
+    let raised = scope.costs(types::EXCEPTION_SAMPLES).filter(|(row, _)| is_own(row));
+    let all: f64 = blame.costs(types::EXCEPTION_SAMPLES).map(|(_, count)| count).sum();
     let least = scope.requests.map_or(MIN_EXCEPTIONS_IN_ALL, |requests| MIN_EXCEPTIONS_EACH * requests.count);
     let findings =
         scope.by_line(raised).into_iter().filter(|(_, rows)| total(rows) >= least).filter_map(|(line, rows)| {
@@ -88,7 +94,8 @@ pub fn exceptions(scope: &Scope) -> Vec<Finding> {
             let mut detail = format!("{class} is raised {}.", scope.how_often(total(&rows)));
             detail
                 .extend((cost >= MIN_SAMPLED_NS).then(|| format!(" The line takes {} of CPU time.", scope.each(cost))));
-            scope.outweighs_requests(cost, &rows).then_some(scope.finding(
+            let is_sure = total(&rows) >= MIN_EXCEPTIONS_SHARE * all || cost >= MIN_EXCEPTIONS_NS;
+            (is_sure && scope.outweighs_requests(cost, &rows)).then_some(scope.finding(
                 EXCEPTIONS,
                 Some(scope.line(&rows)?),
                 cost,
@@ -122,12 +129,29 @@ fn uncounted_exceptions<'a>(scope: &Scope<'a>, work: &Work<'a>) -> Vec<Finding> 
 
 pub fn gc(scope: &Scope, company: &Company) -> Option<Finding> {
     let is_own = |row: &Row| !scope.traits(row).is_loading && !scope.traits(row).is_boot;
-    let rows: Vec<_> = scope.costs(types::CPU_TIME).filter(|(row, _)| scope.blame.is_gc(row) && is_own(row)).collect();
+    let merged = scope.blame.merged;
+    let is_forced = |row: &Row| {
+        merged.tables.frames(row.stack).take(2).any(|at| matches!(merged.name(at), "GC.start" | "GC.compact"))
+    };
+    let mut rows: Vec<_> =
+        scope.costs(types::CPU_TIME).filter(|(row, _)| scope.blame.is_gc(row) && is_own(row)).collect();
+    // Servers collect between requests on purpose.
+    rows.retain(|(row, _)| !(scope.is_background() && is_forced(row)));
     let (cost, all) = (total(&rows), Work::of(scope).all);
     let met = company.requests_with_collections.get(&scope.endpoint.unwrap_or_default().into());
     let is_usual = scope.requests.is_none_or(|requests| met >= MIN_REQUESTS_WITH_GC.min(requests.count.floor()));
     if cost < MIN_SAMPLED_NS.max(MIN_GC_SHARE * all) || !is_usual || !scope.matters(cost, MIN_GC_NS, &rows) {
         return None;
+    }
+    let detail = format!("Collections take {}, {} of the CPU time.", scope.each(cost), percent(cost, all));
+    let forced: Vec<_> = rows.iter().copied().filter(|(row, _)| is_forced(row)).collect();
+    if total(&forced) > 0.5 * cost {
+        return Some(shown_by("CPU time")(scope.finding(
+            FORCED_GC,
+            scope.line(&forced),
+            cost,
+            detail + " This line asks for them.",
+        )));
     }
     let allocations: Vec<_> = scope.costs(types::ALLOC_SAMPLES).filter(|(row, _)| is_own(row)).collect();
     let (line, role, title) = match scope.line(&allocations) {
@@ -141,8 +165,7 @@ pub fn gc(scope: &Scope, company: &Company) -> Option<Finding> {
             (line, role.unwrap_or_default(), "CPU time")
         }
     };
-    let detail = format!("Collections take {}, {} of the CPU time.{role}", scope.each(cost), percent(cost, all));
-    Some(shown_by(title)(scope.finding(GC, line, cost, detail)))
+    Some(shown_by(title)(scope.finding(GC, line, cost, detail + &role)))
 }
 
 /// The `explained` lines and the `slow_views` have findings that say more.

@@ -10,6 +10,8 @@ use crate::text::{short, time};
 
 /// Ruby lets a thread keep the GVL for 100 ms, so bursts of this order are felt by other requests.
 const MIN_HOG_NS: f64 = 50e6;
+/// Of the CPU time of a light request to another endpoint. Where all are heavy, none is the hog.
+const MIN_HOG_RATIO: f64 = 3.0;
 /// Of the time for which the holder ran.
 const MIN_CAUSED_SHARE: f64 = 0.1;
 /// Of the time of all requests.
@@ -23,6 +25,19 @@ const HOG: Words = Words {
 const CROWD: Words =
     Words { title: "Too many busy threads", remedy: "Run more processes with fewer threads each.", ..HOG };
 
+/// The CPU time that a quarter of the requests to other endpoints stay under.
+fn light_request(scope: &Scope) -> f64 {
+    let others = scope.blame.merged.run.endpoints.iter().filter(|(name, _)| Some(name.as_str()) != scope.endpoint);
+    let mut others: Vec<_> = others.map(|(_, requests)| (requests.cpu_each(), requests.count)).collect();
+    others.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let mut left = others.iter().map(|(_, count)| count).sum::<f64>() / 4.0;
+    let is_reached = |(_, count): &(f64, f64)| {
+        left -= count;
+        left <= 0.0
+    };
+    others.into_iter().find(is_reached).map_or(0.0, |(cpu, _)| cpu)
+}
+
 /// `caused` is how long others waited behind it, where that was recorded.
 fn hog(scope: &Scope, caused: Option<f64>, company: &Company) -> Option<Finding> {
     let stalls: Vec<_> = scope.waits(&[states::HOLDING_GVL]).collect();
@@ -32,7 +47,8 @@ fn hog(scope: &Scope, caused: Option<f64>, company: &Company) -> Option<Finding>
     rows.retain(|(row, _)| !scope.traits(row).is_loading && !scope.traits(row).is_boot);
     let held = scope.requests.map_or(total(&rows), |requests| requests.cpu_each() * requests.count + total(&stalls));
     let harm = caused.unwrap_or_else(|| company.ran_beside_others.get(&scope.endpoint.unwrap_or_default().into()));
-    let is_long = scope.requests.is_none() || scope.matters(held, MIN_HOG_NS, &rows);
+    let is_long =
+        scope.requests.is_none() || scope.matters(held, MIN_HOG_NS.max(MIN_HOG_RATIO * light_request(scope)), &rows);
     if !is_long || total(&rows) < 0.5 * all || harm < MIN_SAMPLED_NS.max(MIN_CAUSED_SHARE * held) {
         return None;
     }
@@ -47,7 +63,11 @@ fn hog(scope: &Scope, caused: Option<f64>, company: &Company) -> Option<Finding>
             time(harm)
         ),
     };
-    Some(Finding { shown_by: "CPU time", ..scope.finding(HOG, scope.line(&rows), harm, detail) })
+    let line = scope.line(&rows);
+    detail.extend(
+        line.as_ref().map(|line| format!(" This line has {} of its running time.", percent(line.value, total(&rows)))),
+    );
+    Some(Finding { shown_by: "CPU time", ..scope.finding(HOG, line, harm, detail) })
 }
 
 pub fn find(scopes: &[Scope], company: &Company) -> Vec<Finding> {
@@ -75,7 +95,7 @@ pub fn find(scopes: &[Scope], company: &Company) -> Vec<Finding> {
     let rest = holders.total() - explained;
     if all > 0.0 && rest >= MIN_SAMPLED_NS.max(MIN_CROWDED_SHARE * all) {
         let detail = format!(
-            "Requests waited {} for the GVL behind other short ones, {} of their time.",
+            "Requests waited {} for the GVL behind each other, {} of their time.",
             time(rest),
             percent(rest, all)
         );

@@ -20,7 +20,9 @@ use self::company::Company;
 pub use self::finding::{Finding, Saving};
 use self::memory::Peaks;
 use self::scope::Scope;
-use crate::merge::Selected;
+use crate::blame::Blame;
+use crate::grouping::Grouping;
+use crate::merge::{Merged, Selected};
 use crate::resident::mean;
 use crate::sites::Sites;
 use crate::text::share;
@@ -65,13 +67,16 @@ fn of_scope(scope: &Scope, company: &Company) -> Vec<Finding> {
 }
 
 /// The largest saving first. `by_clocks` says that the counts and clocks of requests describe the selected samples.
-pub fn find(sites: &Sites, evidence: &Evidence, by_clocks: bool) -> Vec<Finding> {
-    let (blame, merged) = (sites.blame, sites.blame.merged);
+pub fn find(merged: &Merged, evidence: &Evidence, by_clocks: bool) -> Vec<Finding> {
+    let blame = &Blame::new(merged, Grouping::by_place(merged));
     let traits = stacks::traits(blame);
     let scopes = Scope::all(blame, &traits, by_clocks);
     let mut findings: Vec<_> = scopes.iter().flat_map(|scope| of_scope(scope, &evidence.company)).collect();
     findings.extend(gvl::find(&scopes, &evidence.company));
-    findings.extend(memory::find(sites, &evidence.peaks));
+    findings.extend(memory::find(&Sites::new(blame), &evidence.peaks));
+    for finding in findings.iter_mut().filter(|finding| finding.line.as_ref().is_some_and(|line| line.is_vague)) {
+        finding.detail += " The line is where its method or block begins, as YJIT does not keep the exact one.";
+    }
 
     // Time and memory are compared by their shares of the whole.
     let time: f64 = scopes.iter().filter(|scope| !scope.is_background()).map(|scope| scope.own_time).sum();

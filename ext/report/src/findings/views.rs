@@ -52,9 +52,10 @@ pub fn slow_views<'a>(scope: &Scope<'a>, explained: &[usize]) -> Vec<(&'a str, F
         let is_loading = scope.traits(row).is_loading;
         // The view's clock has left out the files that it loads, and its waits for the GVL.
         let is_compiling = is_loading && state == states::HAD_CPU && loads_around(merged, row.stack).next().is_none();
-        let is_explained = explained.contains(&blame.lines.charged(row.stack)) && state != states::UNKNOWN;
+        let is_explained = explained.contains(&blame.lines.charged(row.stack));
         match state {
             states::WAITING_FOR_GVL => {}
+            states::UNKNOWN if merged.run.hides_gvl_waits() => {}
             _ if is_compiling || is_explained || NOT_ITS_FAULT.contains(&state) => excused.add(view, ns),
             _ if !is_loading => samples.entry(view).or_default().push((row, ns)),
             _ => {}

@@ -1,15 +1,19 @@
 //! Waiting for a lock, for a connection and for a core.
 
+use profile::LocationId;
 use profile::names::{labels, states, types};
 
 use super::finding::{Finding, percent};
 use super::scope::{MIN_SAMPLED_NS, Scope, Words, total};
 use super::stacks::parts;
-use crate::merge::Row;
+use crate::merge::{Merged, Row};
+use crate::source::Owner;
 use crate::tally::Tally;
 use crate::text::{short, time};
 
 const MIN_WAIT_NS: f64 = 5e6;
+/// Of the time of all requests, in waits for the GVL.
+const MIN_CROWDED_SHARE: f64 = 0.15;
 /// Of the time in which it had work to do. One rival on its core makes it a half, and a busy machine much less.
 const MIN_STARVED_SHARE: f64 = 1.0 / 3.0;
 const MIN_STARVED_NS: f64 = 250e6;
@@ -37,25 +41,46 @@ fn long_waits<'a>(scope: &Scope<'a>, waits: impl Iterator<Item = (&'a Row, f64)>
     lines.into_values().filter(is_long).collect()
 }
 
+/// The frame that has asked for the lock that a stack waits for.
+fn locker(merged: &Merged, row: &Row) -> Option<LocationId> {
+    let is_primitive = |location: &LocationId| {
+        let class = parts(merged.name(*location)).0;
+        merged.tables.function_at(*location).start_line == 0
+            || class.contains("Monitor")
+            || class.contains("Mutex")
+            || class == "Thread"
+    };
+    merged.tables.frames(row.stack).find(|location| !is_primitive(location))
+}
+
 pub fn locks(scope: &Scope) -> Vec<Finding> {
-    let (blame, merged) = (scope.blame, scope.blame.merged);
+    let (blame, merged, run) = (scope.blame, scope.blame.merged, &scope.blame.merged.run);
     // Where no holder is ever named, the method tells a lock from a `join`.
-    let names_holders = merged.run.modes.iter().any(|mode| mode != "fallback");
+    let names_holders = run.modes.iter().any(|mode| mode != "fallback");
+    // A library's brief lock, such as a logger's, is held for long by a thread that waits for the GVL. That is no fault of the lock.
+    let for_gvl: f64 = run.endpoints.values().map(|requests| requests.time.gvl_wait_ns as f64).sum();
+    let is_crowded = run.hides_gvl_waits() || for_gvl > MIN_CROWDED_SHARE * run.request_time();
+    let in_library = |row: &Row| locker(merged, row).filter(|&location| merged.source(location).owner != Owner::App);
     let is_lock = |row: &Row| {
         let method = parts(merged.name(merged.tables.stacks[row.stack.index()].location)).1;
-        blame.label(row, labels::LOCK_HOLDER).is_some()
-            || method == "flock"
-            || (!names_holders && !matches!(method, "join" | "value"))
+        let has_holder =
+            blame.label(row, labels::LOCK_HOLDER).is_some() || (!names_holders && !matches!(method, "join" | "value"));
+        (has_holder || method == "flock") && !(is_crowded && in_library(row).is_some())
     };
     let findings =
         long_waits(scope, scope.waits(&[states::BLOCKED]).filter(|(row, _)| is_lock(row))).into_iter().map(|rows| {
+            let lockers: Tally<_> = rows.iter().map(|&(row, ns)| (in_library(row), ns)).collect();
+            let place = lockers
+                .largest()
+                .and_then(|(locker, _)| locker)
+                .map_or("here".into(), |at| format!("in {}", short(merged.name(at))));
             let holders: Tally<_> =
                 rows.iter().filter_map(|&(row, ns)| Some((blame.label(row, labels::LOCK_HOLDER)?, ns))).collect();
             let holder = holders
                 .largest()
                 .map(|(name, ns)| format!(" {} held it for {} of that.", short(name), percent(ns, total(&rows))));
             let detail =
-                format!("Waits here for {}.{}", scope.each_with_share(total(&rows)), holder.unwrap_or_default());
+                format!("Waits {place} for {}.{}", scope.each_with_share(total(&rows)), holder.unwrap_or_default());
             scope.finding(LOCK, scope.line(&rows), total(&rows), detail)
         });
     findings.collect()

@@ -17,6 +17,8 @@ const MIN_RATIO: f64 = 1.25;
 /// Of the time by which it is slower.
 const MIN_CAUSE_SHARE: f64 = 0.15;
 const MAX_CAUSES: usize = 3;
+/// As much as can be said where waits for the GVL were not recorded.
+const BESIDE_OTHERS: &str = "while other threads ran";
 
 /// The sums of all the requests of one endpoint.
 pub struct Usual<'a> {
@@ -58,21 +60,17 @@ impl<'a> Usual<'a> {
         if blame.merged.run.audit.gvl_wait_ns.is_none() {
             let all_delay = self.operations.values().map(|sums| sums.delay).sum::<f64>() - all.gc_ns as f64;
             let own_delay = parts.operations.values().map(|(sums, _)| sums.delay).sum::<f64>() - own.gc_ns as f64;
-            causes.add("while other threads ran".into(), more(all_delay, own_delay));
+            causes.add(BESIDE_OTHERS.into(), more(all_delay, own_delay));
         }
         for ((kind, name), (sums, stacks)) in parts.operations.iter().filter(|((kind, _), _)| kind != CACHED_QUERY) {
             let all = self.operations.get(&(&**kind, &**name)).copied().unwrap_or_default();
-            let counts = format!(
-                "{} against {}",
-                count(sums.count),
-                count((10.0 * self.of_others(all.count, sums.count)).round() / 10.0)
-            );
-            let place =
-                stacks.largest().map(|(stack, _)| format!(" from {}", blame.describe(stack))).unwrap_or_default();
-            let words = if kind == REQUIRE {
-                format!("loading files ({counts})")
-            } else {
-                format!("in the {kind} `{}` ({counts}){place}", abridged(name))
+            let usual = (10.0 * self.of_others(all.count, sums.count)).round() / 10.0;
+            let counts = Some(format!(", {} times against the usual {}", count(sums.count), count(usual)))
+                .filter(|_| (sums.count - usual).abs() >= 1.0);
+            let place = stacks.largest().map(|(stack, _)| format!(" at {}", blame.describe(stack))).unwrap_or_default();
+            let words = match &**kind {
+                REQUIRE => "loading files".into(),
+                _ => format!("in `{}`{place}{}", abridged(name), counts.unwrap_or_default()),
             };
             causes.add(words, more(all.net(), sums.net()));
         }
@@ -84,6 +82,7 @@ impl<'a> Usual<'a> {
             let words = match *state {
                 states::HAD_CPU => format!("running {place}"),
                 states::BLOCKED => format!("blocked{} at {place}", behind(&parts.lock_holders)),
+                states::UNKNOWN if blame.merged.run.hides_gvl_waits() => BESIDE_OTHERS.into(),
                 states::UNKNOWN | states::WAITING => format!("waiting at {place}"),
                 states::SLEEPING | states::WAITING_FOR_CPU | states::HOLDING_GVL => format!("{state} at {place}"),
                 _ => format!("waiting ({state}) at {place}"),
@@ -111,7 +110,7 @@ impl<'a> Usual<'a> {
         let why = if causes.is_empty() {
             "No one thing explains that.".into()
         } else {
-            format!("It spent {}.", causes.join(", and "))
+            format!("It spent {}.", causes.join("; "))
         };
         format!("It took {:.1} times the usual {}. {why}", own / usual.max(1.0), time(usual))
     }

@@ -2,6 +2,8 @@
 
 mod text;
 
+use std::cmp::Reverse;
+
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::{Analysis, analyse};
@@ -150,7 +152,8 @@ fn request(Slow { request, pid, parts, difference }: Slow, has_gvl_waits: bool) 
 }
 
 pub fn summary(input: &Input, query: &Query, progress: &Progress) -> Result<Summary> {
-    let show = |Analysis { sites, findings, warnings, endpoints, slowest }: Analysis, ()| {
+    let show = |Analysis { sites, findings, warnings, mut endpoints, slowest }: Analysis, ()| {
+        endpoints.sort_by_key(|one| Reverse((one.cpu + one.gc + one.gvl + one.other) as u64));
         let run = &sites.blame.merged.run;
         let has_gvl_waits = run.audit.gvl_wait_ns.is_some();
         Summary {

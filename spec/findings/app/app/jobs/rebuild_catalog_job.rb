@@ -5,5 +5,6 @@ class RebuildCatalogJob < ActiveJob::Base
   def perform
     pages = Array.new(30_000) { |at| "Page #{at}".ljust(4000) } # fault: fragmentation
     Catalog.featured = pages.each_slice(50).map(&:last)
+    pages.clear
   end
 end
