@@ -39,8 +39,9 @@ module DatadogProfiling
       def begin_operation(kind, name)
         return unless @native
 
-        kind = operation_text(kind)
-        kind if Native.begin_operation(kind, operation_text(name), 3)
+        begun = Native.begin_operation(kind, name, 3)
+        begun = Native.begin_operation(kind = operation_text(kind), operation_text(name), 3) if begun.nil?
+        kind if begun
       end
 
       def end_operation(kind) = Native.end_operation(kind, 1)
@@ -64,11 +65,7 @@ module DatadogProfiling
       end
 
       def operation_text(value)
-        case value
-        when String then value
-        when Symbol then value.name
-        else converted("operation needs kinds and names that become text") { value.to_s } || ""
-        end
+        converted("operation needs kinds and names that become text") { String.new(value.to_s) } || ""
       end
 
       # Runs the application's code. What a timeout raises is held back, so that it is not taken for that code's error.

@@ -107,7 +107,7 @@ module DatadogProfiling
       end
 
       # Operation is loaded now, since a first query may come where nothing can be loaded.
-      def counter(name) = COUNTERS[name]&.tap { Operation }
+      def counter(name) = COUNTERS[name]&.tap { const_get(:Operation) }
 
       def attach_loaded(hooks) = hooks.each_key { |name| loaded_class(name)&.then { |target| attach(target) } }
 

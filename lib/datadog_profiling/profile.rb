@@ -20,7 +20,7 @@ module DatadogProfiling
     # @option options [String, Symbol] :type a sample type, or :cpu (the default), :wall, :allocations, :bytes, :heap,
     #   :native, :native_bytes or :exceptions
     # @option options [String, Symbol] :by :method (the default), :line, :file, :gem, :endpoint, :thread, "label:KEY",
-    #   :query, :host, :view, :require, :operation, a kind of your own, or :retainer, for which the default type is :heap
+    #   :query, :host, :view, :require, :operation, a kind of your own, or :retainer, whose default type is :heap
     # @option options [Boolean] :app charge the cost of gems to the nearest frame of the application
     # @option options [Symbol] :sort :self (the default) or :total
     # @option options [Integer, nil] :limit 20 by default, and nil for every row

@@ -4,7 +4,7 @@ module DatadogProfiling
   # Turns the options that Profile#top and the commands share into the plain data that the extension takes.
   module Query
     GROUPINGS = %w[method line file gem endpoint thread retainer].freeze
-    OPERATIONS = %w[query host view require].freeze
+    OPERATIONS = %w[query host view require operation].freeze
     SORTS = %w[self total].freeze
     FILTERS = %i[endpoint request labels without_labels from to focus ignore app_root].freeze
     MAX_INTEGER = (2**63) - 1
@@ -27,10 +27,10 @@ module DatadogProfiling
         end
       end
 
-      def known?(by) = [*GROUPINGS, *OPERATIONS, "operation"].include?(by.to_s) || by.to_s.match?(/\A(label|operation):./)
+      def known?(by) = (GROUPINGS + OPERATIONS).include?(by.to_s) || by.to_s.match?(/\A(label|operation):./)
 
       def refusal(by)
-        "cannot group by #{by.inspect}, only by #{[*GROUPINGS, *OPERATIONS].join(", ")}, operation, " \
+        "cannot group by #{by.inspect}, only by #{[*GROUPINGS, *OPERATIONS].join(", ")}, " \
           "a kind of operation that the profiles have, or label:KEY"
       end
 
@@ -45,13 +45,16 @@ module DatadogProfiling
         unknown = filters.keys - FILTERS
         raise ArgumentError, "unknown keyword: #{unknown.map(&:inspect).join(", ")}" unless unknown.empty?
 
-        wanted = labels(filters[:labels]).merge(labels("trace endpoint" => filters[:endpoint])) { |_, a, b| a | b }
-        { labels: wanted, without_labels: labels(filters[:without_labels]),
+        { labels: wanted_labels(filters), without_labels: labels(filters[:without_labels]),
           from: moment(filters[:from]), to: moment(filters[:to]), request: filters[:request]&.to_s,
           focus: pattern(filters[:focus]), ignore: pattern(filters[:ignore]), app_root: filters[:app_root]&.to_s }
       end
 
       private
+
+      def wanted_labels(filters)
+        labels(filters[:labels]).merge(labels("trace endpoint" => filters[:endpoint])) { |_, a, b| a | b }
+      end
 
       def labels(hash) = hash.to_h.compact.to_h { |key, values| [key.to_s, Array(values).map(&:to_s)] }
 

@@ -129,10 +129,11 @@ impl Recording {
     /// `is_sampled` says that some record has its number. Its name is kept even if it is out of scope, since a wait
     /// that is in scope may blame it.
     pub fn add_request(&mut self, request: &FinishedRequest, is_sampled: bool) {
-        if self.scope().has(request.thread, request.id) && !self.is_stopped() {
-            if let Some((usual, endpoint)) = self.endpoints.add(request) {
-                self.period.operations.fold(usual, &endpoint);
-            }
+        if self.scope().has(request.thread, request.id)
+            && !self.is_stopped()
+            && let Some((usual, endpoint)) = self.endpoints.add(request)
+        {
+            self.period.operations.fold(usual, &endpoint);
         }
         if self.names.len() < MAX_NAMES * if is_sampled { 8 } else { 1 } {
             self.names.insert(request.id, request.name.clone());
@@ -201,15 +202,17 @@ impl Recording {
     }
 
     /// The next period begins with the samples of those of the `unfinished` that began in this one and have no name.
+    /// It also gets the operations of those that have one, so that a profile's counts divide by its requests.
     fn take_period(&mut self, unfinished: &[UnfinishedRequest]) -> Period {
         let mut period = std::mem::take(&mut self.period);
         let gathered = self.resamplers.drain().filter_map(|(_, mut resampler)| resampler.take());
         gathered.for_each(|(record, values)| period.add(Record { values, ..record }));
 
-        let unnamed = unfinished.iter().filter(|request| request.name.is_none() && request.start_ns >= self.start.now);
-        let unnamed: HashSet<_> = unnamed.map(|request| request.id).collect();
+        let young = unfinished.iter().filter(|request| request.start_ns >= self.start.now);
+        let all: HashSet<_> = young.clone().map(|request| request.id).collect();
+        self.period.operations = period.operations.withdraw(|request| all.contains(&request));
+        let unnamed: HashSet<_> = young.filter(|request| request.name.is_none()).map(|request| request.id).collect();
         if !unnamed.is_empty() {
-            self.period.operations = period.operations.withdraw(|request| unnamed.contains(&request));
             let postponed = period.withdraw(|request| unnamed.contains(&request));
             postponed.into_iter().for_each(|record| self.period.add(record));
         }

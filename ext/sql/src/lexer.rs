@@ -31,8 +31,17 @@ pub struct Lexer<'a> {
     dialect: Dialect,
 }
 
+#[inline(always)]
 fn is_word(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..)
+    const IS_WORD: [bool; 256] = {
+        let (mut table, mut at) = ([false; 256], 0);
+        while at < table.len() {
+            table[at] = (at as u8).is_ascii_alphanumeric() || matches!(at as u8, b'_' | b'$' | 0x80..);
+            at += 1;
+        }
+        table
+    };
+    IS_WORD[usize::from(byte)]
 }
 
 /// Where the run of such bytes that begins at `from` ends.
@@ -80,7 +89,18 @@ impl<'a> Lexer<'a> {
         Self { rest: statement, dialect }
     }
 
+    #[inline(always)]
     fn string(&self, from: usize) -> Option<(Token, usize)> {
+        let text = self.rest;
+        // Most strings have neither a backslash nor a quote in them.
+        let first = run(text, from + 1, |byte| byte != text[from] && byte != b'\\');
+        if text.get(first) == Some(&text[from]) && text.get(first + 1) != Some(&text[from]) {
+            return Some((Token::Value, first + 1));
+        }
+        self.string_with_escapes(from)
+    }
+
+    fn string_with_escapes(&self, from: usize) -> Option<(Token, usize)> {
         let (text, has_escapes) = (self.rest, self.dialect == Dialect::Mysql);
         let end = quoted(text, from, has_escapes)?;
         let is_sure = self.dialect == Dialect::Sqlite
@@ -94,6 +114,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// A word, or a string with a prefix such as `E`, `x` or `_utf8`.
+    #[inline(always)]
     fn word(&self) -> Option<(Token, usize)> {
         let (text, end) = (self.rest, run(self.rest, 0, is_word));
         if text.get(end) != Some(&b'\'') {
@@ -116,6 +137,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// The next token and its length, or `None` if it has no certain end.
+    #[inline(always)]
     fn peek(&self) -> Option<(Token, usize)> {
         use Dialect::{Mysql, Postgres, Sqlite, Unknown};
         let text = self.rest;
@@ -154,6 +176,7 @@ impl<'a> Lexer<'a> {
 impl<'a> Iterator for Lexer<'a> {
     type Item = (Token, &'a [u8]);
 
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         self.rest.first()?;
         let (token, length) = self.peek().unwrap_or((Token::Unreadable, self.rest.len()));

@@ -7,11 +7,14 @@ use crate::lexer::{Dialect, Lexer, Token};
 /// Stands for the rest of a statement that could not be read.
 const CUT: &[u8] = "…".as_bytes();
 
+const USUAL_LENGTH: usize = 4_096;
+
 /// What follows one of these words is an identifier, whatever its quotes.
 const BEFORE_NAMES: [&str; 9] = ["AS", "FROM", "INDEX", "INTO", "JOIN", "RETURNING", "SET", "TABLE", "UPDATE"];
 /// A minus after one of these is the sign of a number.
 const BEFORE_NUMBERS: [&str; 9] = ["AND", "BETWEEN", "ELSE", "LIMIT", "OFFSET", "OR", "SELECT", "THEN", "WHEN"];
 
+#[inline(always)]
 fn is_any(word: &[u8], keywords: &[&str]) -> bool {
     keywords.iter().any(|keyword| word.eq_ignore_ascii_case(keyword.as_bytes()))
 }
@@ -46,11 +49,15 @@ struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
+    #[inline(always)]
     fn push(&mut self, text: &[u8]) {
         if std::mem::take(&mut self.needs_space) && !matches!(self.out.last(), None | Some(b'(' | b'[')) {
             self.out.push(b' ');
         }
-        self.out.extend_from_slice(text);
+        match text {
+            [byte] => self.out.push(*byte),
+            _ => self.out.extend_from_slice(text),
+        }
     }
 
     fn follows(&self, keywords: &[&str]) -> bool {
@@ -142,6 +149,7 @@ impl<'a> Writer<'a> {
 /// The statement without its values and comments, on one line.
 pub fn shape(statement: &[u8], dialect: Dialect) -> Vec<u8> {
     let (mut lexer, mut writer) = (Lexer::new(statement, dialect), Writer::default());
+    writer.out.reserve(statement.len().min(USUAL_LENGTH));
     // How much was written before the first string that may have been misread.
     let mut certain = None;
     while let Some((token, text)) = lexer.next() {

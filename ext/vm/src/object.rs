@@ -78,6 +78,20 @@ pub(crate) unsafe fn bytes(still: &impl Still, string: Value) -> &[u8] {
     }
 }
 
+/// The bytes of a String or of a Symbol's name. Neither allocates.
+///
+/// # Safety
+///
+/// As for [`bytes`].
+#[inline]
+pub unsafe fn text(gvl: &Gvl, value: Value) -> Option<&[u8]> {
+    // SAFETY: the caller vouches for the object, and its type is checked.
+    unsafe {
+        let string = if rb_sys::RB_SYMBOL_P(value) { rb_sys::rb_sym2str(value) } else { value };
+        (flags(gvl, string) & TYPE_MASK == RUBY_T_STRING as Value).then(|| bytes(gvl, string))
+    }
+}
+
 /// The name of a class or module, which is empty if it has no lasting one. `read` is called only for those.
 ///
 /// # Safety

@@ -24,7 +24,11 @@ module DatadogProfiling
 
         private
 
-        def relative(path) = ((path.ascii_only? ? path : path.b).delete_prefix(root) if path.is_a?(String))
+        def relative(path)
+          return "" unless path.is_a?(String)
+
+          (path.ascii_only? ? path : path.b).delete_prefix(root)
+        end
 
         def root = @root ||= "#{(::Rails.root if defined?(::Rails.root)) || Dir.pwd}/".b.freeze
       end

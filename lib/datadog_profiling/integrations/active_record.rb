@@ -7,7 +7,7 @@ module DatadogProfiling
       class << self
         def attach(_base) = ::ActiveSupport::Notifications.subscribe("sql.active_record", self)
 
-        def start(_event, _id, payload) = Native.begin_operation(kind(payload), payload[:sql], dialect(payload))
+        def start(_event, _id, payload) = Native.begin_operation(kind(payload), payload[:sql] || "", dialect(payload))
 
         def finish(_event, _id, payload) = Native.end_operation(kind(payload), 1)
 

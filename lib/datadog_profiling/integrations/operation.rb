@@ -8,10 +8,11 @@ module DatadogProfiling
       HOST = "host"
 
       # The extension's number for the rules of quoting, by what Active Record or Sequel calls the database.
-      DIALECTS = Ractor.make_shareable(
-        [["PostgreSQL", "PostGIS", "CockroachDB", :postgres], ["Mysql2", "Trilogy", "MySQL", :mysql], ["SQLite", :sqlite]]
-          .each_with_index.flat_map { |names, number| names.product([number]) }.to_h
-      )
+      DIALECTS = {
+        "PostgreSQL" => 0, "PostGIS" => 0, "CockroachDB" => 0, :postgres => 0,
+        "Mysql2" => 1, "Trilogy" => 1, "MySQL" => 1, :mysql => 1,
+        "SQLite" => 2, :sqlite => 2
+      }.freeze
       NO_DIALECT = 3
 
       # With a `count` of 0, the block adds only its time.

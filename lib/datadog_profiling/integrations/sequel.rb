@@ -7,7 +7,8 @@ module DatadogProfiling
       # Prepended to Sequel::Database.
       module Database
         def log_connection_yield(sql, *)
-          Operation.measure(Operation::QUERY, sql, Operation::DIALECTS[database_type] || Operation::NO_DIALECT) { super }
+          dialect = Operation::DIALECTS[database_type] || Operation::NO_DIALECT
+          Operation.measure(Operation::QUERY, sql, dialect) { super }
         end
       end
 

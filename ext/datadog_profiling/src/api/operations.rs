@@ -4,7 +4,8 @@
 use capture::Thread;
 use capture::context::Elapsed;
 use capture::counters::charge;
-use magnus::{Error, Object, RModule, RString, Ruby, Value, function};
+use magnus::rb_sys::AsRawValue;
+use magnus::{Error, Fixnum, Object, RModule, Ruby, Value, function};
 use profile::names::operations::REQUIRE;
 use sources::SourceId;
 use sources::operations::{Description, Dialect, Measured, Unlabelled};
@@ -34,15 +35,15 @@ fn on_own_thread<T>(gvl: &Gvl, work: impl FnOnce(&Profiler, &Thread) -> Option<T
     })?
 }
 
-/// Anything but a String has no bytes.
+/// The bytes of a String or a Symbol.
 ///
 /// # Safety
 ///
 /// No Ruby code may run, and no Ruby object be allocated, while the bytes are in use.
 #[inline]
-unsafe fn bytes(value: &Value) -> &[u8] {
-    // SAFETY: `value` keeps the String alive, and the caller keeps it from changing or moving.
-    RString::from_value(*value).map_or(&[], |string| unsafe { &*std::ptr::from_ref(string.as_slice()) })
+unsafe fn bytes(gvl: &Gvl, value: Value) -> Option<&[u8]> {
+    // SAFETY: an argument is alive, and the caller keeps it from changing or moving.
+    unsafe { vm::object::text(gvl, value.as_raw()) }
 }
 
 /// The numbers are those of `Integrations::Operation::DIALECTS`.
@@ -51,42 +52,46 @@ unsafe fn bytes(value: &Value) -> &[u8] {
 ///
 /// As for [`bytes`].
 #[inline]
-unsafe fn describe<'a>(kind: &'a Value, text: &'a Value, dialect: usize) -> Description<'a> {
-    let dialect = *[Dialect::Postgres, Dialect::Mysql, Dialect::Sqlite].get(dialect).unwrap_or(&Dialect::Unknown);
+unsafe fn describe(gvl: &Gvl, kind: Value, text: Value, dialect: Fixnum) -> Option<Description<'_>> {
+    let dialect = *[Dialect::Postgres, Dialect::Mysql, Dialect::Sqlite]
+        .get(dialect.to_i64() as usize)
+        .unwrap_or(&Dialect::Unknown);
     // SAFETY: the caller vouches for the strings.
-    unsafe { Description { kind: bytes(kind), text: bytes(text), dialect } }
+    unsafe { Some(Description { kind: bytes(gvl, kind)?, text: bytes(gvl, text)?, dialect }) }
 }
 
-/// True if it is being counted.
-fn begin(ruby: &Ruby, kind: Value, text: Value, dialect: usize) -> bool {
-    let begun = on_own_thread(&gvl(ruby), |Profiler { sampler, .. }, thread| {
+/// True if it is being counted, and nil if that needs a kind and a name that are Strings or Symbols.
+fn begin(ruby: &Ruby, kind: Value, text: Value, dialect: Fixnum) -> Option<bool> {
+    let gvl = gvl(ruby);
+    let begun = on_own_thread(&gvl, |Profiler { sampler, .. }, thread| {
         change(ruby, sampler, thread, |context| {
             // SAFETY: the source copies what it keeps, and does not call Ruby.
-            sampler
-                .sources
-                .operations
-                .begin(&sampler.runtime, thread, context, unsafe { describe(&kind, &text, dialect) })
+            let description = unsafe { describe(&gvl, kind, text, dialect) }?;
+            sampler.sources.operations.begin(&sampler.runtime, thread, context, description);
+            Some(true)
         })
     });
-    begun.is_some()
+    begun.unwrap_or(Some(false))
 }
 
-fn end(ruby: &Ruby, kind: Value, count: u32) {
-    on_own_thread(&gvl(ruby), |profiler, thread| {
+fn end(ruby: &Ruby, kind: Value, count: Fixnum) {
+    let gvl = gvl(ruby);
+    on_own_thread(&gvl, |profiler, thread| {
         let Sampler { sources, runtime, .. } = &profiler.sampler;
         // SAFETY: the source reads the kind before it walks, and nothing in it allocates an object.
-        sources.operations.end(runtime, &gvl(ruby), thread, unsafe { bytes(&kind) }, count)?;
+        sources.operations.end(runtime, &gvl, thread, unsafe { bytes(&gvl, kind) }?, count.to_i64() as u32)?;
         profiler.relieve_queue();
         Some(())
     });
 }
 
 /// For an operation that another thread has done for this one, which waited `waited` nanoseconds for it.
-fn add(ruby: &Ruby, kind: Value, text: Value, dialect: usize, time: u64, waited: u64) {
-    on_own_thread(&gvl(ruby), |profiler, thread| {
+fn add(ruby: &Ruby, kind: Value, text: Value, dialect: Fixnum, time: u64, waited: u64) {
+    let gvl = gvl(ruby);
+    on_own_thread(&gvl, |profiler, thread| {
         let measured = Measured { count: 1, time, own: Elapsed { time: waited.min(time), delay: 0 } };
         // SAFETY: `record` does not call Ruby.
-        record(profiler, &gvl(ruby), thread, unsafe { describe(&kind, &text, dialect) }, measured)
+        record(profiler, &gvl, thread, unsafe { describe(&gvl, kind, text, dialect) }?, measured)
     });
 }
 

@@ -107,3 +107,53 @@ fn exact_counts_have_no_noise() {
     let inputs = [1_000, 1_001].map(|n| Draft::new("a", 0).add("f@/app/f.rb:1", &[], None, [0, 0, 0, n, n, 0]).input());
     assert_eq!(flagged(&run("diff", json!({ "type": "allocations" }), &inputs).unwrap().data), ["f.rb:1 grew"]);
 }
+
+/// One endpoint whose requests take that CPU time, spread over twenty lines, and `new_ms` more on another.
+fn spread(cpu_ms: f64, new_ms: f64) -> report::Input {
+    let mut draft = Draft::new("a", 0);
+    (1..=20).for_each(|line| _ = draft.cpu(&format!("A#m{line}@/app/a.rb:{line}"), "show", (cpu_ms * 5.0) as i64));
+    draft.cpu("B#new@/app/b.rb:1", "show", (new_ms * 100.0) as i64);
+    let each = cpu_ms + new_ms;
+    draft.requests("show", 1_000, 1_000.0 * each, 1_100.0 * each * each).input()
+}
+
+#[test]
+fn an_endpoint_that_falls_by_half_has_shrunk_and_a_new_line_in_it_is_no_failure() {
+    let answer = run("diff", json!({ "fail_above_percent": 5 }), &[spread(20.5, 0.0), spread(6.0, 2.55)]).unwrap();
+    let verdicts =
+        ["/total", "/endpoints/0", "/rows/0"].map(|path| answer.data.pointer(path).unwrap()["verdict"].clone());
+    assert_eq!((verdicts, answer.failed), (["shrank", "shrank", "grew"].map(|it| json!(it)), false));
+}
+
+#[test]
+fn it_fails_only_with_a_total_or_an_endpoint_that_grew() {
+    let (random, mut failures) = (&mut Random(5), 0);
+    for _ in 0..200 {
+        let runs = [spread(10.0, 0.0), spread(6.0 + 6.0 * random.fraction(), 3.0 * random.fraction())];
+        let answer = run("diff", json!({ "fail_above_percent": 5 }), &runs).unwrap();
+        let wholes = [&answer.data["total"], &answer.data["endpoints"][0]];
+        let grew =
+            |least: f64| wholes.iter().any(|it| it["verdict"] == "grew" && it["impact_percent"].as_f64() > Some(least));
+        assert!(if answer.failed { grew(0.0) } else { !grew(5.0) }, "{}", answer.data);
+        failures += u32::from(answer.failed);
+    }
+    assert!((20..180).contains(&failures), "{failures}");
+}
+
+#[test]
+fn one_more_query_a_request_is_a_change_whatever_the_noise() {
+    let side = |requests: i64, each: i64| {
+        let mut draft = Draft::of_operations("a", 0);
+        draft.put(
+            "A#a@/app/a.rb:1",
+            &[("trace endpoint", "show")],
+            &[(profile::names::types::CPU_TIME, requests * MS)],
+        );
+        draft.operation("A#a@/app/a.rb:1", "show", ("query", "SELECT ?"), [requests * each + 1, 1, 0, requests]);
+        draft.requests("show", requests as u64, requests as f64, requests as f64).input()
+    };
+    let compare = |each| run("diff", json!({ "fail_above_percent": 10 }), &[side(20, 4), side(50, each)]).unwrap();
+    let [same, more] = [4, 5].map(compare);
+    assert_eq!((same.failed, &same.data["queries"][0]["verdict"]), (false, &json!("noise")));
+    assert_eq!((more.failed, &more.data["statements"][0]["name"]), (true, &json!("SELECT ?")));
+}

@@ -2,6 +2,7 @@
 
 mod convert;
 mod diff;
+mod findings;
 mod input;
 mod leaks;
 mod memory;

@@ -3,28 +3,13 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const QUERY: &str = "ActiveRecord::Querying#find_by_sql@/x/gems/activerecord-8.0.0/lib/querying.rb:9";
-
 fn data(input: report::Input) -> Value {
     page_data(&run("report", json!({}), &[input]).unwrap().file)
 }
 
 fn findings(data: &Value) -> Vec<String> {
     let findings = data["report"]["findings"].as_array().unwrap().iter();
-    findings
-        .map(|one| format!("{} {} {}", one["kind"], one["subject"], one["line"]["place"]).replace('"', ""))
-        .collect()
-}
-
-#[test]
-fn tells_a_query_in_a_loop_from_one_that_a_loop_runs_over() {
-    let each = "ActiveRecord::Relation#each@/x/gems/activerecord-8.0.0/lib/relation.rb:3";
-    let mut draft = Draft::new("a", 0);
-    draft
-        .cpu(&format!("Shop#list@/app/shop.rb:2;Array#map;Item#price@/app/item.rb:8;{QUERY}"), "list", 50)
-        .cpu(&format!("Shop#export@/app/shop.rb:6;{each};{QUERY}"), "export", 90)
-        .cpu(&format!("Shop#show@/app/shop.rb:9;Item.find@/app/item.rb:2;Item.one@/app/item.rb:4;{QUERY}"), "show", 70);
-    assert_eq!(findings(&data(draft.input())), ["loop list item.rb:8", "hot export shop.rb:6"]);
+    findings.map(|one| format!("{} {} {}", one["kind"], subject(one), one["line"]["place"]).replace('"', "")).collect()
 }
 
 #[test]
@@ -37,7 +22,7 @@ fn names_the_holder_of_the_gvl_overall_and_for_a_slow_request() {
     let time = TimeSplit { gvl_wait_ns: 900 * MS as u64, ..TimeSplit::default() };
     draft.metadata.slowest_requests.push(Request { id: 4, endpoint: "show".into(), time, ..Request::default() });
     let data = data(draft.input());
-    assert_eq!(findings(&data), ["gvl hog hog.rb:3"]);
+    assert_eq!(findings(&data), ["hot_line hog hog.rb:3", "gvl hog hog.rb:3"]);
     assert_eq!(data["report"]["slowest"][0]["holder"], "hog");
 }
 
@@ -46,9 +31,12 @@ fn a_long_runner_is_the_hog_though_a_busy_endpoint_causes_more_waiting() {
     let mut draft = Draft::new("a", 0);
     for (name, requests, cpu_ms) in [("busy", 100, 3_000), ("hog", 8, 2_000)] {
         draft.cpu(&format!("A#a@/app/{name}.rb:1"), name, cpu_ms / 10).requests(name, requests, cpu_ms as f64, 0.0);
-        draft.add("sleep", &[("gvl holder", name)], None, [0, 0, 4 * cpu_ms * MS, 0, 0, 0]);
+        draft.add("sleep", &[("gvl holder", name), ("trace endpoint", "busy")], None, [0, 0, 4 * cpu_ms * MS, 0, 0, 0]);
     }
-    assert_eq!(findings(&data(draft.input())), ["gvl hog hog.rb:1", "hot busy busy.rb:1"]);
+    assert_eq!(
+        findings(&data(draft.input())),
+        ["gvl All requests null", "gvl hog hog.rb:1", "hot_line busy busy.rb:1", "hot_line hog hog.rb:1"]
+    );
 }
 
 #[test]

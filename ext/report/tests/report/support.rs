@@ -75,6 +75,14 @@ impl Draft {
         draft
     }
 
+    /// It has counted operations, and waits for the GVL.
+    pub fn of_operations(process: &str, minute: i64) -> Self {
+        let kinds = [&[types::CPU_TIME, types::CPU_SAMPLES, types::WALL_TIME][..], &types::OPERATIONS].concat();
+        let mut draft = Self::with_types(process, minute, &kinds);
+        (draft.metadata.counts_operations, draft.metadata.audit.gvl_wait_ns) = (true, Some(0));
+        draft
+    }
+
     pub fn with_types(process: &str, minute: i64, kinds: &[Type]) -> Self {
         let process = Process { runtime_id: process.into(), app_root: "/app".into(), ..Process::default() };
         Self {
@@ -128,8 +136,39 @@ impl Draft {
 
     pub fn requests(&mut self, name: &str, count: u64, cpu_ms: f64, cpu_ms_squared: f64) -> &mut Self {
         let time = TimeSplit { cpu_ns: (cpu_ms * 1e6) as u64, ..TimeSplit::default() };
-        self.metadata.endpoints.push(Endpoint { name: name.into(), count, time, cpu_ms_squared });
+        self.metadata.endpoints.push(Endpoint {
+            name: name.into(),
+            count,
+            time,
+            cpu_ms_squared,
+            ..Endpoint::default()
+        });
         self
+    }
+
+    /// Requests that each waited for that many milliseconds.
+    pub fn timed_requests(&mut self, name: &str, times_ms: &[u64]) -> &mut Self {
+        let mut endpoint = Endpoint { name: name.into(), count: times_ms.len() as u64, ..Endpoint::default() };
+        for ns in times_ms.iter().map(|ms| ms * MS as u64) {
+            endpoint.time.other_wait_ns += ns;
+            endpoint.histogram.add(ns);
+        }
+        self.metadata.endpoints.push(endpoint);
+        self
+    }
+
+    /// The figures are its count, its time and its delay in milliseconds, and the requests that made it.
+    pub fn operation(
+        &mut self,
+        stack: &str,
+        endpoint: &str,
+        (kind, name): (&str, &str),
+        figures: [i64; 4],
+    ) -> &mut Self {
+        let [count, time, delay, requests] = figures;
+        let values: Vec<_> =
+            types::OPERATIONS.into_iter().zip([count, time * MS, time * MS, delay * MS, requests]).collect();
+        self.put(stack, &[(labels::ENDPOINT, endpoint), (&format!("operation {kind}"), name)], &values)
     }
 
     pub fn bytes(&self) -> Vec<u8> {
@@ -208,10 +247,14 @@ pub fn report(drafts: impl IntoIterator<Item = Draft>) -> Value {
     page_data(&run("report", json!({}), &[folder(drafts).input()]).unwrap().file)["report"].take()
 }
 
+pub fn subject(finding: &Value) -> &Value {
+    &finding[if finding["endpoint"].is_null() { "subject" } else { "endpoint" }]
+}
+
 /// Each finding as its title, subject and place.
 pub fn headlines(report: &Value) -> Vec<String> {
     let findings = report["findings"].as_array().unwrap().iter();
     findings
-        .map(|one| format!("{}: {} {}", one["title"], one["subject"], one["line"]["place"]).replace('"', ""))
+        .map(|one| format!("{}: {} {}", one["title"], subject(one), one["line"]["place"]).replace('"', ""))
         .collect()
 }

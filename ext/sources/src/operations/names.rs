@@ -26,12 +26,14 @@ pub struct Description<'a> {
     pub dialect: Dialect,
 }
 
+type ByText = HashMap<Box<[u8]>, Arc<OperationName>>;
+
 #[derive(Default)]
 pub struct Names {
     hasher: quality::RandomState,
     /// By the hash of a description, so that no value is kept.
     remembered: HashMap<u64, Arc<OperationName>>,
-    by_kind: HashMap<Vec<u8>, HashMap<Vec<u8>, Arc<OperationName>>>,
+    by_kind: HashMap<Box<[u8]>, ByText>,
 }
 
 /// The host and port of what may be a whole URL.
@@ -43,13 +45,13 @@ fn authority(text: &[u8]) -> &[u8] {
 
 fn clean(Description { kind, text, dialect }: Description) -> Vec<u8> {
     let name = match str::from_utf8(kind) {
-        Ok(operations::QUERY | operations::CACHED_QUERY | operations::SCHEMA_QUERY) => &sql::shape(text, dialect),
-        Ok(operations::HOST) => authority(text),
-        _ => text,
+        Ok(operations::QUERY | operations::CACHED_QUERY | operations::SCHEMA_QUERY) => sql::shape(text, dialect),
+        Ok(operations::HOST) => authority(text).into(),
+        _ => text.into(),
     };
     match name.len() {
         0 => b"(no name)".into(),
-        1..=MAX_NAME => name.into(),
+        1..=MAX_NAME => name,
         length => [&name[..MAX_NAME / 2], " … ".as_bytes(), &name[length - MAX_NAME / 2..]].concat(),
     }
 }
@@ -59,24 +61,31 @@ impl Names {
     #[inline]
     pub fn find(&mut self, description: Description) -> (Arc<OperationName>, bool) {
         let hash = self.hasher.hash_one(description);
-        self.remembered.get(&hash).map(|name| (name.clone(), false)).unwrap_or_else(|| self.add(hash, description))
-    }
-
-    fn add(&mut self, hash: u64, description: Description) -> (Arc<OperationName>, bool) {
-        let (overflow, kind) = (labels::OVERFLOW.as_bytes(), &description.kind[..description.kind.len().min(MAX_KIND)]);
-        let is_own = operations::ALL.iter().any(|own| own.as_bytes() == kind);
-        let kind_fits = is_own || self.by_kind.len() < MAX_KINDS || self.by_kind.contains_key(kind);
-        let kind = if kind_fits { kind } else { overflow };
-        let (names, text) = (self.by_kind.entry(kind.into()).or_default(), clean(description));
-        let limit = if kind == operations::REQUIRE.as_bytes() { MAX_FILES } else { MAX_NAMES };
-        let fits = kind_fits && (names.len() < limit || names.contains_key(&text));
-        let name = names
-            .entry(if fits { text } else { overflow.into() })
-            .or_insert_with_key(|text| Arc::new(OperationName::new(kind, text)));
+        if let Some(name) = self.remembered.get(&hash) {
+            return (name.clone(), false);
+        }
+        let (kind, text) = (&description.kind[..description.kind.len().min(MAX_KIND)], clean(description));
+        let known = self.by_kind.get(kind).and_then(|names| names.get(&*text)).cloned();
+        let (name, is_past_limit) = known.map_or_else(|| self.add(kind, &text), |name| (name, false));
         if self.remembered.len() == MAX_REMEMBERED {
             self.remembered.clear();
         }
-        self.remembered.extend(fits.then(|| (hash, name.clone())));
-        (name.clone(), !fits)
+        if !is_past_limit {
+            self.remembered.insert(hash, name.clone());
+        }
+        (name, is_past_limit)
+    }
+
+    #[cold]
+    fn add(&mut self, kind: &[u8], text: &[u8]) -> (Arc<OperationName>, bool) {
+        let (overflow, is_own) =
+            (labels::OVERFLOW.as_bytes(), operations::ALL.iter().any(|own| own.as_bytes() == kind));
+        let kind_fits = is_own || self.by_kind.len() < MAX_KINDS || self.by_kind.contains_key(kind);
+        let kind = if kind_fits { kind } else { overflow };
+        let names = self.by_kind.entry(kind.into()).or_default();
+        let fits =
+            kind_fits && names.len() < if kind == operations::REQUIRE.as_bytes() { MAX_FILES } else { MAX_NAMES };
+        let text = if fits { text } else { overflow };
+        (names.entry(text.into()).or_insert_with(|| Arc::new(OperationName::new(kind, text))).clone(), !fits)
     }
 }

@@ -130,7 +130,8 @@ impl VmStack {
     /// The stack must hold still, outside a signal handler.
     #[inline]
     pub unsafe fn fingerprint(&self, seed: u64) -> u64 {
-        (0..self.len).fold(seed, |hash, index| {
+        // Four hashes take turns, so that the processor need not wait for one multiplication before the next.
+        let lanes = (0..self.len).fold([1, 2, 3, 4], |[first, second, third, fourth], index| {
             // SAFETY: the frame is on the stack, and its `ep` points at its flags, two words above its entry.
             let (pc, entry) = unsafe {
                 let ep = self.field(index, FRAME_EP) as *const usize;
@@ -139,8 +140,9 @@ impl VmStack {
                     if *ep & (FLAG_C_FRAME | FLAG_DEFINE_METHOD) != 0 { *ep.sub(2) } else { 0 },
                 )
             };
-            mix(hash, (pc ^ entry.rotate_left(17)) as u64)
-        })
+            [second, third, fourth, mix(first, (pc ^ entry.rotate_left(17)) as u64)]
+        });
+        lanes.into_iter().fold(seed, mix)
     }
 
     /// # Safety
