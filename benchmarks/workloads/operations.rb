@@ -8,7 +8,7 @@ TIMES = QUICK ? 10 : 50_000
 DEPTH = 150
 SQL = 'SELECT "issues".* FROM "issues" WHERE "issues"."project_id" = %s AND "issues"."closed" = %s LIMIT %s'
 PREPARED = format(SQL, "$1", "$2", "$3")
-# They are more than the profiler remembers, so each has to be read.
+# No two are equal, as when a client puts the values into the statement.
 LITERAL = Array.new(TIMES) { |id| format(SQL, id, "'f'", 25) }
 PAYLOAD = { sql: PREPARED, name: "Issue Load", binds: [], connection: Struct.new(:adapter_name).new("SQLite") }.freeze
 

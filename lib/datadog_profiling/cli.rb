@@ -19,8 +19,8 @@ module DatadogProfiling
 
     COMMANDS = {
       "exec" => "Profile a Ruby command",
-      "summary" => "Say what is slow or large, and why",
       "top" => "List the costliest methods, lines, gems, endpoints, queries, hosts or views",
+      "summary" => "Say what is slow or large, and why",
       "report" => "Write an HTML report with a summary, a flame graph and a timeline",
       "diff" => "Show what grew and shrank between two runs",
       "convert" => "Convert to pprof, folded stacks, speedscope or the Firefox Profiler",

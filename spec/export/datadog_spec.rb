@@ -26,13 +26,14 @@ RSpec.describe "Upload to Datadog", :once do
       .to eq(RUBY_VERSION < "3.2" ? [] : %w[ruby_global_lock_wait_time_total])
 
     samples = upload.profile.samples
-    types = child.profiles.first.sample_types.keys - ["peak-rss-growth"]
+    types = child.profiles.first.sample_types.keys.grep_v(/\Apeak-rss-growth|\Aoperation-/)
     expect(types.map { |type| samples.total(type) }).to eq(types.map { |type| child.samples.total(type) })
     expect(samples.under("Object#burn").map(&:labels))
       .to include(include("trace endpoint" => "Cart#show", "span id" => -2, "local root span id" => 5))
     expect(samples.flat_map { |sample| sample.labels.keys }).not_to include("request id", "trace id")
     expect(samples.labelled("thread id" => "GC").map(&:stack).uniq)
       .to eq([[Pprof::Frame.new("", "Garbage Collection", 0)]])
+    expect(upload.profile.sample_types.keys.grep(/operation/)).to be_empty
     expect(samples.total("timeline")).to be_positive
   end
 

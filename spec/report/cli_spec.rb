@@ -77,7 +77,7 @@ RSpec.describe "the command line", :once do
   it "has help for every command, and the manual has every option" do
     manual = File.read(File.join(RubyProcess::ROOT, "docs/command-line.md"), encoding: "UTF-8")
     commands = cli("--help").stdout.scan(/^  (\w+)  +[A-Z]/).flatten
-    expect(commands).to eq(%w[exec top report diff convert doctor])
+    expect(commands).to eq(%w[exec top summary report diff convert doctor])
     (commands - ["doctor"]).each do |command|
       help = cli(command, "--help").stdout
       expect(help).to start_with("Usage: datadog-profiling #{command}")

@@ -15,18 +15,22 @@ RSpec.describe "the HTML report", :once do
     rack = ["Rack#call", "/x/gems/rack-3.0.0/rack.rb", 1]
     query = ["ActiveRecord::Querying#find_by_sql", "/x/gems/activerecord-8.0.0/querying.rb", 9]
     list = ["Shop#list", "/app/shop.rb", 2]
-    starved = work("list", "b", "waiting for gvl").merge("gvl holder" => name, "request id" => 4)
+    item = [rack, list, ["Array#map", "/app/shop.rb", 2, 0], ["Item#price", "/app/item.rb", 8], query]
+    own = work("list", "b").merge("request id" => 4 + second)
+    starved = own.merge("state" => "waiting for gvl", "gvl holder" => name)
     time = { cpu_ns: 2e9.to_i, gvl_wait_ns: 3e9.to_i }
-    slow = { id: 4, endpoint: "list", thread_id: "b", start_ns: (ProfileWriter::START.to_i + second) * (10**9), time: }
-    endpoints = [{ name:, count: 5, time: { cpu_ns: hog * (10**6) } }, { name: "list", count: 1, time: }]
+    slow = { id: 4 + second, request_id: "#{name} #{second}", endpoint: "list", thread_id: "b", time:,
+             start_ns: (ProfileWriter::START.to_i + second) * (10**9) }
+    endpoints = [{ name:, count: 5, time: { cpu_ns: hog * (10**6) } }, { name: "list", count: 1, time: },
+                 { name: "ping", count: 50, time: { cpu_ns: 5e7.to_i }, histogram: { 1388 => 50 } }]
     audit = { gvl_wait_ns: 1, notes: ["On #{name}."] }
-    writer = ProfileWriter.new(second:, endpoints:, slowest_requests: [slow], audit:)
+    writer = ProfileWriter.new(second:, endpoints:, slowest_requests: [slow], audit:, counts_operations: true)
     leak = ["Log#add", "/app/log.rb", 5]
     second.times { writer.add(rack, leak, heap: 900_000, labels: { "trace endpoint" => "list" }) }
     writer.add(rack, [name, "/app/hog.rb", 3], cpu: hog, at: hog, labels: work(name, "a"))
           .add(rack, list, wall: 3000, at: 3000, labels: starved)
-          .add(rack, list, ["Array#map", "/app/shop.rb", 2, 0], ["Item#price", "/app/item.rb", 8], query,
-               cpu: 2000, at: 5000, labels: work("list", "b")).to_s
+          .add(*item, cpu: 2000, at: 5000, labels: own)
+          .add_operations(*item, count: 40, time: 100, labels: own.merge("operation query" => "SELECT #{name}")).to_s
   end
 
   def show(name: "Hog#run", **options)
@@ -51,8 +55,10 @@ RSpec.describe "the HTML report", :once do
 
   it "shows each fault with its line on the first screen" do
     show
-    expect(page.texts(".finding")).to match([/N\+1.*list.*item\.rb:8/m, /starves.*Hog#run.*hog\.rb:3/im,
-                                             /leak.*from 0 to 9\.00 MB.*log\.rb:5/im])
+    expect(page.texts(".finding")).to contain_exactly(
+      /N\+1.*list.*40 times a request.*item\.rb:8/m, /starves.*Hog#run.*hog\.rb:3/im, /hot line.*hog\.rb:3/im,
+      /leak.*from 0 to 9\.00 MB.*log\.rb:5/im
+    )
     expect(page.evaluate("document.querySelector('.findings').getBoundingClientRect().bottom")).to be < 720
     expect(page.texts("tbody tr").map(&:split)).to include(%w[Hog#run 10 600 ms 600 ms], %w[activerecord 4.00 s 40.0%])
     expect(page.text(".warnings")).to eq("On Hog#run.")
@@ -60,8 +66,8 @@ RSpec.describe "the HTML report", :once do
 
   it "goes from a finding to its line in the flame graph, by keyboard alone" do
     show
-    page.press("Tab", "Tab", "Tab", "Enter")
-    expect(page.text("#flame-status")).to match(/Item#price.*item\.rb:8.*Total 4\.00 s \(100\.0%\)/m)
+    page.press("Tab", "Tab", *["Tab"] * (1 + page.texts(".finding").index { _1.include?("N+1") }), "Enter")
+    expect(page.text("#flame-status")).to match(/Item#price.*item\.rb:8.*Total 4\.00 s \(40\.0%\)/m)
     page.press("ArrowDown")
     expect(page.text("#flame-status")).to start_with("activerecord")
     page.press("g", "ArrowDown")
@@ -87,7 +93,7 @@ RSpec.describe "the HTML report", :once do
 
   it "goes from a slow request to its thread in the timeline" do
     show
-    page.click("#view-summary > .card:last-child .link")
+    page.click("#slowest .link")
     expect(page.text("#timeline-status")).to match(/puma b.*GVL wait 100%.*shop\.rb:2/m)
     page.press("ArrowUp")
     expect(page.text("#timeline-status")).to match(/puma a.*CPU 100%.*hog\.rb:3/m)
@@ -95,6 +101,15 @@ RSpec.describe "the HTML report", :once do
     expect([colour("timeline", 300, 40), colour("timeline", 300, 70)]).to eq([[63, 115, 224, 255], [226, 83, 61, 255]])
     expect { page.drag("#timeline-scroll canvas", [300, 40], [400, 40]) }
       .to change { page.text("#timeline-range").to_f }.from(15).to(be_between(1, 2))
+  end
+
+  it "gives percentiles, and a slow request's ID, operations and own flame graph" do
+    show(name: "<b>")
+    expect(page.texts("tbody tr").map(&:split)).to include(%w[ping 100 1.00 ms 1.00 ms 996 µs 996 µs 996 µs])
+    page.click("[title='<b> 10'] button")
+    expect(page.text("#request")).to match(/list · <b> 10.*like the usual request.*SELECT <b>\s+query\s+40\s+100 ms/m)
+    page.click("#request button")
+    expect(page.text("#flame-status")).to match(/All.*Total 5\.00 s/m)
   end
 
   it "follows the system's theme, and a key" do

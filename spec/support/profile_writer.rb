@@ -5,6 +5,8 @@ require "json"
 # Writes pprof whose contents an example chooses, for an application in /app.
 class ProfileWriter
   TYPES = [%w[cpu-time nanoseconds], %w[cpu-samples count], %w[wall-time nanoseconds], %w[heap-live-size bytes]].freeze
+  OPERATION_TYPES = [%w[operation-count count], %w[operation-time nanoseconds], %w[operation-self-time nanoseconds],
+                     %w[operation-delay nanoseconds], %w[operation-requests count]].freeze
   START = Time.utc(2030, 1, 31, 9)
 
   def initialize(second: 0, **metadata)
@@ -19,14 +21,16 @@ class ProfileWriter
   # `at` is when the sample ended.
   def add(*frames, cpu: 0, wall: cpu, heap: 0, at: nil, labels: {})
     labels = labels.merge("end_timestamp_ns" => @start_ns + (at * (10**6))) if at
-    @samples << message(1 => frames.reverse.map { |frame| @frames[frame] },
-                        2 => [cpu * (10**6), cpu / 10, wall * (10**6), heap],
-                        3 => labels.map { |key, value| label(key, value) })
-    self
+    sample(frames, [cpu * (10**6), cpu / 10, wall * (10**6), heap], labels)
+  end
+
+  # The operations of one request. The metadata must have `counts_operations`.
+  def add_operations(*frames, count:, time:, labels:)
+    sample(frames, [*[0] * TYPES.size, count, time * (10**6), time * (10**6), 0, 1], labels)
   end
 
   def to_s
-    types = TYPES.map { |type, unit| message(1 => @strings[type], 2 => @strings[unit]) }
+    types = sample_types.map { |type, unit| message(1 => @strings[type], 2 => @strings[unit]) }
     locations = @frames.map { |(_, _, line), id| message(1 => id, 4 => message(1 => id, 2 => line)) }
     functions = @frames.map do |(name, file, _, first_line), id|
       message(1 => id, 2 => @strings[name], 4 => @strings[file], 5 => first_line || 1)
@@ -37,6 +41,15 @@ class ProfileWriter
   end
 
   private
+
+  def sample_types = @metadata[:counts_operations] ? TYPES + OPERATION_TYPES : TYPES
+
+  def sample(frames, values, labels)
+    @samples << message(1 => frames.reverse.map { |frame| @frames[frame] },
+                        2 => values.fill(0, values.size...sample_types.size),
+                        3 => labels.map { |key, value| label(key, value) })
+    self
+  end
 
   def label(key, value)
     message(1 => @strings[key], **(value.is_a?(Integer) ? { 3 => value } : { 2 => @strings[value] }))

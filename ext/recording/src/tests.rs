@@ -39,7 +39,7 @@ fn record(dictionary: &mut Dictionary, leaf: &str, kind: &'static Kind, values: 
 }
 
 fn open(scope: Scope, types: &[SampleType], interval: u64) -> Recording {
-    let filter = Filter { scope, types: types.into() };
+    let filter = Filter { scope, types: types.into(), has_operations: true };
     let options = Options { filter, interval, calibrated_types: vec![THINGS], is_continuous: false };
     Recording::open(options, Default::default(), Readings { true_totals: vec![(THINGS, 0)], ..Readings::default() })
 }
@@ -203,4 +203,25 @@ fn recordings_side_by_side_each_get_their_own_scope_types_and_interval() {
         let all_cpu = MS * (count(Scope::Process, &RUNNING) + count(Scope::Process, &TIMED));
         assert_eq!((audit.interval_ns, audit.sampled_cpu_ns), (interval, all_cpu));
     }
+}
+
+#[test]
+fn operations_keep_their_count_when_requests_are_folded_and_when_the_period_is_full() {
+    static OPERATION: Kind = Kind { measure: Measure::Operation, labels: &[], leaf: None };
+    let (mut dictionary, mut recording) = (Dictionary::default(), open(Scope::Process, &[], MS));
+    let mut one = record(&mut dictionary, "query", &OPERATION, [5; 2]);
+    one.event.details = [1, 0];
+    let unfinished = crate::operations::MAX_OPERATION_SUMS as u32;
+    for id in 1..=100 + unfinished {
+        (0..3).for_each(|_| recording.add(Record { origin: Origin { request: id, ..one.origin }, ..one }, MS));
+        let time = profile::metadata::TimeSplit { cpu_ns: u64::from(id * 37 % 101), ..Default::default() };
+        let request = FinishedRequest { id, name: "show".into(), given_id: None, thread: thread(1), start_ns: 0, time };
+        (id <= 100).then(|| recording.add_request(&request, true));
+    }
+    let profile = close(&mut recording, &dictionary, 0);
+    let of_endpoint = profile.samples.iter().filter(|sample| profile.label(sample.labels, labels::ENDPOINT).is_some());
+    assert_eq!(of_endpoint.count(), 20 + 1);
+    assert_eq!(total(&profile, types::OPERATION_COUNT, None), 3 * u64::from(100 + unfinished));
+    assert_eq!(total(&profile, types::OPERATION_COUNT, Some(placeholders::SKIPPED_SAMPLES)), 3 * 21);
+    assert_eq!(profile.metadata.unwrap().audit.dropped["period_full"], 3 * 21);
 }

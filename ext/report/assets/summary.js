@@ -166,6 +166,6 @@ class SummaryView {
       ["Own time went most to", null, (row) => element("code", { title: printable(row.place ?? "") }, row.place?.split("/").pop())],
       requests.some((row) => row.holder) && ["GVL held most by", null, (row) => row.holder],
     ];
-    return card("Slowest requests", this.legend(), table(columns, requests, 8));
+    return Object.assign(card("Slowest requests", this.legend(), table(columns, requests, 8)), { id: "slowest" });
   }
 }

@@ -32,7 +32,7 @@ pub struct Lexer<'a> {
 }
 
 #[inline(always)]
-fn is_word(byte: u8) -> bool {
+pub fn is_word(byte: u8) -> bool {
     const IS_WORD: [bool; 256] = {
         let (mut table, mut at) = ([false; 256], 0);
         while at < table.len() {
@@ -45,7 +45,8 @@ fn is_word(byte: u8) -> bool {
 }
 
 /// Where the run of such bytes that begins at `from` ends.
-fn run(text: &[u8], from: usize, belongs: impl Fn(u8) -> bool) -> usize {
+#[inline(always)]
+pub fn run(text: &[u8], from: usize, belongs: impl Fn(u8) -> bool) -> usize {
     text[from..].iter().position(|&byte| !belongs(byte)).map_or(text.len(), |length| from + length)
 }
 

@@ -5,9 +5,11 @@
 #![forbid(unsafe_code)]
 
 mod lexer;
+mod outline;
 mod shape;
 #[cfg(test)]
 mod tests;
 
 pub use lexer::Dialect;
+pub use outline::outline;
 pub use shape::shape;

@@ -1,9 +1,21 @@
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hasher};
+
 use crate::Dialect::{self, Mysql, Postgres, Sqlite, Unknown};
 
 const ALL: [Dialect; 4] = [Postgres, Mysql, Sqlite, Unknown];
 
 fn shape(statement: &str, dialect: Dialect) -> String {
     String::from_utf8(crate::shape(statement.as_bytes(), dialect)).unwrap()
+}
+
+/// It gives numbers below a limit.
+fn seeded() -> impl FnMut(usize) -> usize {
+    let mut state = 7_u64;
+    move |limit: usize| {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (state >> 33) as usize % limit
+    }
 }
 
 #[test]
@@ -56,11 +68,7 @@ fn no_quoted_value_changes_the_shape_and_no_bytes_make_it_panic() {
     const PIECES: [&str; 20] = [
         "'", "\"", "\\", "`", "--", "/*", "*/", "$$", "$", "\n", " ", "secret", "é", "(", ")", ",", "#", "IN", "1", "[",
     ];
-    let mut state = 7_u64;
-    let mut below = |limit: usize| {
-        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (state >> 33) as usize % limit
-    };
+    let mut below = seeded();
     for _ in 0..20_000 {
         let [a, b] = [(); 2].map(|()| (0..below(9)).map(|_| PIECES[below(PIECES.len())]).collect::<String>());
         for dialect in ALL {
@@ -73,5 +81,23 @@ fn no_quoted_value_changes_the_shape_and_no_bytes_make_it_panic() {
             assert!(kept == whole || (dialect == Unknown && whole.starts_with(kept)), "{a:?} {b:?} gave {shaped}");
             shape(&format!("IN ({a}{b}"), dialect);
         }
+    }
+}
+
+#[test]
+fn statements_with_one_outline_have_one_shape() {
+    const PIECES: [&str; 18] =
+        ["'", "'", "\"", "`", "\\", "$", "-", "/", "*", "[", "]", " ", "1", "23", "e", "q", ".", "?"];
+    let outline = |statement: &str| {
+        let mut hasher = DefaultHasher::new();
+        crate::outline(statement.as_bytes(), &mut hasher);
+        hasher.finish()
+    };
+    assert_eq!(outline(r#"WHERE "a1" = 'x' LIMIT 5 /* b */"#), outline(r#"WHERE "a1" = 'yy' LIMIT 60 /* b */"#));
+    let (mut below, mut first) = (seeded(), HashMap::new());
+    for _ in 0..100_000 {
+        let statement: String = (0..below(8)).map(|_| PIECES[below(PIECES.len())]).collect();
+        let known = first.entry(outline(&statement)).or_insert_with(|| statement.clone());
+        assert_eq!(ALL.map(|it| shape(known, it)), ALL.map(|it| shape(&statement, it)), "{known:?} {statement:?}");
     }
 }

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use crate::gc_hold::{self, Hold};
 use crate::os::clock;
-use crate::token::{Alive, Gvl};
+use crate::token::{self, Alive, Gvl};
 
 static JOB: OnceLock<fn(&Gvl)> = OnceLock::new();
 /// Until this time our own threads only note that they want a job.
@@ -51,8 +51,25 @@ pub fn release(_: &Gvl) {
 unsafe extern "C" fn run(_: *mut c_void) {
     if let Some(job) = JOB.get() {
         // SAFETY: Ruby runs jobs with the GVL.
-        job(&unsafe { Gvl::assume() });
+        let gvl = unsafe { Gvl::assume() };
+        if WANTS_CLEAN_STACK.swap(false, SeqCst) && !token::stack_is_nearly_full(&gvl) {
+            wipe_stack();
+        }
+        job(&gvl);
     }
+}
+
+static WANTS_CLEAN_STACK: AtomicBool = AtomicBool::new(false);
+
+/// For a job that will look at the collector's roots. Ruby takes any word on the machine stack for a local variable, and
+/// the unused parts of our frames still hold what the application left there.
+pub fn clean_stack_for_next() {
+    WANTS_CLEAN_STACK.store(true, SeqCst);
+}
+
+#[inline(never)]
+fn wipe_stack() {
+    std::hint::black_box(&mut [0_u8; 12 << 10]);
 }
 
 #[cfg(ruby_gte_3_3)]

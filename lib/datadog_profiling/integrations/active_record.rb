@@ -29,9 +29,9 @@ module DatadogProfiling
         end
 
         def dialect(payload)
-          connection = payload[:connection]
-          (Operation::DIALECTS[connection.adapter_name] if connection.respond_to?(:adapter_name)) ||
-            Operation::NO_DIALECT
+          Operation::DIALECTS[payload[:connection]&.adapter_name] || Operation::NO_DIALECT
+        rescue NoMethodError
+          Operation::NO_DIALECT
         end
       end
     end

@@ -68,6 +68,9 @@ pub struct Diff {
     pub endpoints: Vec<Change>,
     /// Endpoints that only one run has, which cannot be compared.
     pub unmatched_endpoints: Vec<String>,
+    /// Endpoints whose cost is that of their samples, and not of their clocks.
+    #[serde(skip)]
+    pub sampled_endpoints: Vec<String>,
     /// Those beyond noise first.
     pub rows: Vec<Change>,
     pub omitted_rows: usize,
@@ -142,10 +145,13 @@ pub fn diff(sides: &Sides, query: &Query) -> Diff {
     };
 
     let mut total = Pair::default();
-    let mut endpoints = Vec::new();
+    let (mut endpoints, mut sampled_endpoints) = (Vec::new(), Vec::new());
     for (at, (work, pair)) in sides.work.iter().zip(&mut by_work).enumerate() {
         let noise = noise_beside(at, pair);
-        *pair = sides.clocked(work, pair).filter(|_| query.selection.keeps_requests_whole()).unwrap_or(*pair);
+        match sides.clocked(work).filter(|_| query.selection.keeps_requests_whole()) {
+            Some(clocked) => *pair = clocked,
+            None => sampled_endpoints.extend(work.endpoint.clone()),
+        }
         total.add(*pair, work.weight);
         let change = |name| judge(&noise, pair, sides.work.len(), pair.before, Group::named(name), Some(name));
         endpoints.extend(work.endpoint.as_ref().map(change));
@@ -205,6 +211,7 @@ pub fn diff(sides: &Sides, query: &Query) -> Diff {
         total,
         endpoints,
         unmatched_endpoints: unmatched_endpoints(sides),
+        sampled_endpoints,
         rows,
         omitted_rows,
         queries: queries.totals,

@@ -46,11 +46,6 @@ impl Pair {
         Self { before: before.value, after: after.value, variance: before.variance + after.variance }
     }
 
-    /// The same means, and no surer than the other pair.
-    pub fn as_unsure_as(self, other: &Self) -> Self {
-        Self { variance: self.variance.max(other.variance), ..self }
-    }
-
     pub fn add(&mut self, other: Self, weight: f64) {
         self.before += other.before * weight;
         self.after += other.after * weight;

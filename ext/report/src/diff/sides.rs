@@ -15,7 +15,8 @@ use crate::{Error, Result};
 
 /// An exact count is as sure as this many samples for each object.
 const EXACT_SAMPLES: f64 = 100.0;
-const ENOUGH_REQUESTS: f64 = 10.0;
+/// Fewer say too little of their own spread for their clocks to be judged.
+pub const ENOUGH_REQUESTS: f64 = 10.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -135,21 +136,16 @@ impl Sides {
         follow_moves(&mut before.groups, [&samples[0], &samples[1]], &after.groups);
     }
 
-    /// The CPU time of a request by the thread's clock, which is surer than the sum of its samples. A few requests say
-    /// little of their own spread, so the samples' variance stands in for that.
-    pub fn clocked(&self, work: &Work, sampled: &Pair) -> Option<Pair> {
+    /// The CPU time of a request by the thread's clock, which is surer than the sum of its samples.
+    pub fn clocked(&self, work: &Work) -> Option<Pair> {
         let [before, after] = self.sides.each_ref().map(|Side { merged, column }| {
             let requests = merged.run.endpoints.get(work.endpoint.as_ref()?)?;
             let mean = requests.cpu_each();
             let spread = (requests.cpu_ms_squared * 1e12 / requests.count - mean * mean).max(0.0);
-            let usable = merged.tables.sample_types[*column].name == types::CPU_TIME.0 && mean > 0.0;
-            usable.then(|| Measure { value: mean, variance: spread / (requests.count - 1.0).max(1.0) })
+            let usable =
+                merged.tables.sample_types[*column].name == types::CPU_TIME.0 && requests.count >= ENOUGH_REQUESTS;
+            (usable && mean > 0.0).then(|| Measure { value: mean, variance: spread / (requests.count - 1.0) })
         });
-        let pair = Pair::measured([before?, after?]);
-        Some(if work.amounts.iter().all(|&requests| requests >= ENOUGH_REQUESTS) {
-            pair
-        } else {
-            pair.as_unsure_as(sampled)
-        })
+        Some(Pair::measured([before?, after?]))
     }
 }

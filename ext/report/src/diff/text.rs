@@ -2,6 +2,7 @@
 
 use profile::names::types;
 
+use super::sides::ENOUGH_REQUESTS;
 use super::{Change, Diff, Per, Verdict, queries};
 use crate::operations::abridged;
 use crate::text::{amount, count, counted, printable, table};
@@ -9,6 +10,10 @@ use crate::text::{amount, count, counted, printable, table};
 const NOISY_ROWS: usize = 5;
 const NOISY_ENDPOINTS: usize = 10;
 const DRIFT_WORTH_SAYING: f64 = 0.02;
+
+fn listed(names: &[String]) -> String {
+    names[..names.len().min(NOISY_ENDPOINTS)].join(", ") + if names.len() > NOISY_ENDPOINTS { ", ..." } else { "" }
+}
 
 impl Change {
     fn ratio(&self) -> String {
@@ -48,11 +53,17 @@ impl Diff {
             let [before, after] = self.requests.map(|requests| count(requests as f64));
             remarks.push(format!("{before} requests before and {after} after. Cost outside requests is left out."));
         }
-        if self.per == Per::Request && self.r#type == types::CPU_TIME.0 {
-            remarks.push(
-                "Endpoints are measured by clocks, and the rows below them by samples, so the two need not add up."
-                    .into(),
-            );
+        if self.per == Per::Request && [types::CPU_TIME.0, types::WALL_TIME.0].contains(&&*self.r#type) {
+            remarks.push(match self.sampled_endpoints.len() {
+                0 => "Endpoints are measured by clocks, and their rows by samples, so the two need not add up.".into(),
+                all if all == self.endpoints.len() => {
+                    "These figures are from samples, and can differ from those of `top` and `summary`, which are by clocks.".into()
+                }
+                _ => format!(
+                    "Endpoints are measured by clocks. Rows, and endpoints with under {ENOUGH_REQUESTS} requests, are by samples: {}",
+                    listed(&self.sampled_endpoints)
+                ),
+            });
         }
         if let Some(change) = self.drift.map(|drift| drift - 1.0).filter(|change| change.abs() >= DRIFT_WORTH_SAYING) {
             remarks.push(format!(
@@ -61,10 +72,7 @@ impl Diff {
             ));
         }
         if !self.unmatched_endpoints.is_empty() {
-            let names = &self.unmatched_endpoints;
-            let more = if names.len() > NOISY_ENDPOINTS { ", ..." } else { "" };
-            let names = names[..names.len().min(NOISY_ENDPOINTS)].join(", ");
-            remarks.push(format!("In one run only, so not compared: {names}{more}"));
+            remarks.push(format!("In one run only, so not compared: {}", listed(&self.unmatched_endpoints)));
         }
         remarks
     }

@@ -204,11 +204,12 @@ fn by_label(merged: &Merged, column: usize, key: &str, Query { by, selection, ..
     let entries = sums.into_iter().map(|(value, sum)| {
         let name = value.map_or_else(|| by.unlabelled(), String::from);
         let requests = merged.run.endpoints.get(&name).filter(|requests| *by == By::Endpoint && requests.count >= 0.5);
-        let each = requests.map(|requests| match (is_time, kind.name == types::CPU_TIME.0) {
-            (true, true) => requests.cpu_each(),
-            (true, false) => requests.wall_each(),
-            (false, _) => sum as f64 / requests.count,
-        });
+        let each =
+            requests.map(|requests| match (is_time && requests.time.wall_ns() > 0, kind.name == types::CPU_TIME.0) {
+                (true, true) => requests.cpu_each(),
+                (true, false) => requests.wall_each(),
+                (false, _) => sum as f64 / requests.count,
+            });
         let percentiles = requests.filter(|_| is_time).and_then(|requests| requests.percentiles());
         let [p50_ns, p95_ns, p99_ns] = [0, 1, 2].map(|at| percentiles.map(|all| all[at]));
         let requests = requests.map(|requests| requests.count.round() as u64);

@@ -57,14 +57,12 @@ fn detail(drafts: Vec<Draft>) -> String {
 fn a_steady_leak_is_the_first_finding_and_names_its_holder() {
     let held = |holder: &'static str| {
         series([1, 2, 3, 4], move |draft, size| {
-            let query = "ActiveRecord::Querying#find_by_sql@/x/gems/activerecord-8.0.0/lib/querying.rb:9";
-            let looped = format!("Shop#show@/app/shop.rb:2;Array#map;Item#price@/app/item.rb:8;{query}");
-            draft.put(&looped, &[IN_REQUEST], &[(types::CPU_TIME, SECOND)]);
+            draft.put("Item#price@/app/item.rb:8", &[IN_REQUEST], &[(types::CPU_TIME, SECOND)]);
             draft.put(LOG, &[IN_REQUEST, ("allocation class", "Row"), ("retainer", holder)], &objects(size));
             draft.put(LOG, &[IN_REQUEST, ("retainer", "(owner unknown)")], &objects(2.0 * size));
         })
     };
-    assert_eq!(found(held("Log::ALL")), [LEAK[0], "Queries in a loop (N+1): show item.rb:8"]);
+    assert_eq!(found(held("Log::ALL")), [LEAK[0], "Hot line: show item.rb:8"]);
     let grew = "Live objects from this line grew from 3.00 MB to 12.0 MB and are still growing";
     assert_eq!(detail(held("Log::ALL")), format!("{grew}, mostly Row. Held by Log::ALL."));
     assert_eq!(detail(held("(other)")), format!("{grew}, mostly Row. The last search for retainers named no holder."));

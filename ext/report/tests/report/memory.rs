@@ -212,7 +212,12 @@ fn fragmentation_is_much_free_memory_at_the_end_of_a_process() {
         drafts[1].metadata.memory =
             Some(Memory { malloc_free: megabytes(in_malloc), ruby_heap_free: megabytes(in_heap), ..resident(rss) });
         let report = report(drafts);
-        report["findings"].as_array().unwrap().iter().map(|one| one["detail"].to_string()).collect::<String>()
+        report["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|one| format!("{} {}", one["detail"], one["remedy"]))
+            .collect::<String>()
     };
     let (malloc, heap) = (found(400, 100, 119), found(400, 99, 120));
     assert!(

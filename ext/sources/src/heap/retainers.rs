@@ -87,6 +87,7 @@ impl Retainers {
         let (took, since) = (self.took_ns.get(), clock::monotonic() - self.began_at.get());
         let lead = 2 * took + MARGIN_NS;
         if period_left.as_nanos() <= lead.into() && since >= lead.max(SPACING * took) && self.search.lock().is_none() {
+            self.is_on.get().then(vm::jobs::clean_stack_for_next);
             self.is_due.set(self.is_on.get());
         }
     }

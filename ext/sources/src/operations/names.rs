@@ -1,6 +1,6 @@
 //! Turns what the application says of an operation into a name that has none of its data, within a limit.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use capture::context::OperationName;
@@ -15,8 +15,9 @@ const MAX_KINDS: usize = 32;
 /// In bytes. A longer name loses its middle, since statements differ most at their ends.
 const MAX_NAME: usize = 2_048;
 const MAX_KIND: usize = 64;
-/// Statements with values in them never repeat.
-const MAX_REMEMBERED: usize = 4_096;
+const MAX_REMEMBERED: usize = 8_192;
+/// A statement of this many bytes is worth remembering with its values too, in case those repeat.
+const LONG_STATEMENT: usize = 256;
 
 /// An operation as the application tells of it.
 #[derive(Clone, Copy, Hash)]
@@ -31,7 +32,7 @@ type ByText = HashMap<Box<[u8]>, Arc<OperationName>>;
 #[derive(Default)]
 pub struct Names {
     hasher: quality::RandomState,
-    /// By the hash of a description, so that no value is kept.
+    /// By the hash of a description or of its outline, so that no value is kept.
     remembered: HashMap<u64, Arc<OperationName>>,
     by_kind: HashMap<Box<[u8]>, ByText>,
 }
@@ -43,10 +44,14 @@ fn authority(text: &[u8]) -> &[u8] {
     text[..before(text)].rsplit(|&byte| byte == b'@').next().unwrap_or_default()
 }
 
+fn is_statement(kind: &[u8]) -> bool {
+    [operations::QUERY, operations::CACHED_QUERY, operations::SCHEMA_QUERY].iter().any(|own| own.as_bytes() == kind)
+}
+
 fn clean(Description { kind, text, dialect }: Description) -> Vec<u8> {
-    let name = match str::from_utf8(kind) {
-        Ok(operations::QUERY | operations::CACHED_QUERY | operations::SCHEMA_QUERY) => sql::shape(text, dialect),
-        Ok(operations::HOST) => authority(text).into(),
+    let name = match kind {
+        _ if is_statement(kind) => sql::shape(text, dialect),
+        _ if kind == operations::HOST.as_bytes() => authority(text).into(),
         _ => text.into(),
     };
     match name.len() {
@@ -64,27 +69,33 @@ impl Names {
         if let Some(name) = self.remembered.get(&hash) {
             return (name.clone(), false);
         }
-        let (kind, text) = (&description.kind[..description.kind.len().min(MAX_KIND)], clean(description));
-        let known = self.by_kind.get(kind).and_then(|names| names.get(&*text)).cloned();
-        let (name, is_past_limit) = known.map_or_else(|| self.add(kind, &text), |name| (name, false));
-        if self.remembered.len() == MAX_REMEMBERED {
+        let outline = is_statement(description.kind).then(|| {
+            let mut hasher = self.hasher.build_hasher();
+            (description.kind, description.dialect).hash(&mut hasher);
+            sql::outline(description.text, &mut hasher);
+            hasher.finish()
+        });
+        let (name, is_past_limit) = match outline.and_then(|outline| self.remembered.get(&outline)) {
+            Some(name) if description.text.len() < LONG_STATEMENT => return (name.clone(), false),
+            Some(name) => (name.clone(), false),
+            None => self.add(&description.kind[..description.kind.len().min(MAX_KIND)], &clean(description)),
+        };
+        if self.remembered.len() >= MAX_REMEMBERED {
             self.remembered.clear();
         }
-        if !is_past_limit {
-            self.remembered.insert(hash, name.clone());
-        }
+        self.remembered
+            .extend(outline.into_iter().chain([hash]).filter(|_| !is_past_limit).map(|key| (key, name.clone())));
         (name, is_past_limit)
     }
 
-    #[cold]
     fn add(&mut self, kind: &[u8], text: &[u8]) -> (Arc<OperationName>, bool) {
         let (overflow, is_own) =
             (labels::OVERFLOW.as_bytes(), operations::ALL.iter().any(|own| own.as_bytes() == kind));
         let kind_fits = is_own || self.by_kind.len() < MAX_KINDS || self.by_kind.contains_key(kind);
         let kind = if kind_fits { kind } else { overflow };
         let names = self.by_kind.entry(kind.into()).or_default();
-        let fits =
-            kind_fits && names.len() < if kind == operations::REQUIRE.as_bytes() { MAX_FILES } else { MAX_NAMES };
+        let limit = if kind == operations::REQUIRE.as_bytes() { MAX_FILES } else { MAX_NAMES };
+        let fits = kind_fits && (names.len() < limit || names.contains_key(text));
         let text = if fits { text } else { overflow };
         (names.entry(text.into()).or_insert_with(|| Arc::new(OperationName::new(kind, text))).clone(), !fits)
     }
