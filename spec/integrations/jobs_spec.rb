@@ -72,5 +72,7 @@ RSpec.describe "Jobs", :once do
 
     expect(%w[in_invoice in_resize].map { labels_at(run, _1) }).to eq [["InvoiceJob"], ["ResizeWorker"]]
     expect(request_counts(run)).to eq("InvoiceJob" => 3, "ResizeWorker" => 2)
+    expect(run.profiles.flat_map { _1.metadata[:slowest_requests] }.map { _1[:request_id] })
+      .to match_array(run.stdout.scan(/jid=(\h+) .*done/).flatten)
   end
 end

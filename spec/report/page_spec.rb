@@ -11,6 +11,11 @@ RSpec.describe "the HTML report", :once do
     { "trace endpoint" => endpoint, "thread id" => thread, "thread name" => "puma #{thread}", "state" => state }
   end
 
+  def endpoints(name, hog, time)
+    [{ name:, count: 5, time: { cpu_ns: hog * (10**6) } }, { name: "list", count: 1, time: },
+     { name: "ping", count: 50, time: { cpu_ns: 5e7.to_i }, histogram: { 1388 => 50 } }]
+  end
+
   def shop(second:, name: "Hog#run", hog: 3000)
     rack = ["Rack#call", "/x/gems/rack-3.0.0/rack.rb", 1]
     query = ["ActiveRecord::Querying#find_by_sql", "/x/gems/activerecord-8.0.0/querying.rb", 9]
@@ -21,10 +26,9 @@ RSpec.describe "the HTML report", :once do
     time = { cpu_ns: 2e9.to_i, gvl_wait_ns: 3e9.to_i }
     slow = { id: 4 + second, request_id: "#{name} #{second}", endpoint: "list", thread_id: "b", time:,
              start_ns: (ProfileWriter::START.to_i + second) * (10**9) }
-    endpoints = [{ name:, count: 5, time: { cpu_ns: hog * (10**6) } }, { name: "list", count: 1, time: },
-                 { name: "ping", count: 50, time: { cpu_ns: 5e7.to_i }, histogram: { 1388 => 50 } }]
     audit = { gvl_wait_ns: 1, notes: ["On #{name}."] }
-    writer = ProfileWriter.new(second:, endpoints:, slowest_requests: [slow], audit:, counts_operations: true)
+    writer = ProfileWriter.new(second:, endpoints: endpoints(name, hog, time), slowest_requests: [slow], audit:,
+                               counts_operations: true)
     leak = ["Log#add", "/app/log.rb", 5]
     second.times { writer.add(rack, leak, heap: 900_000, labels: { "trace endpoint" => "list" }) }
     writer.add(rack, [name, "/app/hog.rb", 3], cpu: hog, at: hog, labels: work(name, "a"))

@@ -40,6 +40,7 @@ RSpec.describe "the RSpec integration" do
       run = run_command(*command, "a_spec.rb", chdir: scratch)
       expect(labelled.grep(/Worker/)).to eq(["a_spec.rb:3 Worker  burns"])
       expect(run.stderr).to match(/0\.2\d\d s CPU  a_spec.rb:3 Worker  burns\n +most in a_spec.rb:1 /)
+      expect(run.stderr).to match(/^Findings:\n 1\. Hot line: a_spec.rb:3 Worker  burns .*\n +a_spec.rb:1 /)
       expect(File.read(run.stderr[/^Report: (.*)/, 1],
                        encoding: "UTF-8")).to include('"noun":"example"', "Worker  burns")
       expect([run.json.dig(:summary, :failure_count), run.profile_paths]).to eq([0, []])

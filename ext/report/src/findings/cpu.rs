@@ -60,10 +60,7 @@ impl<'a> Work<'a> {
         let all = scale.and(clocked).unwrap_or(total(&rows) + total(&collections));
         rows.retain(|(row, _)| {
             let traits = scope.traits(row);
-            !(traits.is_loading
-                || traits.is_dispatching
-                || (traits.is_boot && scope.is_background())
-                || scope.is_in_call(row))
+            !(traits.is_loading || traits.is_dispatching || scope.is_boot(row) || scope.is_in_call(row))
         });
         Self { rows, all, scale: scale.unwrap_or(1.0) }
     }
@@ -128,7 +125,7 @@ fn uncounted_exceptions<'a>(scope: &Scope<'a>, work: &Work<'a>) -> Vec<Finding> 
 }
 
 pub fn gc(scope: &Scope, company: &Company) -> Option<Finding> {
-    let is_own = |row: &Row| !scope.traits(row).is_loading && !scope.traits(row).is_boot;
+    let is_own = |row: &Row| !scope.traits(row).is_loading && !scope.is_boot(row);
     let merged = scope.blame.merged;
     let is_forced = |row: &Row| {
         merged.tables.frames(row.stack).take(2).any(|at| matches!(merged.name(at), "GC.start" | "GC.compact"))

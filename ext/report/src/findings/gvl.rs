@@ -44,7 +44,7 @@ fn hog(scope: &Scope, caused: Option<f64>, company: &Company) -> Option<Finding>
     let running = scope.costs(types::CPU_TIME).filter(|(row, _)| !scope.blame.is_gc(row));
     let mut rows: Vec<_> = running.chain(stalls.iter().copied()).collect();
     let all = total(&rows);
-    rows.retain(|(row, _)| !scope.traits(row).is_loading && !scope.traits(row).is_boot);
+    rows.retain(|(row, _)| !scope.traits(row).is_loading && !scope.is_boot(row));
     let held = scope.requests.map_or(total(&rows), |requests| requests.cpu_each() * requests.count + total(&stalls));
     let harm = caused.unwrap_or_else(|| company.ran_beside_others.get(&scope.endpoint.unwrap_or_default().into()));
     let is_long =

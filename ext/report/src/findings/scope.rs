@@ -78,6 +78,11 @@ impl<'a> Scope<'a> {
         self.traits[row.stack.index()]
     }
 
+    /// Whether it is a server's boot, which is judged as that alone. A required file can also be a whole program.
+    pub fn is_boot(&self, row: &Row) -> bool {
+        self.is_background() && self.traits(row).is_boot
+    }
+
     pub fn costs(&self, (name, _): (&str, &str)) -> impl Iterator<Item = (&'a Row, f64)> + use<'a, '_> {
         let column = self.blame.merged.tables.type_index(name);
         let values = self.rows.iter().filter_map(move |&row| Some((row, row.value(column?) as f64)));
@@ -102,9 +107,8 @@ impl<'a> Scope<'a> {
         lines
     }
 
-    /// What a boot does is judged as such, and not as a query or a call.
     pub fn operations(&self, kind: &'static str) -> impl Iterator<Item = &Operation<'a>> {
-        let is_judged = move |row| kind == REQUIRE || self.endpoint.is_some() || !self.traits(row).is_boot;
+        let is_judged = move |row| kind == REQUIRE || !self.is_boot(row);
         self.operations.iter().filter(move |one| one.kind == kind && is_judged(one.row))
     }
 
@@ -175,6 +179,9 @@ impl<'a> Scope<'a> {
     /// `40 times a request`.
     pub fn how_often(&self, total: f64) -> String {
         match self.requests {
+            Some(requests) if total < requests.count => {
+                format!("{} in {} requests", times(total), count(requests.count))
+            }
             Some(requests) => format!("{} a request", times(share(total, requests.count))),
             None => times(total),
         }
@@ -199,7 +206,6 @@ pub struct Words {
 pub fn times(number: f64) -> String {
     match (number * 10.0).round() / 10.0 {
         1.0 => "once".into(),
-        0.0 => format!("{number:.3} times"),
         rounded => format!("{} times", count(rounded)),
     }
 }

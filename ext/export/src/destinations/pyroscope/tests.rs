@@ -111,3 +111,13 @@ fn a_deep_stack_has_room_for_the_holder_and_the_class() {
         assert_eq!(heap.frames(heap.samples[0].stack).count(), 1000);
     }
 }
+
+#[test]
+fn makes_no_series_of_an_operation() {
+    let mut fixture = Fixture::new();
+    fixture.add(&["find"], &[("operation query", "SELECT ?"), ("tenant", "a")], [5, 5, 0]);
+    let mut profile = fixture.finish();
+    profile.metadata.as_mut().unwrap().counts_operations = true;
+    let strings = &profiles(&profile)[0].strings;
+    assert!(strings.contains(&"tenant".into()) && !strings.contains(&"SELECT ?".into()));
+}
