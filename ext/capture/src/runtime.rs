@@ -153,6 +153,14 @@ impl Runtime {
         }
     }
 
+    /// True if its fingerprint holds until a major collection.
+    pub fn has_lasting_fingerprint(&self, gvl: &Gvl, thread: &Thread) -> bool {
+        // SAFETY: it is the calling thread.
+        self.private_vm().is_some_and(|vm| unsafe {
+            vm.has_lasting_fingerprint(gvl, vm.running_fiber(gvl, thread.pointer()), thread.callers())
+        })
+    }
+
     /// How the thread's clock measures time at present.
     #[inline]
     pub fn rules(&self, thread: &Thread) -> Rules {

@@ -181,11 +181,6 @@ impl Thread {
         self.data.lock().buffer.frames().to_vec()
     }
 
-    /// True if only a major collection can free the code of its last walk.
-    pub fn has_only_old_frames(&self) -> bool {
-        self.data.lock_briefly().is_some_and(|data| data.buffer.frames().iter().all(FrameInfo::is_old))
-    }
-
     /// Reads or changes the context of the running fiber in place. `None` if that fiber has none.
     #[inline]
     pub fn with_context<T>(&self, work: impl FnOnce(&mut Context) -> T) -> Option<T> {

@@ -5,7 +5,7 @@
 
 use std::ffi::c_int;
 
-use crate::fingerprint::mix;
+use crate::hash::mix;
 use crate::names::{self, Name};
 use crate::token::{Gvl, OnThread, current_thread};
 use crate::truncation::kept_ends;

@@ -46,22 +46,28 @@ unsafe fn bytes(gvl: &Gvl, value: Value) -> Option<&[u8]> {
     unsafe { vm::object::text(gvl, value.as_raw()) }
 }
 
+/// Unlike Magnus's own conversion, it does not call Ruby.
+#[inline]
+fn number<T: TryFrom<i64>>(value: Value) -> Option<T> {
+    Fixnum::from_value(value)?.to_i64().try_into().ok()
+}
+
 /// The numbers are those of `Integrations::Operation::DIALECTS`.
 ///
 /// # Safety
 ///
 /// As for [`bytes`].
 #[inline]
-unsafe fn describe(gvl: &Gvl, kind: Value, text: Value, dialect: Fixnum) -> Option<Description<'_>> {
+unsafe fn describe(gvl: &Gvl, kind: Value, text: Value, dialect: Value) -> Option<Description<'_>> {
     let dialect = *[Dialect::Postgres, Dialect::Mysql, Dialect::Sqlite]
-        .get(dialect.to_i64() as usize)
+        .get(number::<usize>(dialect)?)
         .unwrap_or(&Dialect::Unknown);
     // SAFETY: the caller vouches for the strings.
     unsafe { Some(Description { kind: bytes(gvl, kind)?, text: bytes(gvl, text)?, dialect }) }
 }
 
 /// True if it is being counted, and nil if that needs a kind and a name that are Strings or Symbols.
-fn begin(ruby: &Ruby, kind: Value, text: Value, dialect: Fixnum) -> Option<bool> {
+fn begin(ruby: &Ruby, kind: Value, text: Value, dialect: Value) -> Option<bool> {
     let gvl = gvl(ruby);
     let begun = on_own_thread(&gvl, |Profiler { sampler, .. }, thread| {
         change(ruby, sampler, thread, |context| {
@@ -74,19 +80,19 @@ fn begin(ruby: &Ruby, kind: Value, text: Value, dialect: Fixnum) -> Option<bool>
     begun.unwrap_or(Some(false))
 }
 
-fn end(ruby: &Ruby, kind: Value, count: Fixnum) {
+fn end(ruby: &Ruby, kind: Value, count: Value) {
     let gvl = gvl(ruby);
     on_own_thread(&gvl, |profiler, thread| {
         let Sampler { sources, runtime, .. } = &profiler.sampler;
         // SAFETY: the source reads the kind before it walks, and nothing in it allocates an object.
-        sources.operations.end(runtime, &gvl, thread, unsafe { bytes(&gvl, kind) }?, count.to_i64() as u32)?;
+        sources.operations.end(runtime, &gvl, thread, unsafe { bytes(&gvl, kind) }?, number(count)?)?;
         profiler.relieve_queue();
         Some(())
     });
 }
 
 /// For an operation that another thread has done for this one, which waited `waited` nanoseconds for it.
-fn add(ruby: &Ruby, kind: Value, text: Value, dialect: Fixnum, time: u64, waited: u64) {
+fn add(ruby: &Ruby, kind: Value, text: Value, dialect: Value, time: u64, waited: u64) {
     let gvl = gvl(ruby);
     on_own_thread(&gvl, |profiler, thread| {
         let measured = Measured { count: 1, time, own: Elapsed { time: waited.min(time), delay: 0 } };

@@ -57,7 +57,10 @@ fn hog(scope: &Scope, caused: Option<f64>, company: &Company) -> Option<Finding>
         asleep => format!("Runs for {}.", scope.each(held - asleep)),
     };
     detail += &match caused {
-        Some(_) => format!(" Other threads waited {} for the GVL behind it.", time(harm)),
+        Some(_) if scope.endpoint.is_none() && !scope.is_background() => {
+            format!(" Other threads waited {} for the GVL behind it.", time(harm))
+        }
+        Some(_) => format!(" Requests waited {} for the GVL behind it.", time(harm)),
         None => format!(
             " For {} it did so while other requests were under way. How long they waited was not recorded.",
             time(harm)

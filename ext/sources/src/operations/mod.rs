@@ -186,7 +186,7 @@ impl Operations {
         match (fingerprint.zip(self.sites.try_lock()), walk.pending_stack()) {
             (Some((fingerprint, mut sites)), Some(pending)) => sites.expect(fingerprint, pending),
             (Some((fingerprint, mut sites)), None) if ![StackId::SKIPPED, StackId::UNATTRIBUTED].contains(&stack) => {
-                sites.add(fingerprint, stack, thread.has_only_old_frames());
+                sites.add(fingerprint, stack, runtime.has_lasting_fingerprint(gvl, thread));
             }
             _ => {}
         }

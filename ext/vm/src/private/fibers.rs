@@ -75,17 +75,6 @@ impl Vm {
         unsafe { *((fiber.0 - self.fiber_context + FIBER_SELF) as *const Value) }
     }
 
-    /// A hash of the frames that a walk would find.
-    ///
-    /// # Safety
-    ///
-    /// The fiber must be the running one.
-    #[inline]
-    pub unsafe fn fingerprint(&self, _: &Gvl, fiber: FiberPointer, callers: Callers) -> Option<u64> {
-        // SAFETY: the running fiber is in this call, and its resumers wait for it.
-        unsafe { self.stack_of(&Direct, fiber, callers).map(|stack| stack.fingerprint()) }
-    }
-
     /// `None` for a fiber that has not begun or has ended.
     ///
     /// # Safety

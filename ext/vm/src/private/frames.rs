@@ -4,7 +4,6 @@ use super::layout::*;
 use super::memory::Memory;
 use super::pointers::FiberPointer;
 use crate::Value;
-use crate::fingerprint::mix;
 
 const MAGIC_MASK: usize = 0x7fff_0001;
 const MAGIC_C_METHOD: usize = 0x5555_0001;
@@ -123,26 +122,21 @@ impl VmStack {
         unsafe { *((self.root - index * self.frame_size + offset) as *const usize) }
     }
 
-    /// Mixes in what tells each frame from others: its pc and, where methods can share their code, its method entry.
+    /// For each frame, its code and pc and, where methods can share their code, its method entry. Those tell it from others.
     ///
     /// # Safety
     ///
-    /// The stack must hold still, outside a signal handler.
+    /// The stack must hold still until the result is dropped, outside a signal handler.
     #[inline]
-    pub unsafe fn fingerprint(&self, seed: u64) -> u64 {
-        // Four hashes take turns, so that the processor need not wait for one multiplication before the next.
-        let lanes = (0..self.len).fold([1, 2, 3, 4], |[first, second, third, fourth], index| {
-            // SAFETY: the frame is on the stack, and its `ep` points at its flags, two words above its entry.
-            let (pc, entry) = unsafe {
-                let ep = self.field(index, FRAME_EP) as *const usize;
-                (
-                    self.field(index, FRAME_PC),
-                    if *ep & (FLAG_C_FRAME | FLAG_DEFINE_METHOD) != 0 { *ep.sub(2) } else { 0 },
-                )
-            };
-            [second, third, fourth, mix(first, (pc ^ entry.rotate_left(17)) as u64)]
-        });
-        lanes.into_iter().fold(seed, mix)
+    pub unsafe fn identities(self) -> impl Iterator<Item = RawFrame> {
+        // SAFETY: the frame is on the stack, and its `ep` points at its flags, two words above its entry.
+        (0..self.len).map(move |index| unsafe {
+            let ep = self.field(index, FRAME_EP) as *const usize;
+            let (is_c, is_defined) = (*ep & FLAG_C_FRAME != 0, *ep & FLAG_DEFINE_METHOD != 0);
+            let (iseq, entry) =
+                (if is_c { 0 } else { self.field(index, FRAME_ISEQ) }, if is_c || is_defined { *ep.sub(2) } else { 0 });
+            RawFrame { iseq, pc: self.field(index, FRAME_PC), entry }
+        })
     }
 
     /// # Safety

@@ -4,6 +4,7 @@ mod allocation_switch;
 mod class_names;
 mod copied;
 mod fibers;
+mod fingerprint;
 mod frame_cache;
 mod frames;
 mod functions;

@@ -44,11 +44,11 @@ impl Stack {
 
     /// # Safety
     ///
-    /// As for [`VmStack::fingerprint`].
+    /// As for [`VmStack::identities`].
     #[inline]
-    pub unsafe fn fingerprint(&self) -> u64 {
+    pub unsafe fn identities(&self) -> impl Iterator<Item = RawFrame> {
         // SAFETY: the caller vouches for each fiber's stack.
-        self.parts[..self.count].iter().fold(1, |hash, (_, part)| unsafe { part.fingerprint(hash) })
+        self.parts[..self.count].iter().flat_map(|(_, part)| unsafe { part.identities() })
     }
 
     /// The fiber that has the frame, and the frame's index there.

@@ -33,13 +33,6 @@ pub struct FrameInfo {
     old: bool,
 }
 
-impl FrameInfo {
-    /// The mark of a truncated stack has no code that could be freed.
-    pub fn is_old(&self) -> bool {
-        self.old || self.location == LocationId::TRUNCATED
-    }
-}
-
 /// One thread's frames as they were in its last walk.
 #[derive(Default)]
 pub struct FrameBuffer {
