@@ -102,8 +102,11 @@ impl Request {
 
     /// `None` if it has not finished, or has no name.
     pub(crate) fn as_finished(&self) -> Option<FinishedRequest> {
-        let (cpu, gc_ns, gvl_wait_ns) = (self.cpu_ns.get(), self.gc_ns.get(), self.gvl_wait_ns.get());
-        let other_wait_ns = (self.finished_at.get()? - self.started_at).saturating_sub(cpu + gvl_wait_ns);
+        let (cpu, gc_ns) = (self.cpu_ns.get(), self.gc_ns.get());
+        // A thread can burn CPU time while it waits for the GVL, and that must not make the request longer than it was.
+        let waited = (self.finished_at.get()? - self.started_at).saturating_sub(cpu);
+        let gvl_wait_ns = self.gvl_wait_ns.get().min(waited);
+        let other_wait_ns = waited - gvl_wait_ns;
         let time = TimeSplit { cpu_ns: cpu.saturating_sub(gc_ns), gc_ns, gvl_wait_ns, other_wait_ns };
         let (name, given_id) = (self.name()?, self.given_id.get().cloned());
         Some(FinishedRequest { id: self.id, name, given_id, thread: self.thread, start_ns: self.started_at, time })

@@ -24,6 +24,9 @@ const MIN_GC_NS: f64 = 3e6;
 const MIN_REQUESTS_WITH_GC: f64 = 3.0;
 const MIN_HOT_SHARE: f64 = 0.2;
 const MIN_HOT_NS: f64 = 10e6;
+const MIN_HOT_NS_IN_ALL: f64 = 150e6;
+/// A line must pass the first two by this much of what chance could have given it.
+const HOT_DEVIATIONS: f64 = 1.5;
 
 const EXCEPTIONS: Words = Words {
     kind: "exceptions",
@@ -169,11 +172,15 @@ pub fn gc(scope: &Scope, company: &Company) -> Option<Finding> {
 pub fn hot_lines(scope: &Scope, explained: &[usize], slow_views: &[&str]) -> Vec<Finding> {
     let Work { mut rows, all, scale } = Work::of(scope);
     rows.retain(|(row, _)| inside(scope.blame.merged, row, VIEW).is_none_or(|view| !slow_views.contains(&view)));
+    // A single request cannot be told from a first one, which fills caches.
+    let least = MIN_HOT_NS_IN_ALL * if scope.requests.is_some_and(|requests| requests.count < 2.0) { 2.0 } else { 1.0 };
+    let column = scope.blame.merged.tables.type_index(types::CPU_TIME.0).unwrap_or_default();
     let lines = scope.by_line(rows.into_iter()).into_iter().filter(|(line, _)| !explained.contains(line));
     let findings = lines.filter_map(|(_, rows)| {
         let cost = total(&rows) * scale;
-        let is_hot =
-            total(&rows) >= MIN_SAMPLED_NS && cost >= MIN_HOT_SHARE * all && scope.matters(cost, MIN_HOT_NS, &rows);
+        let deviation = rows.iter().map(|(row, _)| row.variance(column)).sum::<f64>().sqrt();
+        let sure = cost - HOT_DEVIATIONS * deviation * scale;
+        let is_hot = total(&rows) >= least && sure >= MIN_HOT_SHARE * all && scope.matters(sure, MIN_HOT_NS, &rows);
         let line = scope.line(&rows).filter(|_| is_hot)?;
         let whole = scope.requests.map_or_else(|| time(all), |requests| time(all / requests.count));
         let callee = line.callee.as_ref().map(|callee| format!(" Much of it is in {callee}.")).unwrap_or_default();

@@ -73,7 +73,7 @@ pub fn find(merged: &Merged, evidence: &Evidence, by_clocks: bool) -> Vec<Findin
     let scopes = Scope::all(blame, &traits, by_clocks);
     let mut findings: Vec<_> = scopes.iter().flat_map(|scope| of_scope(scope, &evidence.company)).collect();
     findings.extend(gvl::find(&scopes, &evidence.company));
-    findings.extend(memory::find(&Sites::new(blame), &evidence.peaks));
+    findings.extend(memory::find(&Sites::new(blame), &evidence.peaks, &traits));
     for finding in findings.iter_mut().filter(|finding| finding.line.as_ref().is_some_and(|line| line.is_vague)) {
         finding.detail += " The line is where its method or block begins, as YJIT does not keep the exact one.";
     }

@@ -5,8 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use profile::names::{labels, types};
 use profile::{LabelValue, Profile, StackId};
 
+use crate::blame::Line;
 use crate::findings::finding::{Finding, Saving, percent};
-use crate::merge::{Merged, Selected};
+use crate::findings::stacks::Traits;
+use crate::merge::{Merged, Row, Selected};
 use crate::run::{period, process_key};
 use crate::sites::{Site, Sites};
 use crate::tally::Tally;
@@ -24,6 +26,20 @@ struct Rise {
     stacks: Tally<StackId>,
     /// The end of the last profile in which it did.
     end_ns: Option<i64>,
+}
+
+impl Rise {
+    /// A rise that was seen only after the action had returned goes to the line of its endpoint that allocates most.
+    fn line(&self, sites: &Sites, traits: &[Traits], lines: &Tally<Site>) -> Option<Line> {
+        let blame = sites.blame;
+        if self.stacks.largest().is_some_and(|(stack, _)| traits[stack.index()].is_dispatching) {
+            let is_own = |row: &Row| {
+                blame.merged.endpoint(row) == self.endpoint.as_deref() && !traits[row.stack.index()].is_dispatching
+            };
+            return blame.top(blame.costs(types::ALLOC_SIZE).filter(|(row, _)| is_own(row)), 1).pop();
+        }
+        lines.largest().map(|(site, _)| sites.line(site, &sites.rows(site, types::PEAK_RSS_GROWTH)))
+    }
 }
 
 pub struct Peaks<'a> {
@@ -50,7 +66,7 @@ impl<'a> Peaks<'a> {
     }
 
     /// The largest case of each endpoint.
-    pub fn bloat(&self, sites: &Sites) -> Vec<Finding> {
+    pub fn bloat(&self, sites: &Sites, traits: &[Traits]) -> Vec<Finding> {
         let merged = sites.blame.merged;
         let sizes: Tally<_> = self.rises.iter().map(|(key, rise)| (key, rise.stacks.total())).collect();
         let mut seen = BTreeSet::new();
@@ -82,7 +98,7 @@ impl<'a> Peaks<'a> {
                     percent(growth, peak),
                     bytes(peak)
                 ),
-                line: lines.largest().map(|(site, _)| sites.line(site, &sites.rows(site, types::PEAK_RSS_GROWTH))),
+                line: rise.line(sites, traits, &lines),
                 shown_by: "Peak RSS growth",
             })
             });

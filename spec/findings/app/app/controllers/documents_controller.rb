@@ -8,7 +8,7 @@ class DocumentsController < ApplicationController
   def batched
     bytes = 0
     Document.where(id: ..40).in_batches(of: 4) do |batch| # innocent: bloat
-      bytes += batch.pluck(:body).join.bytesize # innocent: bloat
+      bytes += batch.sum("LENGTH(body)") # innocent: bloat
     end
     render json: bytes
   end
