@@ -24,6 +24,8 @@ const BETWEEN_LOOKS_NS: u64 = 200_000;
 /// sample this large.
 const BETWEEN_SLOW_LOOKS_NS: u64 = 20_000_000;
 const LARGE_BYTES: u64 = 4 << 20;
+/// A sample can stand for a rise of this many times its own size.
+const MAX_RISE_PER_BYTE: u64 = 8;
 
 static RISE: Kind = Kind { measure: Measure::Count(&[types::PEAK_RSS_GROWTH]), labels: &[], leaf: None };
 /// Its detail is the request's number, by which a reader can tell one large rise from many small ones.
@@ -64,7 +66,17 @@ impl Watch {
     fn look(&mut self, walk: &mut Walk, now: u64) {
         let peak = self.read_peak();
         let before = std::mem::replace(&mut self.peak, peak);
-        let (rise, suspect) = (self.peak.saturating_sub(before), self.suspect.take().map(|(origin, _)| origin));
+        let rise = self.peak.saturating_sub(before);
+        // A library can take memory without any sample. If two requests could have done that, neither is blamed.
+        let suspect = self.suspect.take().map(|(origin, bytes)| {
+            let is_unexplained = rise > LARGE_BYTES.max(bytes.saturating_mul(MAX_RISE_PER_BYTE));
+            let has_rival = ![0, origin.request].contains(&walk.origin.request);
+            if is_unexplained && has_rival {
+                Origin { stack: StackId::UNATTRIBUTED, ..Origin::default() }
+            } else {
+                origin
+            }
+        });
         self.looked_at = now;
         if rise > 0 {
             let request = suspect.unwrap_or(walk.origin).request;

@@ -24,8 +24,10 @@ const MIN_GC_NS: f64 = 3e6;
 const MIN_REQUESTS_WITH_GC: f64 = 3.0;
 const MIN_HOT_SHARE: f64 = 0.2;
 const MIN_HOT_NS: f64 = 10e6;
+/// Loading records is what most requests are for, so it takes more of that to be a fault.
+const MIN_HOT_ORM_NS: f64 = 50e6;
 const MIN_HOT_NS_IN_ALL: f64 = 150e6;
-/// A line must pass the first two by this much of what chance could have given it.
+/// A line must pass its share and its time for a request by this much of what chance could have given it.
 const HOT_DEVIATIONS: f64 = 1.5;
 
 const EXCEPTIONS: Words = Words {
@@ -180,8 +182,12 @@ pub fn hot_lines(scope: &Scope, explained: &[usize], slow_views: &[&str]) -> Vec
         let cost = total(&rows) * scale;
         let deviation = rows.iter().map(|(row, _)| row.variance(column)).sum::<f64>().sqrt();
         let sure = cost - HOT_DEVIATIONS * deviation * scale;
-        let is_hot = total(&rows) >= least && sure >= MIN_HOT_SHARE * all && scope.matters(sure, MIN_HOT_NS, &rows);
-        let line = scope.line(&rows).filter(|_| is_hot)?;
+        let line = scope.line(&rows).filter(|_| total(&rows) >= least && sure >= MIN_HOT_SHARE * all)?;
+        let is_in_orm = line
+            .callee
+            .as_deref()
+            .is_some_and(|callee| ["ActiveRecord::", "Sequel::"].iter().any(|orm| callee.starts_with(orm)));
+        scope.matters(sure, if is_in_orm { MIN_HOT_ORM_NS } else { MIN_HOT_NS }, &rows).then_some(())?;
         let whole = scope.requests.map_or_else(|| time(all), |requests| time(all / requests.count));
         let callee = line.callee.as_ref().map(|callee| format!(" Much of it is in {callee}.")).unwrap_or_default();
         let detail = format!("Takes {}, {} of the {whole} of CPU time.{callee}", scope.each(cost), percent(cost, all));
