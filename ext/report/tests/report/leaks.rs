@@ -57,6 +57,7 @@ fn detail(drafts: Vec<Draft>) -> String {
 fn a_steady_leak_is_the_first_finding_and_names_its_holder() {
     let held = |holder: &'static str| {
         series([1, 2, 3, 4], move |draft, size| {
+            draft.requests("show", 10, 1_000.0, 0.0);
             (0..100)
                 .for_each(|_| _ = draft.put("Item#price@/app/item.rb:8", &[IN_REQUEST], &[(types::CPU_TIME, 10 * MS)]));
             draft.put(LOG, &[IN_REQUEST, ("allocation class", "Row"), ("retainer", holder)], &objects(size));
