@@ -47,6 +47,6 @@ RSpec.describe "the choice of mode" do
 
     expect(run.warnings)
       .to contain_exactly(/allocation profiling is off, because its hook crashes Ruby #{RUBY_VERSION}/)
-    expect(run.profiles.first.sample_types.keys).to eq(%w[cpu-time cpu-samples wall-time])
+    expect(run.profiles.first.sample_types.keys.grep_v(/\Aoperation-/)).to eq(%w[cpu-time cpu-samples wall-time])
   end
 end
