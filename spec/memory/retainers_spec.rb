@@ -52,7 +52,7 @@ RSpec.describe "retainers", if: SamplingHelpers.allocation_hook? do
       def hoard = KEPT << ("h" * 3_000_000)
       def dead = Array.new(5) { "d" * 1_000_000 }.tap { 4.times { GC.start } }.fill(nil)
       # Ruby takes any word on a stack for a reference, so they die on a stack that goes away.
-      hoard && Thread.new { dead }.join
+      hoard && Fiber.new { dead }.resume
       loop { sleep(0.02) }
     RUBY
 
