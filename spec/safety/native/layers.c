@@ -10,7 +10,8 @@ static double cpu_seconds(void) {
 static __attribute__((noinline)) int inner(int milliseconds) {
   volatile int sum = 0;
   for (double finish = cpu_seconds() + milliseconds / 1e3; cpu_seconds() < finish;) {
-    for (int step = 0; step < 100000; step++) sum += step;
+    // On a shared core, a thread that reads its CPU clock often runs between the kernel's ticks and is not sampled.
+    for (int step = 0; step < (milliseconds < 50 ? 100000 : 4000000); step++) sum ^= step;
   }
   return milliseconds;
 }
