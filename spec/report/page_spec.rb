@@ -76,7 +76,7 @@ RSpec.describe "the HTML report", :once do
     expect(page.text("#flame-status")).to start_with("activerecord")
     page.press("g", "ArrowDown")
     expect(page.text("#flame-status")).to start_with("Rack#call")
-    page.press("i", "ArrowDown")
+    page.press("i", "ArrowDown", "ArrowRight")
     expect(page.text("#flame-status")).to match(/find_by_sql.*Self 4\.00 s/m)
   end
 

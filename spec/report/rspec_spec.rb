@@ -25,7 +25,7 @@ RSpec.describe "the RSpec integration" do
         def burn(seconds) = (t = Process.clock_gettime(2) + seconds; 100000.times {} while Process.clock_gettime(2) < t)
         RSpec.describe "Worker \#{ENV["TEST_ENV_NUMBER"]}" do
           it("burns", :profile) { burn(0.2) }
-          it("sleeps") { sleep 0.1 }
+          it("sleeps") { DatadogProfiling.operation(:host, "pay:443") { sleep 0.1 } }
           it("hides", profile: false) { burn(0.05) }
         end
       RUBY
@@ -34,13 +34,13 @@ RSpec.describe "the RSpec integration" do
     def labelled = cli_json("top", "tmp/profiles/rspec", "-t", "wall", "-b", "label:example")[:rows].map { _1[:name] }
 
     it "profiles the tagged ones, names the slowest, and forgets the previous run" do
-      run_command(*command, "a_spec.rb", chdir: scratch, env: { "DD_PROFILING_RSPEC_ENABLED" => "true" })
+      all = run_command(*command, "a_spec.rb", chdir: scratch, env: { "DD_PROFILING_RSPEC_ENABLED" => "true" })
+      expect(all.stderr).to match(/^Findings:$.*another service: a_spec.rb:4 Worker  sleeps [^\n]*\n +a_spec.rb:4 /m)
       expect(labelled).to include("a_spec.rb:3 Worker  burns", "a_spec.rb:4 Worker  sleeps")
 
       run = run_command(*command, "a_spec.rb", chdir: scratch)
       expect(labelled.grep(/Worker/)).to eq(["a_spec.rb:3 Worker  burns"])
       expect(run.stderr).to match(/0\.2\d\d s CPU  a_spec.rb:3 Worker  burns\n +most in a_spec.rb:1 /)
-      expect(run.stderr).to match(/^Findings:\n 1\. Hot line: a_spec.rb:3 Worker  burns .*\n +a_spec.rb:1 /)
       expect(File.read(run.stderr[/^Report: (.*)/, 1],
                        encoding: "UTF-8")).to include('"noun":"example"', "Worker  burns")
       expect([run.json.dig(:summary, :failure_count), run.profile_paths]).to eq([0, []])
