@@ -50,7 +50,7 @@ fn is_read(statement: &str) -> bool {
     matches!(&*verb(statement), "SELECT" | "WITH")
 }
 
-/// Whether a statement takes many rows at a time: a page of them, or a list and nothing else.
+/// Whether a statement takes a page of rows, and not those of one parent record.
 fn takes_a_batch(statement: &str) -> bool {
     let text = statement.to_ascii_uppercase();
     let is_page = text.contains(" OFFSET ?") || (text.contains("> ?") && text.contains(" ORDER BY "));

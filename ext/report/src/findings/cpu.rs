@@ -45,7 +45,7 @@ const HOT_LINE: Words =
     Words { kind: "hot_line", title: "Hot line", remedy: "Do it less often, cache its result, or find a cheaper way." };
 
 /// The CPU time of a scope, apart from garbage collection.
-struct Work<'a> {
+pub struct Work<'a> {
     /// Those that are the doing of their line.
     rows: Vec<(&'a Row, f64)>,
     /// With collections.
@@ -55,7 +55,7 @@ struct Work<'a> {
 }
 
 impl<'a> Work<'a> {
-    fn of(scope: &Scope<'a>) -> Self {
+    pub fn of(scope: &Scope<'a>) -> Self {
         let (collections, mut rows): (Vec<_>, Vec<_>) =
             scope.costs(types::CPU_TIME).partition(|(row, _)| scope.blame.is_gc(row));
         let clocked = scope.requests.map(|requests| requests.cpu_each() * requests.count);
@@ -75,10 +75,10 @@ fn shown_by(title: &'static str) -> impl Fn(Finding) -> Finding {
     move |finding| Finding { shown_by: title, ..finding }
 }
 
-pub fn exceptions(scope: &Scope) -> Vec<Finding> {
-    let (blame, merged, work) = (scope.blame, scope.blame.merged, Work::of(scope));
+pub fn exceptions<'a>(scope: &Scope<'a>, work: &Work<'a>) -> Vec<Finding> {
+    let (blame, merged) = (scope.blame, scope.blame.merged);
     if merged.tables.type_index(types::EXCEPTION_SAMPLES.0).is_none() {
-        return uncounted_exceptions(scope, &work);
+        return uncounted_exceptions(scope, work);
     }
     let spent = scope.by_line(work.rows.iter().copied());
     let is_own = |row: &Row| !scope.traits(row).is_loading && !scope.traits(row).is_dispatching;
@@ -129,7 +129,7 @@ fn uncounted_exceptions<'a>(scope: &Scope<'a>, work: &Work<'a>) -> Vec<Finding> 
     findings.map(shown_by("CPU time")).collect()
 }
 
-pub fn gc(scope: &Scope, company: &Company) -> Option<Finding> {
+pub fn gc(scope: &Scope, work: &Work, company: &Company) -> Option<Finding> {
     let is_own = |row: &Row| !scope.traits(row).is_loading && !scope.is_boot(row);
     let merged = scope.blame.merged;
     let is_forced = |row: &Row| {
@@ -139,7 +139,7 @@ pub fn gc(scope: &Scope, company: &Company) -> Option<Finding> {
         scope.costs(types::CPU_TIME).filter(|(row, _)| scope.blame.is_gc(row) && is_own(row)).collect();
     // Servers collect between requests on purpose.
     rows.retain(|(row, _)| !(scope.is_background() && is_forced(row)));
-    let (cost, all) = (total(&rows), Work::of(scope).all);
+    let (cost, all) = (total(&rows), work.all);
     let met = company.requests_with_collections.get(&scope.endpoint.unwrap_or_default().into());
     let is_usual = scope.requests.is_none_or(|requests| met >= MIN_REQUESTS_WITH_GC.min(requests.count.floor()));
     if cost < MIN_SAMPLED_NS.max(MIN_GC_SHARE * all) || !is_usual || !scope.matters(cost, MIN_GC_NS, &rows) {
@@ -171,8 +171,8 @@ pub fn gc(scope: &Scope, company: &Company) -> Option<Finding> {
 }
 
 /// The `explained` lines and the `slow_views` have findings that say more.
-pub fn hot_lines(scope: &Scope, explained: &[usize], slow_views: &[&str]) -> Vec<Finding> {
-    let Work { mut rows, all, scale } = Work::of(scope);
+pub fn hot_lines<'a>(scope: &Scope<'a>, work: &Work<'a>, explained: &[usize], slow_views: &[&str]) -> Vec<Finding> {
+    let (mut rows, all, scale) = (work.rows.clone(), work.all, work.scale);
     rows.retain(|(row, _)| inside(scope.blame.merged, row, VIEW).is_none_or(|view| !slow_views.contains(&view)));
     // A single request cannot be told from a first one, which fills caches.
     let least = MIN_HOT_NS_IN_ALL * if scope.requests.is_some_and(|requests| requests.count < 2.0) { 2.0 } else { 1.0 };

@@ -49,20 +49,21 @@ impl<'a> Evidence<'a> {
 fn of_scope(scope: &Scope, company: &Company) -> Vec<Finding> {
     let mut findings = if scope.endpoint.is_none() { boot::find(scope) } else { Vec::new() };
     findings.extend(calls::repeated_queries(scope));
-    findings.extend(cpu::exceptions(scope));
+    let work = &cpu::Work::of(scope);
+    findings.extend(cpu::exceptions(scope, work));
     if !scope.blame.merged.run.hides_gvl_waits() {
         findings.extend(calls::uncounted_calls(scope));
     }
     let explained: Vec<_> = findings.iter().filter_map(|finding| Some(finding.line.as_ref()?.group)).collect();
     let (views, of_views): (Vec<_>, Vec<_>) = views::slow_views(scope, &explained).into_iter().unzip();
     findings.extend(of_views);
-    findings.extend(cpu::hot_lines(scope, &explained, &views));
+    findings.extend(cpu::hot_lines(scope, work, &explained, &views));
     findings.extend(calls::slow_queries(scope));
     findings.extend(calls::outside_calls(scope));
     findings.extend(waits::locks(scope));
     findings.extend(waits::pools(scope));
     findings.extend(waits::no_cpu(scope));
-    findings.extend(cpu::gc(scope, company));
+    findings.extend(cpu::gc(scope, work, company));
     findings
 }
 
