@@ -42,4 +42,5 @@ module DatadogProfiling
   end
 
   Collector.start if Settings.enabled?
+  require_relative "datadog_profiling/web" if Settings.on?("DD_PROFILING_WEB_ENABLED")
 end

@@ -23,7 +23,7 @@ module DatadogProfiling
       @sources = Table::ALL.transform_values { |row| sources(row, env, overrides) }
       @resolved = {}
       (overrides.keys - Table::ALL.keys).each { |name| warn("#{name}: is not a setting, and is ignored.") }
-      (Table::ALL.keys - Table::SHARED.keys - [:enabled]).each { |name| resolve(name) }
+      (Table::ALL.keys - Table::SHARED.keys - %i[enabled standby web_enabled]).each { |name| resolve(name) }
     end
 
     def [](name) = resolve(name).first

@@ -13,12 +13,15 @@ module DatadogProfiling
     }.freeze
 
     class << self
-      def enabled?(env = ENV)
-        typed = word(env["DD_PROFILING_ENABLED"].to_s)
+      def enabled?(env = ENV) = on?("DD_PROFILING_ENABLED", env, what: "profiling")
+
+      # Reads a variable that turns something on.
+      def on?(variable, env = ENV, what: "it")
+        typed = word(env[variable].to_s)
         return false if typed.empty?
 
         BOOLEANS.fetch(typed) do
-          Log.warn("DD_PROFILING_ENABLED=#{typed[0, 80].inspect} is not true or false, so profiling is off.")
+          Log.warn("#{variable}=#{typed[0, 80].inspect} is not true or false, so #{what} is off.")
           false
         end
       end

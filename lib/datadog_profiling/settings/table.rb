@@ -46,6 +46,10 @@ module DatadogProfiling
 
       GENERAL = rows(
         enabled: [BOOLEAN, "false", "DD_PROFILING_ENABLED"],
+        standby: [BOOLEAN, "false", "DD_PROFILING_STANDBY_ENABLED"],
+        control_enabled: [BOOLEAN, "true", "DD_PROFILING_CONTROL_ENABLED"],
+        web_enabled: [BOOLEAN, "false", "DD_PROFILING_WEB_ENABLED"],
+        web_token: [SECRET_HEADER, nil, "DD_PROFILING_WEB_TOKEN"],
         service: [TEXT, nil, "DD_SERVICE", "OTEL_SERVICE_NAME"],
         env: [TEXT, nil, "DD_ENV"],
         version: [TEXT, nil, "DD_VERSION"],
