@@ -41,6 +41,9 @@ module DatadogProfiling
     end
   end
 
+  if Settings.on?("DD_PROFILING_STANDBY_ENABLED")
+    Loader.load ? Lifecycle.stand_by : Log.warn("standby is off, because #{Loader.failure}")
+  end
   Collector.start if Settings.enabled?
   require_relative "datadog_profiling/web" if Settings.on?("DD_PROFILING_WEB_ENABLED")
 end

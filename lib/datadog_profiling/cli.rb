@@ -24,6 +24,9 @@ module DatadogProfiling
       "report" => "Write an HTML report with a summary, a flame graph and a timeline",
       "diff" => "Show what grew and shrank between two runs",
       "convert" => "Convert to pprof, folded stacks, speedscope or the Firefox Profiler",
+      "ps" => "List the running processes that have the gem on",
+      "dump" => "Print where every thread of a running process is",
+      "capture" => "Profile a running process for a while",
       "doctor" => "Check this Ruby, the settings and the destinations"
     }.freeze
 
@@ -37,6 +40,8 @@ module DatadogProfiling
         datadog-profiling summary profiles
         datadog-profiling top profiles --app --by line
         datadog-profiling report profiles --output report.html
+        datadog-profiling capture 4242 --for 10s
+        datadog-profiling top --live 4242
 
       `datadog-profiling COMMAND --help` lists a command's options, and `--version` prints the version.
     TEXT
@@ -64,11 +69,16 @@ module DatadogProfiling
         in ["-h" | "--help" | "help"] then out.write(HELP).then { 0 }
         in ["-h" | "--help" | "help", name, *] then dispatch([name, "--help"], out, err)
         in ["-v" | "--version" | "version", *] then out.write("datadog-profiling #{VERSION}\n").then { 0 }
-        in [name, *rest] if COMMANDS.key?(name)
-          require_relative "cli/#{name}"
-          const_get(name.capitalize).new(out:, err:).call(rest)
+        in ["top", *rest] if rest.any? { |word| word.match?(/\A--live(=|\z)/) }
+          command("live", out, err).call(rest)
+        in [name, *rest] if COMMANDS.key?(name) then command(name, out, err).call(rest)
         in [name, *] then raise UsageError, "#{name.inspect} is not one of #{COMMANDS.keys.join(", ")}"
         end
+      end
+
+      def command(name, out, err)
+        require_relative "cli/#{name}"
+        const_get(name.capitalize).new(out:, err:)
       end
 
       # A path may be any bytes, and matching a string that is invalid in its encoding raises.

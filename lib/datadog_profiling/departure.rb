@@ -20,6 +20,7 @@ module DatadogProfiling
           Thread.handle_interrupt(Lifecycle::LATER) { settings = deliver }
           yield
         ensure
+          Lifecycle.resume_in_child
           Lifecycle.restart(settings) if settings
         end
       end

@@ -19,6 +19,8 @@ module DatadogProfiling
     # The settings of the running Collector, and the process that it was started in.
     @settings = nil
     @pid = nil
+    # The settings with which the profiler stands by, if it does.
+    @standby = nil
     # Its finalizer stops the Collector.
     @exit_token = nil
 
@@ -27,7 +29,18 @@ module DatadogProfiling
         contain("start") do
           next Log.warn("profiling is off, because #{Extension.failure}") unless Extension.load
 
-          !running? && start_with(Settings.new(**overrides))
+          !running? && start_with(Settings.new(**overrides)) && look_for_agent
+        end
+      end
+
+      def stand_by(settings = nil)
+        contain("stand by") do
+          next Log.warn("standby is off, because #{Extension.failure}") unless Extension.load
+
+          settings ||= Settings.new
+          next stand_by_with(settings) if settings[:control_enabled]
+
+          Log.warn("standby is off, because #{settings.origin(:control_enabled)} leaves no way to ask for anything")
         end
       end
 
@@ -61,7 +74,7 @@ module DatadogProfiling
 
       # Describes the process anew, for when more gems have loaded.
       def refresh
-        settings = @settings
+        settings = @settings || @standby
         contain("describe the process") { settings && !Native.describe_process(ProcessInfo.for_native(settings)) }
       end
 
@@ -70,7 +83,8 @@ module DatadogProfiling
         return false if @pid == Process.pid || !Ractor.current.equal?(Ractor.main)
 
         settings = @settings
-        settings ? restart(settings) : false
+        stands_by = @standby ? stand_by(@standby) : false
+        settings ? restart(settings) : stands_by
       end
 
       def restart(settings) = contain("go on") { start_with(settings) }
@@ -111,6 +125,28 @@ module DatadogProfiling
         @settings = settings
         stop_at_exit
         prepare_threads(settings)
+        Native.open_channel if settings[:control_enabled]
+        true
+      end
+
+      def stand_by_with(settings)
+        @pid = Process.pid
+        prepare_process
+        Native.stand_by(settings.sampling, ProcessInfo.for_native(settings))
+        @standby = settings
+        stop_at_exit
+        prepare_threads(settings)
+        Native.open_channel&.then { |cause| Log.warn("on standby nothing can be asked for, because #{cause}") }
+        true
+      end
+
+      # Somebody who has only switched profiling on would otherwise wait a minute to learn that it goes nowhere.
+      def look_for_agent
+        address = Settings::Destinations.new(@settings).presumed_agent
+        return true if address.nil? || Native.listens?(address)
+
+        Log.warn("profiling is on, but no destination is set and no Datadog agent answers at #{address}. " \
+                 "To write profiles to a folder, set DD_PROFILING_OUTPUT_DIR=tmp/profiles")
         true
       end
 

@@ -119,6 +119,7 @@ impl Registry {
         thread.helped.set(0);
         thread.has_scheduler.set(false);
         thread.polled.set(Default::default());
+        thread.changed_at.clear();
         prepare(thread);
 
         thread.handle.set(ThreadHandle::new(LAST_SERIAL.fetch_add(1, Relaxed).wrapping_add(1).max(1), index));

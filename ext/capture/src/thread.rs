@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use accounting::thread_clock::{ThreadClock, Totals};
 use concurrency::chains::Link;
-use concurrency::{Atomic, Lock};
+use concurrency::{Atomic, Lock, Reading};
 use profile::{LabelSetId, StringId};
 use recording::record::{RequestId, ThreadId};
 use vm::Value;
@@ -61,6 +61,8 @@ pub struct Thread {
     pub polled: Atomic<Polled>,
     /// The number of the last scan that has visited it.
     pub scanned: Atomic<u64>,
+    /// When it last gave up the GVL or got it, as far as events have told.
+    pub changed_at: Reading,
     pub clock: ThreadClock,
     pub native_ticks: Lock<NativeTicks>,
     pub(crate) data: Lock<ThreadData>,
@@ -168,6 +170,10 @@ impl Thread {
         self.helped.set(request.id);
         self.data.lock_briefly().iter_mut().for_each(|data| _ = data.context.get_or_insert_default());
         self.with_context(|context| context.help(request));
+    }
+
+    pub fn name(&self) -> Option<Arc<[u8]>> {
+        self.data.lock_briefly()?.name.clone()
     }
 
     pub fn rename(&self, name: Option<Arc<[u8]>>) {

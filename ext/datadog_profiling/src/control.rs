@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use channel::Channel;
 use export::{Delivery, Recorder};
+use profile::metadata::Process;
 use recording::{Ended, RecordingId};
 
 use crate::sampling::Sampling;
@@ -31,11 +33,13 @@ impl Ending {
     }
 }
 
-/// The Collector, or one `DatadogProfiling.profile` block. The profiler runs while it has any user.
+/// The Collector, one `DatadogProfiling.profile` block, or one capture. The profiler samples while it has any user.
 pub struct User {
     /// That of its recording, which opens a little after it has joined.
     pub id: RecordingId,
     pub sampling: Arc<Sampling>,
+    /// It has come through the channel.
+    pub is_remote: bool,
 }
 
 #[derive(Default)]
@@ -44,6 +48,11 @@ pub struct Control {
     /// The settings of the user that started the profiler. They decide how stacks are read, for all.
     pub started_with: Option<Arc<Sampling>>,
     pub collector: Option<RecordingId>,
+    /// With these, the profiler stands by while it has no user.
+    pub standby: Option<Arc<Sampling>>,
+    pub channel: Option<Channel>,
+    /// As Ruby has last described it.
+    pub process: Process,
     pub shutdown_timeout: Duration,
     pub recorder: Option<Recorder>,
     /// The last profiles that are on their way, with their deadlines. They are kept here because the thread that
@@ -54,6 +63,12 @@ pub struct Control {
 impl Control {
     pub fn user(&mut self, id: RecordingId) -> Option<&mut User> {
         self.users.iter_mut().find(|user| user.id == id)
+    }
+
+    /// The settings of the Collector, or else of standby.
+    pub fn usual_sampling(&self) -> Option<&Sampling> {
+        let collector = self.users.iter().find(|user| Some(user.id) == self.collector);
+        collector.map(|user| &*user.sampling).or(self.standby.as_deref())
     }
 
     /// Sends the Collector's last period on its way, and lets the recorder end.

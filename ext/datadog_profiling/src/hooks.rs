@@ -34,7 +34,10 @@ impl<const WANTED: usize> events::Listener for ToSource<WANTED> {
 /// It is kept out of the hook, so that an event which the source skips costs only a few instructions.
 #[inline(never)]
 fn deliver(part: Part, source: &impl Source, hook: &InHook, event: &Event) {
-    Profiler::enter(part, |profiler| source.on_event(&profiler.sampler.runtime, hook, event, profiler));
+    if Profiler::enter(part, |profiler| source.on_event(&profiler.sampler.runtime, hook, event, profiler)).is_none() {
+        // The source was switched off without the GVL, and an errand waits to remove this hook.
+        Profiler::enter(Part::PROFILING, |profiler| profiler.sampler.errands.remind(hook));
+    }
 }
 
 impl Host for Profiler {

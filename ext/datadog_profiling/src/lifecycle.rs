@@ -1,5 +1,4 @@
-//! Starts and stops the profiler for its users, the Collector and `DatadogProfiling.profile` blocks, and opens and
-//! ends their recordings.
+//! Starts and stops the profiler for its users, and opens and ends their recordings.
 //!
 //! Everything here runs with the GVL and calls no Ruby method, so no other Ruby thread sees a step half done.
 
@@ -21,7 +20,7 @@ use crate::profiler::Profiler;
 use crate::recorder_task::RecorderTask;
 use crate::sampler::{Sampler, dispatch};
 use crate::sampling::Sampling;
-use crate::{environment, fibers, hooks, listener, plan, thread_names};
+use crate::{environment, fibers, hooks, listener, plan, standby, thread_names};
 
 /// One step of the lifecycle, under the lock of the profiler's [`Control`].
 pub struct Session<'a> {
@@ -44,7 +43,34 @@ impl Session<'_> {
     pub fn leave(&mut self, id: RecordingId) {
         self.profiler.periods.lock().recordings.remove(id);
         self.control.users.retain(|user| user.id != id);
-        if self.control.users.is_empty() { self.shut_down() } else { self.follow_users() }
+        if !self.control.users.is_empty() {
+            self.follow_users();
+        } else if self.control.standby.is_some() {
+            standby::rest(&self.profiler.sampler, self.control);
+            standby::clear(self.profiler, self.gvl);
+        } else {
+            self.shut_down();
+        }
+    }
+
+    pub fn stand_by(&mut self, sampling: Sampling, process: Process) -> Result<(), String> {
+        let sampling = Arc::new(sampling);
+        if self.control.started_with.is_none() {
+            self.profiler.sampler.triggers.rest(&self.profiler.sampler.runtime);
+            self.start_up(&sampling).inspect_err(|_| self.shut_down())?;
+            self.control.started_with = Some(sampling.clone());
+        }
+        (self.control.standby, self.control.process) = (Some(sampling), process);
+        Ok(())
+    }
+
+    /// For a profiler that a failure has switched off, so that the next user starts it afresh.
+    pub fn clear_failure(&mut self) {
+        self.control.standby = None;
+        drop(self.stop_collector(Ending::Orderly));
+        if self.control.users.is_empty() && self.control.started_with.is_some() {
+            self.shut_down();
+        }
     }
 
     pub fn open_recording(&mut self, id: RecordingId, scope: Scope, process: Process) {
@@ -78,6 +104,7 @@ impl Session<'_> {
     pub fn start_collector(&mut self, sampling: Sampling, config: Config, process: Process) -> Result<(), String> {
         let id = self.add_user(sampling)?;
         (self.control.collector, self.control.shutdown_timeout) = (Some(id), config.shutdown_timeout);
+        self.control.process = process.clone();
         self.open_recording(id, Scope::Process, process);
         self.start_recorder(Some(config)).inspect_err(|_| {
             self.control.collector = None;
@@ -99,6 +126,7 @@ impl Session<'_> {
         let last = self.end_period(id, Next::Nothing);
         let delivery = self.control.deliver_last(last, ending);
         self.leave(id);
+        self.control.channel.take_if(|_| self.control.standby.is_none());
         if !self.control.users.is_empty() {
             self.start_recorder(None).unwrap_or_else(|why| notes::log(&why));
         }
@@ -121,13 +149,13 @@ impl Session<'_> {
     }
 
     /// Queues all that has happened so far in the scope of that recording, if it is open.
-    fn flush(&self, id: RecordingId) {
+    pub fn flush(&self, id: RecordingId) {
         // Flushing can drain the queue, so the lock must be free by then.
         let scope = self.profiler.periods.lock().recordings.get_mut(id).map(|recording| recording.scope());
         scope.inspect(|&scope| self.flush_scope(scope));
     }
 
-    fn flush_scope(&self, scope: Scope) {
+    pub fn flush_scope(&self, scope: Scope) {
         let Sampler { parts, .. } = &self.profiler.sampler;
         let flush = || self.profiler.sampler.flush(self.gvl, scope, || self.profiler.relieve_queue());
         parts.is_running().then(|| parts.contain(Part::PROFILING, flush));
@@ -135,10 +163,12 @@ impl Session<'_> {
 
     fn add_user(&mut self, sampling: Sampling) -> Result<RecordingId, String> {
         let (id, sampling) = (RecordingId::unused(), Arc::new(sampling));
-        self.control.users.push(User { id, sampling: sampling.clone() });
-        if self.control.users.len() == 1 {
+        self.control.users.push(User { id, sampling: sampling.clone(), is_remote: false });
+        if self.control.started_with.is_none() {
             self.start_up(&sampling).inspect_err(|_| self.leave(id))?;
             self.control.started_with = Some(sampling);
+        } else if self.profiler.sampler.triggers.is_resting() {
+            standby::wake(self.profiler, self.gvl, &sampling);
         }
         self.follow_users();
         Ok(id)
@@ -218,17 +248,12 @@ impl Session<'_> {
         sampler.fiber_watch.reset();
         runtime.reader.set(StackReader::Public);
         runtime.follows_ractors.set(false);
-        runtime.has_native_frames.set(false);
-        (self.control.recorder, self.control.started_with) = (None, None);
-        hooks::stop_sources(self.gvl, sampler);
+        (self.control.recorder, self.control.started_with, self.control.channel) = (None, None, None);
         listener::watch_threads(self.gvl, false);
         listener::watch_fibers(self.gvl, false);
         listener::watch_polls(false);
         runtime.threads.live().for_each(|thread| sampler.remove_thread(thread));
-        let mut periods = self.profiler.periods.lock();
-        periods.drain(runtime);
-        *periods = Periods::default();
         *runtime.tables.lock() = None;
-        *runtime.unnamed.lock() = Default::default();
+        standby::clear(self.profiler, self.gvl);
     }
 }

@@ -8,7 +8,7 @@ use magnus::Ruby;
 use sources::Source;
 use vm::events::{self, ThreadListener};
 use vm::thread_key::ThreadKey;
-use vm::token::{Gvl, InHandler, Resumed, Suspending};
+use vm::token::{self, Gvl, InHandler, Resumed, Suspending};
 use vm::{Version, gc_hold, gc_root, gvl_events, jobs, os, polls};
 
 use crate::parts::Part;
@@ -26,7 +26,7 @@ pub fn in_sampler<T>(work: impl FnOnce(&Sampler) -> T) -> Option<T> {
 }
 
 /// `Ruby::get` keeps a thread-local, and the loader aborts the process if it has no memory for one.
-fn ruby(_: &Gvl) -> Ruby {
+pub fn ruby(_: &Gvl) -> Ruby {
     // SAFETY: the token says that this thread holds the GVL.
     unsafe { Ruby::get_unchecked() }
 }
@@ -84,8 +84,15 @@ fn run_watchdog(mut thread: WatchdogThread) {
 
 pub fn job(gvl: &Gvl) {
     Profiler::enter(Part::PROFILING, |profiler| {
-        profiler.sampler.job(gvl);
-        profiler.relieve_queue();
+        let sampler @ Sampler { runtime, errands, .. } = &profiler.sampler;
+        if !sampler.triggers.is_resting() {
+            sampler.job(gvl);
+            profiler.relieve_queue();
+        }
+        let is_in_main_ractor = || runtime.threads.current(gvl).is_some_and(|thread| thread.is_in_main_ractor());
+        if errands.are_waiting() && is_in_main_ractor() && !token::stack_is_nearly_full(gvl) {
+            errands.run(gvl);
+        }
     });
 }
 
@@ -112,6 +119,7 @@ impl ThreadListener for Events {
         in_sampler(|sampler| {
             // An entry is left over from an earlier thread on this native thread, or from the start of the profiler.
             sampler.runtime.threads.current(gvl).inspect(|stale| sampler.remove_thread(stale));
+            sampler.triggers.is_resting().then(|| sampler.remove_ended_threads(gvl));
             let new = thread_names::new_thread(ruby(gvl).thread_current(), os::native_thread_id());
             // SAFETY: it is the calling thread.
             let thread = unsafe { sampler.add_thread(gvl, new) }?;
@@ -214,6 +222,7 @@ extern "C" fn after_fork_in_parent() {
 extern "C" fn after_fork_in_child() {
     memory::after_fork_in_child();
     Profiler::abandon();
+    channel::after_fork_in_child();
     gc_hold::after_fork_in_child();
     fork_guard::after_fork_in_child();
 }

@@ -18,6 +18,8 @@ static PROFILER: Atomic<Option<&'static Profiler>> = Atomic::new(None);
 
 /// Locks are taken in the order of these fields. No Ruby object is allocated under any of them but `control`.
 pub struct Profiler {
+    /// Only one dump at a time may copy the process.
+    pub dumping: Lock<()>,
     pub control: Lock<Control>,
     pub periods: Lock<Periods>,
     pub sampler: Sampler,
@@ -32,7 +34,8 @@ impl Profiler {
     pub fn get_or_create(callbacks: &'static Callbacks) -> &'static Self {
         Self::existing().unwrap_or_else(|| {
             let sampler = Sampler::new(Box::leak(Box::default()), callbacks);
-            let profiler = Box::leak(Box::new(Self { control: Lock::default(), periods: Lock::default(), sampler }));
+            let (dumping, control, periods) = Default::default();
+            let profiler = Box::leak(Box::new(Self { dumping, control, periods, sampler }));
             PROFILER.set(Some(profiler));
             profiler
         })

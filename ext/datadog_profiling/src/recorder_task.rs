@@ -74,6 +74,7 @@ impl export::Provider for RecorderTask {
         }
         parts.report_failures(&runtime.process.notes);
         self.watch_application();
+        parts.while_running(|outside| self.sampler.errands.remind(outside));
         parts.while_running(|outside| dispatch!(self.sampler, |source| source.poll(runtime, outside, period_left)));
         self.sampler.mallocs.advance(runtime.interval());
         let mut is_watching = malloc::reach() == Reach::Everything;

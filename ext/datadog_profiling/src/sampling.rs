@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use crate::faults;
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct Sampling {
     interval_ms: f64,
     pub max_frames: usize,

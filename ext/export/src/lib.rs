@@ -31,7 +31,7 @@ pub use config::Config;
 pub use delivery::Delivery;
 pub use destinations::datadog_body;
 pub use outage::is_in_outage;
-pub use probe::{Answer, probe};
+pub use probe::{Answer, listens, probe};
 pub use recorder::{Provider, Recorder};
 pub use stats::{DestinationStats, Stats};
 pub use system::hostname;

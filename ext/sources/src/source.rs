@@ -172,8 +172,11 @@ pub trait Source: Default + Sync {
     /// The loader may be asked now, as no fork can happen.
     fn look_for_libraries(&self, runtime: &Runtime) {}
 
-    /// Ruby is about to end a period, and has time to wait for slow work. It asks until every source says true.
-    fn settle(&self, runtime: &Runtime, gvl: &Gvl, is_first_call: bool) -> bool {
+    /// A period is about to end, and there is time to wait for slow work.
+    fn begin_slow_work(&self, runtime: &Runtime, gvl: &Gvl) {}
+
+    /// After that, any thread asks until every source says true.
+    fn is_settled(&self, runtime: &Runtime) -> bool {
         true
     }
 

@@ -1,11 +1,11 @@
 # frozen_string_literal: true
 
-require "fileutils"
 require "shellwords"
 require_relative "../extension"
 require_relative "../settings"
 require_relative "child"
 require_relative "command"
+require_relative "profile_folder"
 
 module DatadogProfiling
   module CLI
@@ -56,7 +56,7 @@ module DatadogProfiling
       def run(command)
         raise UsageError, "name a command to profile" if command.empty?
 
-        folder = make_folder
+        folder = ProfileFolder.make(chosen_folder)
         earlier = profiles_in(folder)
         begin
           status = Child.new(environment(folder), command).run
@@ -66,14 +66,6 @@ module DatadogProfiling
         end
         conclude(folder, profiles_in(folder) - earlier, earlier.size)
         Child.end_as(status)
-      end
-
-      def make_folder
-        folder = chosen_folder || "tmp/profiles/#{Time.now.strftime("%Y%m%d-%H%M%S")}-#{Process.pid}"
-        FileUtils.mkdir_p(folder)
-        File.writable?(folder) ? folder : raise(Errno::EACCES)
-      rescue SystemCallError => e
-        raise Failure, "cannot write to the folder #{folder}: #{e.class.new.message}"
       end
 
       # The one that the gem would use, as it was typed if a shell takes that to mean the same.

@@ -8,6 +8,7 @@ module DatadogProfiling
     # Works out where profiles go, in the shape of `export::destinations::DestinationConfig`.
     class Destinations
       AGENT_SOCKET = "/var/run/datadog/apm.socket"
+      AGENT_SETTINGS = %i[agent_url agent_host agent_port].freeze
       AGENT_ROUTE = "/profiling/v1/input"
       OTLP_NAMES = {
         "service" => "service.name", "version" => "service.version", "env" => "deployment.environment.name",
@@ -27,6 +28,14 @@ module DatadogProfiling
         all
       end
 
+      # Where the agent is taken to be, if no destination at all was asked for.
+      def presumed_agent
+        return if AGENT_SETTINGS.any? { |name| settings[name] } || !settings[:agent_enabled].nil?
+        return unless settings.export[:destinations].map { |destination| destination[:kind] } == ["agent"]
+
+        default_agent.then { |place| place.is_a?(String) ? place : place.origin.delete_prefix("http://") }
+      end
+
       private
 
       attr_reader :settings, :endpoint
@@ -40,7 +49,7 @@ module DatadogProfiling
       def agent_wanted?(others)
         return settings[:agent_enabled] unless settings[:agent_enabled].nil?
 
-        others.empty? || %i[agent_url agent_host agent_port].any? { |name| settings[name] }
+        others.empty? || AGENT_SETTINGS.any? { |name| settings[name] }
       end
 
       # The agent is near by, so it is never reached through a proxy.

@@ -49,12 +49,17 @@ pub struct CpuClock {
 
 impl CpuClock {
     pub fn start(&self, native_thread: u32, is_caller: bool, meter: CpuMeter, clocks: &impl Clocks) {
-        [&self.pending, &self.without_gvl, &self.offset].iter().for_each(|counter| counter.set(0));
+        self.offset.set(0);
+        self.at_suspension.clear();
+        self.native_thread.set(native_thread);
+        self.skip_to_now(is_caller, meter, clocks);
+    }
+
+    pub fn skip_to_now(&self, is_caller: bool, meter: CpuMeter, clocks: &impl Clocks) {
+        [&self.pending, &self.without_gvl].iter().for_each(|counter| counter.set(0));
         self.is_due.set(false);
         self.was_sampled.set(false);
         self.sampled_until.clear();
-        self.at_suspension.clear();
-        self.native_thread.set(native_thread);
         if is_caller && !meter.has_timer() {
             self.advance(clocks);
         }

@@ -96,6 +96,15 @@ impl ThreadClock {
         self.waits.start((!is_caller).then_some(now), rules.waits, || random.below(rules.interval));
     }
 
+    /// Leaves all its time so far out of the samples to come. Its totals go on.
+    pub fn skip_to_now(&self, is_caller: bool, rules: Rules, clocks: &impl Clocks) {
+        let now = clocks.monotonic();
+        self.claim_wait(now, rules);
+        self.counted_until.set(now);
+        self.cpu.skip_to_now(is_caller, rules.cpu, clocks);
+        self.absences.start(rules.interval);
+    }
+
     /// The native thread that it last ran on.
     #[inline]
     pub fn native_thread(&self) -> u32 {
@@ -227,6 +236,10 @@ impl ThreadClock {
     #[inline]
     pub fn is_ready(&self) -> bool {
         self.waits.is_ready()
+    }
+
+    pub fn ready_since(&self) -> Option<u64> {
+        self.waits.ready_since()
     }
 
     /// The thread gives up the GVL. Returns the time. For the thread itself.

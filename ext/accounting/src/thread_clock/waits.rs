@@ -115,6 +115,10 @@ impl WaitClock {
         self.ready_at.is_set()
     }
 
+    pub fn ready_since(&self) -> Option<u64> {
+        self.ready_at.get()
+    }
+
     /// Ruby says that a thread is suspended before it knows, and does not take it back if the thread runs on.
     #[inline]
     pub fn note_running(&self, now: u64) {

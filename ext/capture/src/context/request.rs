@@ -59,6 +59,11 @@ impl Request {
         self.name.lock_briefly()?.clone()
     }
 
+    /// By the monotonic clock.
+    pub fn started_at(&self) -> u64 {
+        self.started_at
+    }
+
     pub fn rename(&self, name: Option<Arc<str>>) {
         if let Some(mut current) = self.name.lock_briefly() {
             *current = name;

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use export::Delivery;
 use magnus::{Error, Module, Object, RModule, Ruby, Value, function, method};
+use recording::Scope;
 use vm::blocking::without_gvl;
 
 use super::calls::{contain, gvl, in_session, prepare, ractor_safe, refusal};
@@ -14,6 +15,7 @@ use crate::lifecycle::Session;
 use crate::parts::Part;
 use crate::plain_data::{from_ruby, to_ruby};
 use crate::profiler::Profiler;
+use crate::sampler::Sampler;
 use crate::wrapped::{self, wrap};
 use crate::{environment, listener, plan};
 
@@ -53,8 +55,7 @@ fn start(ruby: &Ruby, sampling: Value, export: Value, process: Value) -> Result<
         (prepare(ruby, sampling)?, from_ruby(ruby, export)?, process_from(ruby, process)?);
     let started = in_session(ruby, |session| {
         if !session.profiler.sampler.parts.is_running() {
-            // A failure may have switched the last one off.
-            drop(session.stop_collector(Ending::Orderly));
+            session.clear_failure();
         }
         match session.control.collector.is_some() {
             true => Ok(false),
@@ -88,20 +89,26 @@ fn wait(ruby: &Ruby, handle: &DeliveryHandle, seconds: f64) -> Result<bool, Erro
 fn settle(ruby: &Ruby, seconds: f64) -> Result<bool, Error> {
     const SLICE: Duration = Duration::from_millis(2);
     let (started, patience) = (Instant::now(), Duration::try_from_secs_f64(seconds).unwrap_or_default());
-    let is_done = |is_first| listener::in_sampler(|sampler| sampler.settle(&gvl(ruby), is_first)).unwrap_or(true);
-    let mut done = is_done(true);
+    let is_done = || listener::in_sampler(Sampler::is_settled).unwrap_or(true);
+    listener::in_sampler(|sampler| sampler.begin_slow_work(&gvl(ruby)));
+    let mut done = is_done();
     while !done && started.elapsed() < patience {
         without_gvl(&gvl(ruby), || std::thread::sleep(SLICE));
         ruby.thread_check_ints()?;
-        done = is_done(false);
+        done = is_done();
     }
     Ok(done)
 }
 
-/// Stops the Collector and waits for every last profile.
+/// Stops the Collector, and waits for every last profile and for the captures under way to hand over theirs.
 ///
 /// It keeps the GVL, so that no other thread and no trap handler runs in a process that has been told to end.
 fn depart(ruby: &Ruby, abruptly: bool) -> Result<(), Error> {
+    const PATIENCE_WITH_CAPTURES: Duration = Duration::from_secs(1);
+    if channel::is_in_use() {
+        in_session(ruby, |session| session.flush_scope(Scope::Process))?;
+        channel::wind_up(PATIENCE_WITH_CAPTURES);
+    }
     let step = |session: &mut Session| {
         drop(session.stop_collector(if abruptly { Ending::Abrupt } else { Ending::Orderly }));
         session.control.wait_for_deliveries();

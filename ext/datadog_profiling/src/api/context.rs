@@ -147,7 +147,9 @@ fn begin_request(ruby: &Ruby, name: Option<RString>) -> Option<RequestHandle> {
         sampler.collects_endpoints.get().then_some(())?;
         let request = Arc::new(change(ruby, sampler, thread, |context| Request::new(thread.id(), context.request()))?);
         request.rename(request_name(name));
-        sampler.runtime.process.new_requests.add(&request, sampler.runtime.counters());
+        if !sampler.triggers.is_resting() {
+            sampler.runtime.process.new_requests.add(&request, sampler.runtime.counters());
+        }
         sampler.changing_request(thread, || thread.set_request(Some(request.clone())));
         Some(RequestHandle(request))
     })

@@ -7,6 +7,7 @@ use crate::plain_data;
 
 pub fn define(_ruby: &Ruby, native: RModule) -> Result<(), Error> {
     native.define_singleton_method("hostname", function!(export::hostname, 0))?;
+    native.define_singleton_method("listens?", function!(|address: String| export::listens(&address), 1))?;
     native.define_singleton_method("probe_destinations", function!(probe_destinations, 1))
 }
 

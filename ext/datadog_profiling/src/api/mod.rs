@@ -5,6 +5,7 @@ pub mod calls;
 mod collector;
 mod context;
 mod export;
+mod on_demand;
 mod operations;
 mod process;
 mod report;
@@ -16,6 +17,7 @@ pub fn define(ruby: &Ruby, native: RModule) -> Result<(), Error> {
     collector::define(ruby, native)?;
     block::define(native)?;
     process::define(native)?;
+    on_demand::define(native)?;
     context::define(ruby, native)?;
     operations::define(native)?;
     export::define(ruby, native)?;

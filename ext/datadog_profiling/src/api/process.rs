@@ -53,6 +53,7 @@ fn describe_process(ruby: &Ruby, process: Value) -> Result<(), Error> {
     let process = process_from(ruby, process)?;
     Profiler::enter(Part::PROFILING, |profiler| {
         profiler.periods.lock().recordings.iter_mut().for_each(|recording| recording.process = process.clone());
+        profiler.control.lock().process = process;
     });
     Ok(())
 }

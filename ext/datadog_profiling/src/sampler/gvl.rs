@@ -44,6 +44,7 @@ impl Sampler {
     #[inline(always)]
     fn begin_wait(&self, thread: &Thread) {
         let now = thread.clock.suspend(self.runtime.rules(thread), &SystemClocks);
+        thread.changed_at.set(now);
         self.gvl_released(thread, thread.request_id(), now);
         self.triggers.thread_suspended(&self.runtime, thread);
     }
@@ -63,6 +64,7 @@ impl Sampler {
         let last_holder = gvl_events::REPORTS_PREEMPTION_LATE.then(|| runtime.gvl_holder()).flatten();
         let preempted = last_holder.filter(|last| !last.clock.is_waiting());
         let resumption = thread.clock.resume(runtime.rules(thread), &SystemClocks);
+        thread.changed_at.set(resumption.now);
         if thread.is_in_main_ractor() {
             runtime.gvl_holder.set(thread.handle());
             runtime.counters().gvl_wait_ns.bump(resumption.gvl_wait);

@@ -17,6 +17,7 @@ use sources::Sources;
 pub use self::figures::Figures;
 use self::mallocs::Mallocs;
 use crate::environment::{self, AGAINST_HANDLER};
+use crate::errands::Errands;
 use crate::fiber_watch::FiberWatch;
 use crate::parts::Parts;
 use crate::scan::Scan;
@@ -41,12 +42,13 @@ pub struct Sampler {
     pub mallocs: Mallocs,
     pub fiber_watch: FiberWatch,
     pub collects_endpoints: Atomic<bool>,
+    pub errands: Errands,
     scan: Scan,
 }
 
 impl Sampler {
     pub fn new(process: &'static ProcessState, callbacks: &'static Callbacks) -> Self {
-        let (parts, sources, mallocs, fiber_watch, collects_endpoints, scan) = Default::default();
+        let (parts, sources, mallocs, fiber_watch, collects_endpoints, errands, scan) = Default::default();
         Self {
             parts,
             runtime: Runtime::new(process),
@@ -55,6 +57,7 @@ impl Sampler {
             mallocs,
             fiber_watch,
             collects_endpoints,
+            errands,
             scan,
         }
     }

@@ -55,10 +55,14 @@ impl Sampler {
         dispatch!(self, |source| source.flush(&self.runtime, gvl));
     }
 
-    /// True once no source has slow work left to do before a period ends.
-    pub fn settle(&self, gvl: &Gvl, is_first_call: bool) -> bool {
+    pub fn begin_slow_work(&self, gvl: &Gvl) {
+        dispatch!(self, |source| source.begin_slow_work(&self.runtime, gvl));
+    }
+
+    /// True once no source has slow work left to do before a period ends. Any thread may ask.
+    pub fn is_settled(&self) -> bool {
         let mut is_done = true;
-        dispatch!(self, |source| is_done &= source.settle(&self.runtime, gvl, is_first_call));
+        dispatch!(self, |source| is_done &= source.is_settled(&self.runtime));
         is_done
     }
 

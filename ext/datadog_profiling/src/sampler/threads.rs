@@ -19,15 +19,16 @@ impl Sampler {
     /// The new thread's object must be a live Thread.
     pub unsafe fn add_thread(&self, gvl: &impl OnThread, new: NewThread) -> Option<&Thread> {
         let is_caller = new.object == current_thread(gvl);
-        let prepare = |thread: &Thread| {
-            sources::each!(self.sources, |PLACE, source| if !self.parts.has_failed(Part(PLACE)) {
-                self.parts.contain(Part(PLACE), || source.thread_added(thread));
-            });
-        };
         // SAFETY: the caller vouches for the Thread, and the GC root marks every thread in the registry.
-        let thread = unsafe { self.runtime.add_thread(gvl, new, prepare) }?;
+        let thread = unsafe { self.runtime.add_thread(gvl, new, |thread| self.prepare_sources(thread)) }?;
         self.triggers.thread_added(&self.runtime, thread, is_caller);
         Some(thread)
+    }
+
+    pub fn prepare_sources(&self, thread: &Thread) {
+        sources::each!(self.sources, |PLACE, source| if !self.parts.has_failed(Part(PLACE)) {
+            self.parts.contain(Part(PLACE), || source.thread_added(thread));
+        });
     }
 
     /// Begins to profile the calling thread if it is of another Ractor, which runs none of our other hooks.
@@ -70,6 +71,18 @@ impl Sampler {
             // The entry may be given to a new thread at any moment, so its handle is read first.
             let (handle, native) = (thread.handle(), thread.first_native_thread());
             handle.filter(|_| native != 0 && clock::cpu_of(native) == 0).inspect(|&handle| self.remove(handle));
+        }
+    }
+
+    /// The same for standby, where no scan and no recorder would notice.
+    pub fn remove_ended_threads(&self, gvl: &Gvl) {
+        match self.runtime.private_vm().filter(|_| Version::running().loses_track_of_threads()) {
+            Some(vm) => {
+                // SAFETY: the registry keeps its threads alive, and these Rubies have only those of one Ractor in it.
+                let has_ended = |thread: &&Thread| !unsafe { vm.has_stack(gvl, thread.pointer()) };
+                self.runtime.threads.live().filter(has_ended).for_each(|thread| self.remove_thread(thread));
+            }
+            None => self.remove_vanished_threads(),
         }
     }
 

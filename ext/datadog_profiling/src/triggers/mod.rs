@@ -6,6 +6,8 @@ mod ticker;
 mod timers;
 mod watchdog;
 
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::fence;
 use std::time::Duration;
 
 use accounting::thread_clock::CpuMeter;
@@ -67,6 +69,8 @@ pub struct Callbacks {
 
 pub struct Triggers {
     trigger: Atomic<Trigger>,
+    /// On standby the trigger stays chosen, and nothing ticks.
+    is_resting: Atomic<bool>,
     callbacks: &'static Callbacks,
     pub timers: Timers,
     pub ticker: Ticker,
@@ -76,8 +80,8 @@ pub struct Triggers {
 
 impl Triggers {
     pub fn new(callbacks: &'static Callbacks) -> Self {
-        let (timers, ticker, long_run, watchdog) = Default::default();
-        Self { trigger: Atomic::new(Trigger::Ticker), callbacks, timers, ticker, long_run, watchdog }
+        let (is_resting, timers, ticker, long_run, watchdog) = Default::default();
+        Self { trigger: Atomic::new(Trigger::Ticker), is_resting, callbacks, timers, ticker, long_run, watchdog }
     }
 
     pub fn mode(&self) -> &'static str {
@@ -87,6 +91,16 @@ impl Triggers {
     #[inline]
     pub fn uses_timers(&self) -> bool {
         matches!(self.trigger.get(), Trigger::Signal | Trigger::SafePoint)
+    }
+
+    #[inline]
+    pub fn is_resting(&self) -> bool {
+        self.is_resting.get()
+    }
+
+    #[inline]
+    fn timers_run(&self) -> bool {
+        self.uses_timers() && !self.is_resting()
     }
 
     /// Whether the handler of a tick walks the stack itself, or else asks for a job.
@@ -106,7 +120,7 @@ impl Triggers {
     pub fn start(&'static self, runtime: &Runtime) {
         if self.ticker_polls() {
             self.start_ticker(runtime);
-        } else {
+        } else if !self.is_resting() {
             self.watchdog.start(self.callbacks.run_watchdog, &runtime.process.notes);
         }
     }
@@ -118,11 +132,27 @@ impl Triggers {
 
     /// The thread sleeps for as long as it has nothing to do.
     pub fn start_ticker(&self, runtime: &Runtime) {
-        self.ticker.start(self.callbacks.run_ticker, &runtime.process.notes);
+        if !self.is_resting() {
+            self.ticker.start(self.callbacks.run_ticker, &runtime.process.notes);
+        }
     }
 
     pub fn stop(&self, runtime: &Runtime) {
         self.trigger.set(Trigger::Ticker);
+        self.rest(runtime);
+        self.wake();
+    }
+
+    /// Timers and threads may be started again.
+    pub fn wake(&self) {
+        self.is_resting.set(false);
+    }
+
+    /// Any thread may call it.
+    pub fn rest(&self, runtime: &Runtime) {
+        self.is_resting.set(true);
+        // A thread that makes its timer now either sees that, or has the timer deleted here.
+        fence(SeqCst);
         self.timers.delete_all(&runtime.threads);
         self.watchdog.stop();
         self.long_run.end();
@@ -133,7 +163,7 @@ impl Triggers {
     pub fn thread_added(&self, runtime: &Runtime, thread: &Thread, is_caller: bool) {
         match thread.shares_native_threads() {
             true if is_caller => self.follow(runtime, thread),
-            false if self.uses_timers() => {
+            false if self.timers_run() => {
                 self.check(runtime, self.timers.create(thread, runtime.interval()), is_caller)
             }
             _ => {}
@@ -143,15 +173,15 @@ impl Triggers {
     /// For the calling thread, which shares native threads and has just got one.
     #[inline(never)]
     fn follow(&self, runtime: &Runtime, thread: &Thread) {
-        if self.uses_timers() {
+        if self.timers_run() {
             self.check(runtime, self.timers.follow(thread, runtime.interval()), true);
         }
     }
 
     fn check(&self, runtime: &Runtime, created: std::io::Result<()>, is_caller: bool) {
         match created {
-            // Another thread has fallen back meanwhile, and may have missed this timer.
-            Ok(()) if !self.uses_timers() => self.timers.delete_all(&runtime.threads),
+            // Another thread has fallen back or gone to rest meanwhile, and may have missed this timer.
+            Ok(()) if !self.timers_run() => self.timers.delete_all(&runtime.threads),
             Ok(()) => {}
             Err(error) if is_caller => {
                 runtime.counters().lose(Loss::UntrackedThread, 1);
@@ -225,7 +255,7 @@ impl Triggers {
 
     /// Takes the signal if nobody has it, as after a reset, and leaves it to a handler of the application's.
     pub fn claim_signal(&self, runtime: &Runtime) {
-        match self.uses_timers().then(|| timer::claim_signal(self.callbacks.on_signal)) {
+        match self.timers_run().then(|| timer::claim_signal(self.callbacks.on_signal)) {
             Some(Claim::Foreign) => self.fall_back(runtime, FOREIGN_HANDLER),
             Some(Claim::Taken) => self.timers.restart(&runtime.threads, runtime.interval()),
             Some(Claim::Kept) | None => {}

@@ -165,14 +165,17 @@ impl Source for Heap {
     /// A search must first finish the collection that is under way, which takes long only while that is marking.
     fn safe_point(&self, runtime: &Runtime, gvl: &Gvl, _: &Thread) {
         if self.retainers.is_due.get() && !gc::is_marking(gvl) {
-            self.settle(runtime, gvl, true);
+            self.begin_slow_work(runtime, gvl);
         }
     }
 
-    fn settle(&self, runtime: &Runtime, gvl: &Gvl, is_first_call: bool) -> bool {
-        if is_first_call && self.retainers.is_on.get() {
+    fn begin_slow_work(&self, runtime: &Runtime, gvl: &Gvl) {
+        if self.retainers.is_on.get() {
             self.retainers.begin(runtime, gvl, &|visit| self.each_trace(visit));
         }
+    }
+
+    fn is_settled(&self, runtime: &Runtime) -> bool {
         !self.collect_search(runtime)
     }
 

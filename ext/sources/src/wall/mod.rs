@@ -8,6 +8,8 @@ mod peers;
 mod stalls;
 mod wait_state;
 
+use std::ffi::c_int;
+
 use accounting::thread_clock::{Blocked, Wait};
 use capture::context::SharedContext;
 use capture::counters::charge;
@@ -17,9 +19,11 @@ use profile::StackId;
 use profile::dictionary::Marks;
 use profile::names::{labels, states};
 use recording::Closing;
-use recording::kind::{Details, Kind, Measure, Value};
+use recording::kind::{Details, Frame, Kind, Measure, Value};
 use recording::record::{Event, RequestId};
-use vm::os::clock;
+use vm::names::Name;
+use vm::os::{clock, sockets};
+use vm::polls::Polled;
 use vm::token::{Gvl, InHook, Resumed, Still, Suspending};
 use vm::{gvl_events, jobs};
 
@@ -110,6 +114,14 @@ fn peer(runtime: &Runtime, still: Option<&impl Still>, thread: &Thread, walk: &m
         .zip(still)
         .and_then(|(vm, still)| unsafe { vm.descriptor_at(still, vm.running_fiber(still, thread.pointer()), 0) });
     peers::describe(walk, of_receiver, thread.polled.get())
+}
+
+/// The state and the peer that a profile would give a wait in these frames, which are leaf first.
+pub fn explain_wait(frames: &[Frame], of_receiver: Option<c_int>, polled: Polled) -> (&'static str, Option<String>) {
+    let (awaited, mut peer) = (peers::awaited(of_receiver, polled), Name::default());
+    awaited.inspect(|&(descriptor, _)| sockets::write_peer(descriptor, &mut peer));
+    let peer = Some(String::from_utf8_lossy(peer.as_bytes()).into_owned()).filter(|peer| !peer.is_empty());
+    (wait_state::of_thread(frames, peers::kind_of(awaited)), peer)
 }
 
 fn plain(wait: Wait) -> (Wait, Blocked) {

@@ -9,16 +9,21 @@ use vm::polls::Polled;
 
 use super::wait_state::{NO_SOCKET, SOCKET};
 
-/// The ID of the peer's name, and what kind of descriptor it is. `of_receiver` is that of the IO whose method waits.
-pub fn describe(walk: &mut Walk, of_receiver: Option<c_int>, Polled(polled): Polled) -> Details {
+/// The one descriptor that a wait is for. `of_receiver` is that of the IO whose method waits.
+pub fn awaited(of_receiver: Option<c_int>, Polled(polled): Polled) -> Option<(c_int, Channel)> {
     let candidates = of_receiver.map_or(polled, |descriptor| [descriptor, -1]).into_iter().filter(|&it| it >= 0);
     let mut open = candidates.filter_map(|descriptor| Some((descriptor, sockets::channel(descriptor)?)));
-    match (open.next(), open.next()) {
-        (Some((socket, Channel::Socket)), None) => {
-            let peer = walk.tables().and_then(|tables| tables.intern_name(|name| sockets::write_peer(socket, name)));
-            [peer.unwrap_or_default().0, SOCKET]
-        }
-        (Some((_, Channel::Other)), None) => [0, NO_SOCKET],
-        _ => [0; 2],
-    }
+    open.next().filter(|_| open.next().is_none())
+}
+
+pub fn kind_of(awaited: Option<(c_int, Channel)>) -> u32 {
+    awaited.map_or(0, |(_, channel)| if channel == Channel::Socket { SOCKET } else { NO_SOCKET })
+}
+
+/// The ID of the peer's name, and what kind of descriptor it is.
+pub fn describe(walk: &mut Walk, of_receiver: Option<c_int>, polled: Polled) -> Details {
+    let awaited = awaited(of_receiver, polled);
+    let socket = awaited.filter(|&(_, channel)| channel == Channel::Socket);
+    let peer = socket.and_then(|(socket, _)| walk.tables()?.intern_name(|name| sockets::write_peer(socket, name)));
+    [peer.unwrap_or_default().0, kind_of(awaited)]
 }

@@ -3,12 +3,11 @@
 //! The copy is made by the bare system call. So no library's fork handler runs, the application gets no SIGCHLD, and
 //! its `Process.wait` does not see the copy. The copy has no descriptors, and answers through shared memory.
 
+use std::ffi::CStr;
 use std::io::{Error, Write};
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::Duration;
-
-use concurrency::Atomic;
 
 use super::{Mapping, clock};
 
@@ -22,8 +21,14 @@ struct Header {
 
 const HEADER: usize = size_of::<Header>();
 
-/// The process that has a snapshot at present, or 0.
-static ORIGINAL: Atomic<u32> = Atomic::new(0);
+/// The process that has snapshots at present, above their number. A forked child has none of its parent's.
+static ALIVE: AtomicU64 = AtomicU64::new(0);
+
+fn count_alive(change: i64) {
+    let none = u64::from(std::process::id()) << 32;
+    let own = |alive: u64| if alive >> 32 == none >> 32 { alive } else { none };
+    let _ = ALIVE.fetch_update(Release, Acquire, |alive| own(alive).checked_add_signed(change));
+}
 
 pub struct Snapshot {
     /// It is absent once the process has been reaped.
@@ -35,7 +40,12 @@ impl Snapshot {
     /// `work` runs on the calling thread's copy, and may write up to `room` bytes. Any lock that another thread holds
     /// now stays held for it. It is killed after `limit`.
     #[cfg(target_os = "linux")]
-    pub fn take(room: usize, limit: Duration, work: impl FnOnce(&mut dyn Write) -> bool) -> Result<Self, Error> {
+    pub fn take(
+        name: &CStr,
+        room: usize,
+        limit: Duration,
+        work: impl FnOnce(&mut dyn Write) -> bool,
+    ) -> Result<Self, Error> {
         let answer = Mapping::shared(HEADER + room).ok_or_else(Error::last_os_error)?;
         let pid = super::with_signals_blocked(|| {
             // SAFETY: without flags this is a fork that signals nobody. The copy leaves only through `_exit`, and is
@@ -44,7 +54,7 @@ impl Snapshot {
                 let pid = libc::syscall(libc::SYS_clone, 0usize, 0usize, 0usize, 0usize, 0usize) as libc::pid_t;
                 if pid == 0 {
                     let (started, header) = (clock::monotonic(), &*answer.start().cast::<Header>());
-                    isolate(limit);
+                    isolate(name, limit);
                     let mut rest = std::slice::from_raw_parts_mut(answer.start().add(HEADER), room);
                     let work = std::panic::AssertUnwindSafe(|| work(&mut rest));
                     if std::panic::catch_unwind(work).unwrap_or(false) {
@@ -56,17 +66,18 @@ impl Snapshot {
                 if pid < 0 { Err(Error::last_os_error()) } else { Ok(pid) }
             }
         })?;
-        ORIGINAL.set(std::process::id());
+        count_alive(1);
         Ok(Self { pid: Some(pid), answer })
     }
 
     #[cfg(not(target_os = "linux"))]
-    pub fn take(_: usize, _: Duration, _: impl FnOnce(&mut dyn Write) -> bool) -> Result<Self, Error> {
+    pub fn take(_: &CStr, _: usize, _: Duration, _: impl FnOnce(&mut dyn Write) -> bool) -> Result<Self, Error> {
         Err(std::io::ErrorKind::Unsupported.into())
     }
 
     pub(super) fn is_alive() -> bool {
-        ORIGINAL.get() == std::process::id()
+        let alive = ALIVE.load(Acquire);
+        alive >> 32 == u64::from(std::process::id()) && alive as u32 > 0
     }
 
     fn reap(&mut self, flags: libc::c_int) {
@@ -99,7 +110,7 @@ impl Drop for Snapshot {
             unsafe { libc::kill(pid, libc::SIGKILL) };
             super::with_signals_blocked(|| self.reap(0));
         }
-        ORIGINAL.set(0);
+        count_alive(-1);
     }
 }
 
@@ -109,7 +120,7 @@ impl Drop for Snapshot {
 ///
 /// Only the copy may call it.
 #[cfg(target_os = "linux")]
-unsafe fn isolate(limit: Duration) {
+unsafe fn isolate(name: &CStr, limit: Duration) {
     // SAFETY: these calls change only the calling process.
     unsafe {
         if libc::syscall(libc::SYS_close_range, 0, u32::MAX, 0) != 0 {
@@ -118,7 +129,7 @@ unsafe fn isolate(limit: Duration) {
         let score = libc::open(c"/proc/self/oom_score_adj".as_ptr(), libc::O_WRONLY);
         libc::write(score, c"1000".as_ptr().cast(), 4);
         libc::close(score);
-        libc::prctl(libc::PR_SET_NAME, c"ddprof-search".as_ptr());
+        libc::prctl(libc::PR_SET_NAME, name.as_ptr());
         libc::prctl(libc::PR_SET_DUMPABLE, 0);
         libc::nice(10);
 

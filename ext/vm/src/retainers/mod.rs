@@ -52,7 +52,7 @@ impl Search {
         let heap =
             unsafe { Heap::find(gvl) }.ok_or_else(|| Error::other("this Ruby does not tell what refers to what"))?;
         let work = |out: &mut dyn Write| heap.protect(&mut || answer(&heap, addresses, out));
-        Snapshot::take(addresses.len() * MAX_LINE, TIME_LIMIT, work).map(Self)
+        Snapshot::take(c"ddprof-search", addresses.len() * MAX_LINE, TIME_LIMIT, work).map(Self)
     }
 
     pub fn has_ended(&mut self) -> bool {

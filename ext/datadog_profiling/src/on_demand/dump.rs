@@ -1,0 +1,89 @@
+//! What `dump` says of each thread: where it is, what it is doing there, and for how long.
+
+use profile::metadata::Process;
+use profile::names::states;
+use recording::kind::{self, FRAMES_FOR_RULES};
+use serde::Serialize;
+use sources::wall;
+use vm::os::scheduling::{self, SleepClock};
+use vm::polls::Polled;
+
+use super::stacks::{self, Frame, Sighting};
+use super::status::UnderWay;
+use crate::profiler::Profiler;
+
+const RUNNING: &str = "running";
+const COLLECTING: &str = "collecting garbage";
+
+#[derive(Serialize)]
+pub struct Dump {
+    process: Process,
+    threads: Vec<Described>,
+    note: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Described {
+    number: u32,
+    native_id: u32,
+    name: Option<String>,
+    state: &'static str,
+    /// It has been in that state for at least this long.
+    seconds: Option<f64>,
+    lock_holder: Option<u32>,
+    peer: Option<String>,
+    request: Option<UnderWay>,
+    frames: Option<Vec<Frame>>,
+}
+
+pub fn of(profiler: &'static Profiler) -> Result<Dump, String> {
+    if !profiler.sampler.parts.is_running() {
+        return Err("profiling is off in this process, after a failure that its log names".into());
+    }
+    // Making a copy of the process can stall a thread that runs, so the kernel is asked first.
+    let mut clock = SleepClock::default();
+    let natives = profiler.sampler.runtime.threads.live().map(|thread| thread.clock.native_thread());
+    let asleep: Vec<_> = natives
+        .filter(|&native| scheduling::is_asleep(native))
+        .map(|native| (native, clock.asleep_for(native)))
+        .collect();
+    drop(clock);
+
+    let (threads, note) = stacks::read(profiler);
+    let describe = |thread: Sighting| {
+        let sleep = asleep.iter().find(|(native, _)| *native == thread.native_thread).map(|(_, length)| *length);
+        describe(thread, sleep)
+    };
+    Ok(Dump {
+        process: profiler.control.lock().process.clone(),
+        threads: threads.into_iter().map(describe).collect(),
+        note,
+    })
+}
+
+/// `sleep` is there if the kernel had the thread asleep, with its length if that is known.
+fn describe(thread: Sighting, sleep: Option<Option<u64>>) -> Described {
+    let frames = thread.frames.iter().flatten().take(FRAMES_FOR_RULES);
+    let frames: Vec<_> = frames.map(|frame| kind::Frame { name: &frame.name, file: &frame.file }).collect();
+    let (wait, peer) = wall::explain_wait(&frames, thread.descriptor, Polled(thread.polled));
+    let (state, nanoseconds) = match sleep {
+        _ if thread.is_collecting => (COLLECTING, None),
+        Some(length) if thread.has_gvl => (states::HOLDING_GVL, length),
+        None if thread.has_gvl => (RUNNING, thread.nanoseconds),
+        _ if thread.wants_gvl => (states::WAITING_FOR_GVL, thread.nanoseconds.or(sleep.flatten())),
+        _ if thread.lock_holder.is_some() => (states::BLOCKED, thread.nanoseconds.or(sleep.flatten())),
+        None if wait == states::UNKNOWN && thread.frames.is_some() => ("running without gvl", thread.nanoseconds),
+        _ => (wait, thread.nanoseconds.or(sleep.flatten())),
+    };
+    Described {
+        number: thread.serial,
+        native_id: thread.native_thread,
+        state,
+        seconds: nanoseconds.map(|nanoseconds| nanoseconds as f64 / 1e9),
+        lock_holder: thread.lock_holder,
+        peer: peer.filter(|_| state == states::NETWORK),
+        name: thread.name,
+        request: thread.request,
+        frames: thread.frames,
+    }
+}
