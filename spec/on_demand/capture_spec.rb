@@ -92,6 +92,12 @@ RSpec.describe "capture" do
       expect(row_of(app.pid)).to include(state: "standby")
     end
 
+    it "warns where it has seen so few requests that those at its two ends count" do
+      app = run_until_ready("ready\nloop { job('Slow') { 15.times { sleep 0.01 } } }")
+
+      expect(cli("capture", app.pid.to_s, "--for", "0.6").stdout).to include("counts for each request are inexact")
+    end
+
     it "refreshes a live table of a master and its workers" do
       app = run_until_ready(<<~RUBY)
         %w[Left Right].each { |name| fork { loop { job(name) { spin(100_000) } || sleep(0.002) } } }

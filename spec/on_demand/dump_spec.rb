@@ -49,9 +49,9 @@ RSpec.describe "dump" do
     expect(seen["main"][:request]).to match(endpoint: "Stuck", seconds: be_between(0.3, clock - started))
     expect(seen["waiter"][:lock_holder]).to eq(seen["holder"][:number])
     expect(seen["reader\e[2J"][:peer]).to eq("127.0.0.1:#{truth(app)["port"]}")
-    if SamplingHelpers.gvl_events? || File.exist?("/proc/self/sched")
-      expect(seen["holder"][:seconds]).to be_between(0.2, clock - started)
-    end
+    known = [*(:seconds if SamplingHelpers.gvl_events?), *(:asleep_seconds if File.exist?("/proc/self/sched"))]
+    expect(seen["holder"].slice(:seconds, :asleep_seconds).compact)
+      .to match(known.to_h { |key| [key, be_between(0.2, clock - started)] })
   end
 
   it "shows a C call that spins with the GVL while the Collector runs, and prints the threads' text harmlessly" do

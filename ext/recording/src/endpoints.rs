@@ -43,6 +43,8 @@ pub struct FinishedRequest {
 pub struct Endpoints {
     by_name: HashMap<Arc<str>, Endpoint>,
     slowest: Vec<FinishedRequest>,
+    /// How many of each have been recorded only in part.
+    cut: HashMap<Arc<str>, u64>,
 }
 
 impl Endpoints {
@@ -62,6 +64,16 @@ impl Endpoints {
         self.slowest.insert(rank, request.clone());
         let overtaken = (self.slowest.len() > SLOWEST).then(|| self.slowest.pop())??;
         Some((overtaken.id, overtaken.name))
+    }
+
+    /// For a request that was under way when the recording began or ended.
+    pub fn note_cut(&mut self, name: &Arc<str>) {
+        self.by_name.contains_key(name).then(|| *self.cut.entry(name.clone()).or_default() += 1);
+    }
+
+    /// Whether such requests can put some endpoint's figures for each request off by a tenth.
+    pub fn has_many_cut(&self) -> bool {
+        self.cut.iter().any(|(name, cut)| 10 * cut > self.by_name[name].count)
     }
 
     /// False for a name that comes after the limit is reached.

@@ -1,4 +1,4 @@
-//! One recording: the Collector's, or that of one `DatadogProfiling.profile` block. It shares nothing with any other.
+//! One recording: the Collector's, or that of one block or one capture. It shares nothing with any other.
 
 use std::sync::Arc;
 
@@ -21,6 +21,8 @@ const MAX_NAMES: usize = 65_536;
 /// Estimates that fall further short of the true total have missed something, such as a rush between two ticks. The
 /// rest is then left without a stack, and is not given to the lines that happen to have samples.
 const LARGEST_SCALE: f64 = 2.0;
+
+const CUT_REQUESTS: &str = "requests were under way as the recording began or ended, so counts for each request are inexact. Record for longer";
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -56,6 +58,8 @@ struct Counted {
 pub struct Recording {
     options: Options,
     pub process: Process,
+    /// By the monotonic clock.
+    opened_at: u64,
     start: Readings,
     /// The readings at which it stopped taking records, if it has.
     stop: Option<Readings>,
@@ -75,7 +79,7 @@ pub struct Recording {
 impl Recording {
     pub fn open(options: Options, process: Process, start: Readings) -> Self {
         let (counted, random) = (vec![Counted::default(); options.filter.types.len()], Random::seeded(start.now));
-        Self { options, process, start, counted, random, ..Self::default() }
+        Self { options, process, opened_at: start.now, start, counted, random, ..Self::default() }
     }
 
     pub fn scope(&self) -> Scope {
@@ -129,11 +133,9 @@ impl Recording {
     /// `is_sampled` says that some record has its number. Its name is kept even if it is out of scope, since a wait
     /// that is in scope may blame it.
     pub fn add_request(&mut self, request: &FinishedRequest, is_sampled: bool) {
-        if self.scope().has(request.thread, request.id)
-            && !self.is_stopped()
-            && let Some((usual, endpoint)) = self.endpoints.add(request)
-        {
-            self.period.operations.fold(usual, &endpoint);
+        if self.scope().has(request.thread, request.id) && !self.is_stopped() {
+            self.endpoints.add(request).inspect(|(usual, endpoint)| self.period.operations.fold(*usual, endpoint));
+            (request.start_ns < self.opened_at).then(|| self.endpoints.note_cut(&request.name));
         }
         if self.names.len() < MAX_NAMES * if is_sampled { 8 } else { 1 } {
             self.names.insert(request.id, request.name.clone());
@@ -158,7 +160,12 @@ impl Recording {
         let readings = self.stop.take().unwrap_or(readings);
         let mut period = self.take_period(if postpones_unnamed { &unfinished } else { &[] });
         let calibrations = self.take_calibrations(&readings);
-        let audit = self.audit(&period, &readings, audit);
+        let mut audit = self.audit(&period, &readings, audit);
+        let cut = unfinished.iter().filter(|_| !postpones_unnamed).filter_map(|request| request.name.as_ref());
+        cut.for_each(|name| self.endpoints.note_cut(name));
+        if !self.options.is_continuous && self.scope() == Scope::Process && self.endpoints.has_many_cut() {
+            audit.notes.push(CUT_REQUESTS.into());
+        }
 
         let mut closing = Closing {
             is_continuous: self.options.is_continuous,

@@ -120,10 +120,12 @@ pub fn is_marking(_: &impl OnThread) -> bool {
     SYMBOLS.get().is_some_and(|symbols| unsafe { rb_sys::rb_gc_latest_gc_info(symbols.state) } == symbols.marking)
 }
 
-/// A full collection, as `GC.start` makes. Finalizers may run, so no lock may be held.
-pub fn collect(_: &Gvl) {
+/// A full collection, unless the application has disabled the collector. Finalizers may run, so no lock may be held.
+pub fn collect(gvl: &Gvl) -> bool {
+    let before = count(gvl);
     // SAFETY: we hold the GVL, and Ruby keeps what a finalizer raises to itself.
     unsafe { rb_sys::rb_gc() };
+    count(gvl) != before
 }
 
 /// Finishes the collection that is under way, and lets no other begin during `work`.

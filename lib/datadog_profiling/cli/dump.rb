@@ -36,7 +36,10 @@ module DatadogProfiling
         dumps.size == family.size ? 0 : FAILED
       end
 
-      def text(dumps) = dumps.map { |dump| DumpText.new(dump, **options.slice(:all_frames)) }.join("\n")
+      def text(dumps)
+        ordered = dumps.sort_by { |dump| [*dump[:threads].map { DumpText.rank(_1) }.min, dump.dig(:process, :pid)] }
+        ordered.map { |dump| DumpText.new(dump, **options.slice(:all_frames)) }.join("\n")
+      end
 
       def json(dumps)
         processes = dumps.map do |dump|

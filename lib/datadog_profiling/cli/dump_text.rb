@@ -4,11 +4,16 @@ require_relative "words"
 
 module DatadogProfiling
   module CLI
-    # One process's dump, for a person to read. The threads that are most likely the trouble come first.
+    # One process's dump, for a person to read. The threads that are most likely the trouble come first, and those
+    # with the same stack share it.
     class DumpText
       # Of the libraries' frames between two of the application's, only the ends are shown, and this many at the leaf.
       KEPT_AT_LEAF = 8
       MARK = "> "
+      HOLDING = "holding gvl"
+
+      # The lower, the likelier that thread is the trouble.
+      def self.rank(thread) = [thread[:state] == HOLDING ? 0 : 1, -(thread.dig(:request, :seconds) || -1)]
 
       def initialize(dump, all_frames: false)
         @process, @threads, @note = dump.values_at(:process, :threads, :note)
@@ -23,25 +28,29 @@ module DatadogProfiling
       def to_s
         head = "Process #{@process[:pid]}: #{@process[:service]}, Ruby #{@process[:ruby_version]}, " \
                "#{Words.count(@threads.size, "thread")}"
-        threads = ordered.flat_map { |thread| ["", title(thread), *stack(thread)] }
+        alike = @threads.sort_by { |thread| [*DumpText.rank(thread), thread[:number]] }.group_by { _1[:frames] }.values
+        threads = alike.flat_map { |same| ["", *same.map { |thread| title(thread) }, *stack(same.first)] }
         [head, *("Note: #{@note}." if @note), *threads].map { |line| "#{Words.printable(line)}\n" }.join
       end
 
       private
 
-      def ordered
-        @threads.sort_by do |thread|
-          [thread[:state] == "holding gvl" ? 0 : 1, -(thread.dig(:request, :seconds) || -1), thread[:number]]
-        end
-      end
-
       def name(thread) = ["Thread #{thread[:number]}", *("\"#{thread[:name]}\"" if thread[:name])].join(" ")
 
       def title(thread)
         holder = @threads.find { |other| other[:number] == thread[:lock_holder] }
-        state = [thread[:state], *("for #{Words.time(thread[:seconds])}" if thread[:seconds]),
-                 *("on #{thread[:peer]}" if thread[:peer]), *("on a lock that #{name(holder)} has" if holder)]
+        state = [thread[:state], *duration(thread), *("on #{thread[:peer]}" if thread[:peer]),
+                 *("on a lock that #{name(holder)} has" if holder)]
         "#{name(thread)}: #{state.join(" ")}#{", in #{Words.request(thread[:request])}" if thread[:request]}"
+      end
+
+      # A thread may have had the GVL for long before it fell asleep with it.
+      def duration(thread)
+        exact, asleep = thread.values_at(:seconds, :asleep_seconds).map { |seconds| seconds && Words.time(seconds) }
+        return asleep && "for at least #{asleep}" unless exact
+
+        differs = thread[:state] == HOLDING && asleep && asleep != exact
+        differs ? "for #{exact} (asleep for the last #{asleep})" : "for #{exact}"
       end
 
       def stack(thread)

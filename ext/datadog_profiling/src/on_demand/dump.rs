@@ -13,6 +13,7 @@ use super::status::UnderWay;
 use crate::profiler::Profiler;
 
 const RUNNING: &str = "running";
+const RUNNING_WITHOUT_GVL: &str = "running without gvl";
 const COLLECTING: &str = "collecting garbage";
 
 #[derive(Serialize)]
@@ -28,8 +29,10 @@ struct Described {
     native_id: u32,
     name: Option<String>,
     state: &'static str,
-    /// It has been in that state for at least this long.
+    /// For how long it has been in that state, where Ruby tells that.
     seconds: Option<f64>,
+    /// For how long the kernel has not run it. One wait can be many such sleeps.
+    asleep_seconds: Option<f64>,
     lock_holder: Option<u32>,
     peer: Option<String>,
     request: Option<UnderWay>,
@@ -66,20 +69,22 @@ fn describe(thread: Sighting, sleep: Option<Option<u64>>) -> Described {
     let frames = thread.frames.iter().flatten().take(FRAMES_FOR_RULES);
     let frames: Vec<_> = frames.map(|frame| kind::Frame { name: &frame.name, file: &frame.file }).collect();
     let (wait, peer) = wall::explain_wait(&frames, thread.descriptor, Polled(thread.polled));
-    let (state, nanoseconds) = match sleep {
-        _ if thread.is_collecting => (COLLECTING, None),
-        Some(length) if thread.has_gvl => (states::HOLDING_GVL, length),
-        None if thread.has_gvl => (RUNNING, thread.nanoseconds),
-        _ if thread.wants_gvl => (states::WAITING_FOR_GVL, thread.nanoseconds.or(sleep.flatten())),
-        _ if thread.lock_holder.is_some() => (states::BLOCKED, thread.nanoseconds.or(sleep.flatten())),
-        None if wait == states::UNKNOWN && thread.frames.is_some() => ("running without gvl", thread.nanoseconds),
-        _ => (wait, thread.nanoseconds.or(sleep.flatten())),
+    let state = match sleep {
+        _ if thread.is_collecting => COLLECTING,
+        Some(_) if thread.has_gvl => states::HOLDING_GVL,
+        None if thread.has_gvl => RUNNING,
+        _ if thread.wants_gvl => states::WAITING_FOR_GVL,
+        _ if thread.lock_holder.is_some() => states::BLOCKED,
+        None if wait == states::UNKNOWN && thread.frames.is_some() => RUNNING_WITHOUT_GVL,
+        _ => wait,
     };
+    let seconds = |nanoseconds: u64| nanoseconds as f64 / 1e9;
     Described {
         number: thread.serial,
         native_id: thread.native_thread,
         state,
-        seconds: nanoseconds.map(|nanoseconds| nanoseconds as f64 / 1e9),
+        seconds: thread.nanoseconds.filter(|_| state != COLLECTING).map(seconds),
+        asleep_seconds: sleep.flatten().map(seconds),
         lock_holder: thread.lock_holder,
         peer: peer.filter(|_| state == states::NETWORK),
         name: thread.name,

@@ -20,7 +20,8 @@ const LONG_WAIT: Duration = Duration::from_secs(10);
 /// A search for retainers ends by itself before that.
 const LONGEST_SEARCH: Duration = Duration::from_secs(150);
 
-const NOT_COLLECTED: &str = "the heap lacks what no collection has judged, because no Ruby code ran at the end";
+const GC_IS_OFF: &str = "the heap lacks what no collection has judged, because GC is disabled";
+const NO_RUBY_RAN: &str = "the heap lacks what no collection has judged, because no Ruby code ran at the end";
 
 /// What is recorded beside time and operations.
 #[derive(Clone, Copy, Default, Deserialize)]
@@ -145,21 +146,22 @@ impl Recording {
         retainers.then(jobs::clean_stack_for_next);
         let collection = Errand::post(profiler, move |gvl| {
             in_session(profiler, gvl, |session| session.stop_recording(id));
-            gc::collect(gvl);
+            let has_collected = gc::collect(gvl);
             retainers.then(|| profiler.sampler.begin_slow_work(gvl));
+            has_collected
         });
         let (started, mut outcome) = (Instant::now(), None);
         while outcome.is_none() && started.elapsed() < LONG_WAIT && connection.is_still_wanted() {
             outcome = collection.wait(SHORT_WAIT);
         }
-        outcome.or_else(|| collection.withdraw()).ok_or(NOT_COLLECTED)?;
+        let has_collected = outcome.or_else(|| collection.withdraw()).ok_or(NO_RUBY_RAN)?;
         while retainers && !profiler.sampler.is_settled() {
             if started.elapsed() > LONGEST_SEARCH || !connection.is_still_wanted() {
                 return Err("the retainers are missing, because the search did not end in time");
             }
             std::thread::sleep(SHORT_WAIT / 4);
         }
-        Ok(())
+        if has_collected || retainers { Ok(()) } else { Err(GC_IS_OFF) }
     }
 
     /// Samples stop at once. Hooks can be removed only with the GVL, so in an idle process they stay until one fires.
