@@ -14,7 +14,7 @@ use crate::lines::{self, Taken};
 
 const MAX_REQUEST_BYTES: usize = 1024;
 /// A caller that says nothing for this long, or takes this long to read an answer, is hung up on.
-const PATIENCE: Duration = Duration::from_secs(10);
+const PATIENCE: Duration = Duration::from_secs(30);
 const BETWEEN_REQUESTS: Duration = Duration::from_millis(10);
 /// How long one read or write waits.
 const TURN: Duration = Duration::from_millis(50);

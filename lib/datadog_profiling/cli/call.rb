@@ -12,7 +12,8 @@ module DatadogProfiling
       # In seconds. Rings that come together are heard as one, so each is repeated.
       BETWEEN_RINGS = 0.1
       RINGS = 30
-      PATIENCE = 30
+      # While one process is waited for, the others hear nothing, and they hang up after 30 s.
+      PATIENCE = 15
 
       # The process belongs to somebody else.
       class Forbidden < Failure; end
@@ -20,9 +21,9 @@ module DatadogProfiling
       attr_reader :process
 
       # Returns the answer to one request.
-      def self.ask(process, command)
+      def self.ask(process, command, patience: PATIENCE)
         call = new(process)
-        call.ask({ command: })
+        call.ask({ command: }, patience:)
       ensure
         call&.close
       end

@@ -16,6 +16,9 @@ module DatadogProfiling
         The application's own frames are marked with >.
       TEXT
 
+      # In seconds. The process may have to try several copies of itself.
+      PATIENCE = 40
+
       private
 
       def define(parser)
@@ -28,7 +31,7 @@ module DatadogProfiling
       def run(arguments)
         family = RunningProcess.family(Words.pid(arguments), **options.slice(:workers))
         dumps = family.filter_map do |process|
-          Call.ask(process, :dump)
+          Call.ask(process, :dump, patience: PATIENCE)
         rescue Failure => e
           err.puts "datadog-profiling: #{e.message}"
         end

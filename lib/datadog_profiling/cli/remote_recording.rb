@@ -5,7 +5,7 @@ require_relative "call"
 module DatadogProfiling
   module CLI
     # Records a running process and its workers, those that are forked meanwhile too. Each process stops recording when
-    # its call ends, or when it has heard nothing for ten seconds.
+    # its call ends, or when it has heard nothing for 30 s.
     class RemoteRecording
       # In seconds. The last answer can wait for a search of the heap.
       LAST_PATIENCE = 180

@@ -1,10 +1,14 @@
 //! What `dump` says of each thread: where it is, what it is doing there, and for how long.
 
+use std::collections::HashMap;
+
+use capture::Registry;
 use profile::metadata::Process;
 use profile::names::states;
 use recording::kind::{self, FRAMES_FOR_RULES};
 use serde::Serialize;
 use sources::wall;
+use vm::os::clock;
 use vm::os::scheduling::{self, SleepClock};
 use vm::polls::Polled;
 
@@ -44,17 +48,11 @@ pub fn of(profiler: &'static Profiler) -> Result<Dump, String> {
         return Err("profiling is off in this process, after a failure that its log names".into());
     }
     // Making a copy of the process can stall a thread that runs, so the kernel is asked first.
-    let mut clock = SleepClock::default();
-    let natives = profiler.sampler.runtime.threads.live().map(|thread| thread.clock.native_thread());
-    let asleep: Vec<_> = natives
-        .filter(|&native| scheduling::is_asleep(native))
-        .map(|native| (native, clock.asleep_for(native)))
-        .collect();
-    drop(clock);
-
+    let sleeps = sleeps(&profiler.sampler.runtime.threads);
     let (threads, note) = stacks::read(profiler);
     let describe = |thread: Sighting| {
-        let sleep = asleep.iter().find(|(native, _)| *native == thread.native_thread).map(|(_, length)| *length);
+        let sleep = sleeps.get(&thread.native_thread).filter(|_| !thread.is_reading);
+        let sleep = sleep.and_then(|sleep| sleep.as_of_now(thread.native_thread));
         describe(thread, sleep)
     };
     Ok(Dump {
@@ -62,6 +60,30 @@ pub fn of(profiler: &'static Profiler) -> Result<Dump, String> {
         threads: threads.into_iter().map(describe).collect(),
         note,
     })
+}
+
+/// A native thread that the kernel has had asleep.
+struct Sleep {
+    seen_at: u64,
+    cpu: u64,
+    length: Option<u64>,
+}
+
+impl Sleep {
+    /// `None` if the thread has been at work since. One that has only woken to look at something is still waiting.
+    fn as_of_now(&self, native_thread: u32) -> Option<Option<u64>> {
+        let used = clock::cpu_of(native_thread).saturating_sub(self.cpu);
+        (used < ((clock::monotonic() - self.seen_at) / 20).min(500_000)).then_some(self.length.filter(|_| used == 0))
+    }
+}
+
+fn sleeps(threads: &Registry) -> HashMap<u32, Sleep> {
+    let mut sleep_clock = SleepClock::default();
+    let look = |native| {
+        let (seen_at, cpu) = (clock::monotonic(), clock::cpu_of(native));
+        scheduling::is_asleep(native).then(|| (native, Sleep { seen_at, cpu, length: sleep_clock.asleep_for(native) }))
+    };
+    threads.live().map(|thread| thread.clock.native_thread()).filter_map(look).collect()
 }
 
 /// `sleep` is there if the kernel had the thread asleep, with its length if that is known.

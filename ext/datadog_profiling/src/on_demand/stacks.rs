@@ -44,6 +44,8 @@ pub struct Sighting {
     /// Leaf first.
     pub frames: Option<Vec<Frame>>,
     pub has_gvl: bool,
+    /// It is the one that has read the stacks, at a safe point.
+    pub is_reading: bool,
     pub is_collecting: bool,
     pub wants_gvl: bool,
     /// Since it last got the GVL, gave it up or asked for it. Ruby 3.1 does not tell.
@@ -194,7 +196,7 @@ fn with_public_calls(runtime: &Runtime, gvl: &Gvl) -> Vec<Sighting> {
         let mut frames: Option<Vec<_>> = captured.flatten().map(|frames| frames.into_iter().map(name).collect());
         frames.iter_mut().for_each(|frames| frames.reverse());
         let has_gvl = runtime.threads.current(gvl).is_some_and(|current| std::ptr::eq(current, thread));
-        Sighting { frames, has_gvl, ..Sighting::without_frames(runtime, thread, now) }
+        Sighting { frames, has_gvl, is_reading: has_gvl, ..Sighting::without_frames(runtime, thread, now) }
     };
     gc::while_disabled(gvl, || runtime.threads.live().map(sight).collect())
 }
