@@ -77,6 +77,22 @@ RSpec.describe "recordings side by side" do
     end
   end
 
+  it "begin with their request, and count its queries so far" do
+    run = run_recording(<<~RUBY)
+      user = Native.join(DatadogProfiling.const_get(:Settings).new.sampling)
+      request = Context.begin_request("Shop#show")
+      sleep 0.05
+      Native.record_request(user, {})
+      2.times { DatadogProfiling.operation("query", "SELECT 1") { DatadogProfiling.operation("host", "db") { nil } } }
+      report(queries: Native.captured_queries(user))
+      request.finish
+      File.binwrite(ARGV[0], Native.captured_request(user))
+    RUBY
+
+    expect(run.json[:queries]).to match [2, be_positive]
+    expect(block.metadata[:slowest_requests]).to match [include(endpoint: "Shop#show", start_ns: block.time_nanos)]
+  end
+
   # The search reads the VM through a pipe, and cannot succeed beside another allocation hook.
   it "do not each search the VM again", if: SamplingHelpers.allocation_hook? && File.exist?("/proc/thread-self/io") do
     run = run_sampled(<<~RUBY, env: { "DD_PROFILING_ENABLED" => nil })

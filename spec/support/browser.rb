@@ -27,15 +27,19 @@ class Browser
     %w[Page Runtime Network Log].each { |domain| call("#{domain}.enable") }
   end
 
+  # Opens a file, or an address that begins with `http://`.
   def visit(path, width: 1280, height: 720, scheme: "light")
     call("Emulation.setDeviceMetricsOverride", width:, height:, deviceScaleFactor: 1, mobile: false)
     call("Emulation.setEmulatedMedia", features: [{ name: "prefers-color-scheme", value: scheme }])
-    ["about:blank", "file://#{path}"].each do |url|
-      @events.clear
-      call("Page.navigate", url:)
-      @events << receive while events("Page.loadEventFired").empty?
+    ["about:blank", path.start_with?("http://") ? path : "file://#{path}"].each do |url|
+      loading { call("Page.navigate", url:) }
     end
   end
+
+  # Clicks a link, and waits for its page.
+  def follow(selector) = loading { click(selector) }
+
+  def screenshot(path) = File.binwrite(path, call("Page.captureScreenshot").fetch("data").unpack1("m"))
 
   def evaluate(script)
     reply = call("Runtime.evaluate", expression: script, returnByValue: true, awaitPromise: true)
@@ -89,6 +93,12 @@ class Browser
   end
 
   private
+
+  def loading
+    @events.clear
+    yield
+    @events << receive while events("Page.loadEventFired").empty?
+  end
 
   def events(name) = @events.select { |event| event["method"] == name }.map { |event| event["params"] }
 

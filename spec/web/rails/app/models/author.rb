@@ -1,0 +1,3 @@
+# frozen_string_literal: true
+
+class Author < ActiveRecord::Base; end
