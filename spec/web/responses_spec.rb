@@ -27,6 +27,7 @@ RSpec.describe "responses with the page on", :once do
       end
 
       untouched = %w[json turbo fragment wide gzip attachment partial unchanged stream file half_hijack].product([{}])
+      untouched << ["callable", {}] if rack == "Rack 3"
       untouched += [{ "X-Requested-With" => "XMLHttpRequest" }, { "Turbo-Frame" => "a" }, { "HX-Request" => "true" },
                     { "Sec-Fetch-Dest" => "empty" }, { "Sec-Fetch-Dest" => "iframe" }].map { ["page", _1] }
       untouched.each do |name, headers|

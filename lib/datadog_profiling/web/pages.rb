@@ -36,7 +36,7 @@ module DatadogProfiling
         return plain(405, "Only GET and HEAD work here.", "allow" => "GET, HEAD") unless reads?(request)
 
         route(request.root, request.page)
-      rescue Error, ArgumentError, SystemCallError, NoMemoryError => e
+      rescue Error, ArgumentError, RuntimeError, SystemCallError, NoMemoryError => e
         plain(500, "This page could not be made: #{e.message}")
       end
 

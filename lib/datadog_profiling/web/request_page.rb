@@ -11,6 +11,7 @@ module DatadogProfiling
 
       # Each statement's lines take two more readings of the profile.
       MAX_ROWS = 100
+      CONTENTS = { findings: "Findings", queries: "Queries", flame: "Flame graph" }.freeze
       QUERY_COLUMNS = { "Statement" => "name", "Count" => "number", "Cached" => "number", "Time" => "number" }.freeze
       OTHER_COLUMNS = { "Name" => "name", "Kind" => nil, "Count" => "number", "Self time" => "number" }.freeze
 
@@ -23,7 +24,7 @@ module DatadogProfiling
       end
 
       def render
-        parts = @analysis ? [findings, queries, flame_graph, other_operations, warnings] : nil
+        parts = @analysis ? [contents, findings, queries, flame_graph, other_operations, warnings] : nil
         document(title_of(@entry), tag(:h1, title_of(@entry)), about, figures, notice, parts)
       end
 
@@ -41,6 +42,8 @@ module DatadogProfiling
                end
         tag(:p, text, class: "notice") if text
       end
+
+      def contents = tag(:nav, CONTENTS.map { |id, title| tag(:a, title, href: "##{id}") })
 
       def figures
         headers = [@entry.headers_ns, *@outline&.time_ns].min if @entry.headers_ns

@@ -57,6 +57,7 @@ module DatadogProfiling
           display: inline-block; margin: 0 4px 2px 0; padding: 0 8px; border-radius: 10px; background: var(--marked);
           color: var(--found); font-size: 12.5px; font-weight: 600;
         }
+        nav { display: flex; gap: 20px; }
         dl { display: flex; flex-wrap: wrap; gap: 8px 36px; }
         dd { font-size: 18px; font-weight: 650; }
         article { display: flex; flex-direction: column; gap: 6px; }

@@ -42,6 +42,7 @@ module Responses
     partial: -> { html(PAGE, status: 206) },
     unchanged: -> { [304, { "etag" => '"one"' }, []] },
     stream: -> { [200, HTML.dup, [PAGE].each] },
+    callable: -> { [200, { **HTML, "connection" => "close" }, ->(io) { io.write(PAGE) && io.close }] },
     file: -> { [200, HTML.dup, FileBody.new("page.html".tap { File.write(_1, PAGE) })] },
     half_hijack: -> { html("rack.hijack" => ->(io) { io.write(PAGE) && io.close }, "connection" => "close") },
     icon: -> { html("<svg xmlns='http://www.w3.org/2000/svg'/>", "content-type" => "image/svg+xml") },
