@@ -30,9 +30,9 @@ RSpec.describe "the page in a browser", :once do
       browser.follow(badge)
       lines = File.readlines(File.join(server.root, "app/models/book.rb"), chomp: true)
       number = lines.index { |line| line.include?("author.name") } + 1
-      finding = "#findings article:has(mark[data-line='#{number}'])"
-      expect(browser.texts("#{finding} :is(h3, .place, mark)").map(&:chomp))
-        .to eq ["Repeated query (N+1)", "app/models/book.rb:#{number}", lines[number - 1]]
+      place = browser.texts("#findings h3").index("Repeated query (N+1)")
+      expect(browser.texts("article:nth-of-type(#{place + 1}) :is(.place, mark[data-line='#{number}'])").map(&:chomp))
+        .to eq ["app/models/book.rb:#{number}", lines[number - 1]]
       expect(browser.errors).to be_empty
 
       browser.follow("#flame h2 a")
