@@ -21,6 +21,14 @@ RSpec.describe "the page in a browser", :once do
 
     before { browser.visit(server.url("/shop/_profiling?token=a+b/c=")) }
 
+    # Until it is gone, it can still accept a connection.
+    def kill(worker)
+      Process.kill("KILL", worker)
+      eventually("the worker's end") { Process.kill(0, worker).zero? }
+    rescue Errno::ESRCH
+      nil
+    end
+
     it "goes from the badge to the line of an N+1, and its flame graph" do
       expect(browser.evaluate("location.href + document.cookie")).to eq server.url("/shop/_profiling")
       browser.visit(server.url("/shop/books/index"))
@@ -62,11 +70,9 @@ RSpec.describe "the page in a browser", :once do
       response = server.get("/shop/books/index", token)
       worker = Integer(response.body[/id="pid">(\d+)/, 1])
       server.read(server.link(response), token)
-      Process.kill("STOP", worker)
+      kill(worker)
 
       expect(server.read(server.link(response), token)).to include "app/models/book.rb:7", "process #{worker}"
-    ensure
-      Process.kill("CONT", worker) if worker
     end
   end
 

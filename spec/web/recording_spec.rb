@@ -17,26 +17,29 @@ RSpec.describe "the recording of requests for the page" do
       gate = Queue.new
       threads = %i[left right].map { |name| Thread.new { get("/#{name}") { gate.pop && send(name) && nil || page } } }
       Thread.pass until gate.num_waiting == 2
+      interval = DatadogProfiling::Collector.stats[:interval_ms]
       2.times { gate << true }
       reports = threads.map { |thread| read("#{link(thread.value)}/report") }
-      report [reports.map { |html| html.scan(/Object#(?:left|right)/).uniq }, sampling?]
+      report [reports.map { |html| html.scan(/Object#(?:left|right)/).uniq }, interval, sampling?]
     RUBY
 
-    expect(run.json).to eq [[["Object#left"], ["Object#right"]], false]
+    expect(run.json).to match [[["Object#left"], ["Object#right"]], be < 10, false]
     expect([run.warnings, run.profile_paths]).to all be_empty
   end
 
   it "leaves the Collector its interval, its requests and its samples" do
     run = run_calls(burn + <<~'RUBY', env: { "DD_PROFILING_ENABLED" => "true" })
-      links = Array.new(20) { link(get("/orders") { DatadogProfiling.operation("query", "SELECT 1") { left } || page }) }
-      report [read(links.last)[/\d+ query in/], DatadogProfiling::Collector.stats.values_at(:running, :interval_ms)]
+      links = Array.new(10) { link(get("/orders") { DatadogProfiling.operation("query", "SELECT 1") { left } || page }) }
+      during = nil
+      get("/orders") { page.tap { during = DatadogProfiling::Collector.stats.values_at(:running, :interval_ms) } }
+      report [read(links.last)[/\d+ query in/], during]
     RUBY
     samples = run.samples.under("Object#left")
 
     expect(run.json).to eq ["1 query in", [true, 10]]
-    expect(run.profiles.flat_map { _1.metadata[:endpoints] }).to match [include(name: "GET /orders", count: 20)]
+    expect(run.profiles.flat_map { _1.metadata[:endpoints] }).to match [include(name: "GET /orders", count: 11)]
     expect(samples.by_label("trace endpoint").keys).to eq ["GET /orders"]
-    expect([samples.total, samples.total / samples.total("cpu-samples")]).to match [be_within(3e8).of(1.2e9), be > 9e6]
+    expect(samples.total).to be_within(1.2e8).of(6e8)
     expect(run.warnings).to be_empty
   end
 

@@ -20,7 +20,7 @@ module DatadogProfiling
       def start
         attempt do
           Lifecycle.prepare_process
-          @user = Native.join(@settings.sampling)
+          @user = Native.join(sampling)
           Lifecycle.prepare_threads(@settings)
           @process = ProcessInfo.for_native(@settings)
         end
@@ -51,6 +51,12 @@ module DatadogProfiling
       end
 
       private
+
+      # A change of the interval starts the timers afresh, and they forget how far their ticks had strayed from the
+      # clock. Twice a request, that would skew the Collector's CPU time.
+      def sampling
+        Lifecycle.running? ? @settings.sampling.merge(Native.stats.slice(:interval_ms)) : @settings.sampling
+      end
 
       def attempt
         return if @failure
