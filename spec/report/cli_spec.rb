@@ -56,9 +56,9 @@ RSpec.describe "the command line", :once do
 
   it "skips a bad file in a folder, and fails on one that is named" do
     path = scratch_file("run/caf\xE9.txt".b, "notes")
-    expect(outcome("top",
-                   "run")).to eq([0, "datadog-profiling: warning: run/caf\uFFFD.txt is not a pprof profile; skipped\n"])
-    expect(outcome("top", path)).to match([1, /caf.\.txt is not a pprof profile\n\z/])
+    cause = "is not a pprof profile, nor stackprof, vernier, speedscope or folded stacks"
+    expect(outcome("top", "run")).to eq([0, "datadog-profiling: warning: run/caf\uFFFD.txt #{cause}; skipped\n"])
+    expect(outcome("top", path)).to match([1, /caf.\.txt #{cause}\n\z/])
     expect(outcome("top", "nowhere")).to eq([1, "datadog-profiling: cannot read nowhere: No such file or directory\n"])
   end
 

@@ -13,6 +13,7 @@ mod ids;
 pub mod metadata;
 mod model;
 pub mod names;
+pub mod origin;
 pub mod pprof;
 
 pub use builder::ProfileBuilder;

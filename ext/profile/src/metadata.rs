@@ -8,6 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::histogram::Histogram;
+use crate::origin::Origin;
 
 /// The version of the stored format.
 pub const FORMAT: u32 = 1;
@@ -88,6 +89,9 @@ pub struct Audit {
     pub dropped: BTreeMap<String, u64>,
     /// Sentences that say which parts are off, and why.
     pub notes: Vec<String>,
+    /// Only where the samples are another profiler's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Box<Origin>>,
 }
 
 /// The resident memory of the process at the end of the profile, in bytes.

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::metadata::Metadata;
+use crate::origin::Origin;
 use crate::{FunctionId, LabelSetId, LocationId, StackId, StringId};
 
 /// One value for each of the profile's sample types.
@@ -24,6 +25,7 @@ impl ValueType {
 pub struct Function {
     pub name: StringId,
     pub file: StringId,
+    /// 0 for a C method, and -1 where another profiler's file does not say.
     pub start_line: i32,
 }
 
@@ -122,6 +124,11 @@ impl Profile {
             LabelValue::Text(text) => Some(self.string(text)),
             LabelValue::Number(_) => None,
         }
+    }
+
+    /// Present if it was read from the file of another Ruby profiler.
+    pub fn origin(&self) -> Option<&Origin> {
+        self.metadata.as_ref()?.audit.origin.as_deref()
     }
 
     /// Where in a sample's values the type with this name is.

@@ -20,6 +20,11 @@ pub mod types {
     pub const OPERATION_DELAY: (&str, &str) = ("operation-delay", "nanoseconds");
     pub const OPERATION_REQUESTS: (&str, &str) = ("operation-requests", "count");
 
+    /// Only other profilers' files have these three. The last two are of files that do not say what they measured.
+    pub const WALL_SAMPLES: (&str, &str) = ("wall-samples", "count");
+    pub const SAMPLES: (&str, &str) = ("samples", "count");
+    pub const TIME: (&str, &str) = ("time", "nanoseconds");
+
     /// A profile has all of these or none.
     pub const OPERATIONS: [(&str, &str); 5] =
         [OPERATION_COUNT, OPERATION_TIME, OPERATION_SELF_TIME, OPERATION_DELAY, OPERATION_REQUESTS];
@@ -114,6 +119,9 @@ pub mod states {
     pub const NETWORK: &str = "network";
     pub const IO: &str = "io";
     pub const UNKNOWN: &str = "unknown";
+    /// Only vernier's files have these two: the thread held the GVL, or it had given that up to wait.
+    pub const RUNNING: &str = "running";
+    pub const IDLE: &str = "idle";
 }
 
 /// Names of frames that stand for something other than code. They have no file.

@@ -57,7 +57,7 @@ impl Command {
                 let diff = diff::diff(&sides, query);
                 let file = if *flame_graph { html::difference(&sides, &diff).into() } else { Vec::new() };
                 let failed = !diff.failures.is_empty();
-                Ok(Answer { file, failed, ..Answer::of(&diff, *format, || diff.to_text(query.by.title())) })
+                Ok(Answer { file, failed, ..Answer::of(&diff, *format, || diff.to_text()) })
             }
             (Self::Summary { query, format }, [input]) => {
                 let summary = summary::summary(input, query, progress)?;

@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use profile::metadata::Metadata;
 use profile::names::labels;
+use profile::origin::Gap;
 use profile::{LabelSetId, LabelValue, Profile};
 use regex_lite::Regex;
 use serde::Deserialize;
@@ -90,6 +91,8 @@ pub struct Filter<'a> {
     pub selection: &'a Selection,
     requests: Option<Vec<(String, LabelValue)>>,
     window: Range<i64>,
+    /// That of the earliest profile, if a moment counts from it.
+    start_ns: Option<i64>,
     focus: Option<Regex>,
     ignore: Option<Regex>,
 }
@@ -119,7 +122,28 @@ impl<'a> Filter<'a> {
             return Err(Error::new("the time range ends before it starts"));
         }
         let requests = selection.request.as_deref().map(|id| find_requests(id, input, progress)).transpose()?;
-        Ok(Self { selection, requests, window, focus, ignore })
+        Ok(Self { selection, requests, window, start_ns: (start != i64::MAX).then_some(start), focus, ignore })
+    }
+
+    /// Fails if another profiler's file lacks what the selection asks about, which would otherwise drop it unnoticed.
+    pub fn check(&self, profile: &Profile) -> Result<()> {
+        let moments = || [self.selection.from, self.selection.to].into_iter().flatten();
+        let is_undated = profile.origin().is_some() && profile.start_ns == 0;
+        let has_pattern = self.focus.is_some() || self.ignore.is_some();
+        let fault = if has_pattern && profile.origin().is_some_and(|origin| origin.gaps.contains(&Gap::Stacks)) {
+            "--focus and --ignore need stacks, which a stackprof dump has only with `raw: true`"
+        } else if moments().next().is_none() {
+            return Ok(());
+        } else if is_undated && profile.samples.iter().any(|sample| sample.end_timestamp_ns == 0) {
+            "--from and --to need the times of the samples, which a profile lacks"
+        } else if is_undated && moments().any(|moment| matches!(moment, Moment::EpochNs(_))) {
+            "a profile has no date, so --from and --to must count from its start, as in 2s"
+        } else if self.start_ns == Some(0) && profile.start_ns != 0 {
+            "some profiles have no date, so --from and --to cannot place them beside the others"
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(fault))
     }
 
     /// The part of a stretch of time that is selected.

@@ -209,6 +209,6 @@ pub fn group(merged: &Merged, location: LocationId, by: &By) -> Group {
 /// A C method shows the file of each caller, but is one method.
 fn is_c_method(merged: &Merged, location: LocationId) -> bool {
     let name = merged.name(location);
-    let is_method = name.contains(['#', '.']) && !name.contains(' ');
+    let is_method = (name.contains(['#', '.']) && !name.contains(' ')) || name.ends_with(" [c function]");
     is_method && merged.run.process.is_some() && merged.tables.function_at(location).start_line == 0
 }

@@ -1,5 +1,6 @@
 //! Finds profiles and reads them, a few at a time.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -9,12 +10,13 @@ use std::thread;
 
 use concurrency::Lock;
 use foldhash::HashSet;
-use profile::{Profile, compression, pprof};
+use foreign::Choice;
+use profile::{Profile, compression};
 
 use crate::{Error, Result};
 
 /// The most that one profile may hold, decompressed.
-pub const SIZE_LIMIT: usize = 256 << 20;
+const SIZE_LIMIT: usize = 256 << 20;
 const MAX_READERS: usize = 4;
 
 pub enum Input {
@@ -48,8 +50,12 @@ impl Progress {
         std::mem::take(&mut self.warnings.lock())
     }
 
+    pub(crate) fn warn(&self, warning: &str) {
+        self.warnings.lock().push(crate::text::printable(warning).into_owned());
+    }
+
     fn skip(&self, error: &Error) {
-        self.warnings.lock().push(format!("{error}; skipped"));
+        self.warn(&format!("{error}; skipped"));
     }
 
     fn check(&self) -> Result<()> {
@@ -67,7 +73,7 @@ impl Input {
     /// Hands over each profile, in the order of the paths and then of the names. Returns how many files it skipped.
     pub(crate) fn each(&self, progress: &Progress, mut visit: impl FnMut(Profile) -> Result<()>) -> Result<usize> {
         let paths = match self {
-            Self::Bytes(bytes) => return visit(parse(bytes, "the profile")?).map(|()| 0),
+            Self::Bytes(bytes) => return visit(parse(bytes, "the profile", Choice::Named)?).map(|()| 0),
             Self::Paths(paths) => paths,
         };
         let files = find(paths, progress)?;
@@ -79,7 +85,7 @@ impl Input {
             let mut reading = VecDeque::new();
             loop {
                 let more = waiting.by_ref().take(readers - reading.len());
-                reading.extend(more.map(|file| (file, scope.spawn(|| load(&file.path)))));
+                reading.extend(more.map(|file| (file, scope.spawn(|| load(file)))));
                 let Some((file, reader)) = reading.pop_front() else { return Ok(()) };
                 match reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
                     Ok(profile) => visit(profile)?,
@@ -100,8 +106,8 @@ impl Input {
         Ok(skipped)
     }
 
-    /// The bytes as they are stored, if this is a single valid profile.
-    pub(crate) fn single(&self) -> Result<Option<Vec<u8>>> {
+    /// The decompressed bytes and what they hold, if this is a single valid profile.
+    pub(crate) fn single(&self) -> Result<Option<(Vec<u8>, Profile)>> {
         let (bytes, name) = match self {
             Self::Bytes(bytes) => (bytes.clone(), "the profile".into()),
             Self::Paths(paths) if paths.len() == 1 && !paths[0].is_dir() => {
@@ -109,7 +115,9 @@ impl Input {
             }
             Self::Paths(_) => return Ok(None),
         };
-        parse(&bytes, &name).map(|_| Some(bytes))
+        let plain = decompress(&bytes, &name)?;
+        let profile = decode(&plain, &name, Choice::Named)?;
+        Ok(Some((plain.into_owned(), profile)))
     }
 }
 
@@ -167,15 +175,22 @@ fn read(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn load(path: &Path) -> Result<Profile> {
-    parse(&read(path)?, &path.to_string_lossy())
+fn load(Found { path, named }: &Found) -> Result<Profile> {
+    parse(&read(path)?, &path.to_string_lossy(), if *named { Choice::Named } else { Choice::Found })
 }
 
-fn parse(bytes: &[u8], name: &str) -> Result<Profile> {
-    let plain = compression::decompress(bytes, SIZE_LIMIT).map_err(|error| match error.kind() {
+fn decompress<'a>(bytes: &'a [u8], name: &str) -> Result<Cow<'a, [u8]>> {
+    compression::decompress(bytes, SIZE_LIMIT).map_err(|error| match error.kind() {
         io::ErrorKind::FileTooLarge => too_large(name),
         io::ErrorKind::UnexpectedEof => Error::new(format!("{name} is cut short")),
         _ => Error::new(format!("{name} cannot be decompressed: {error}")),
-    })?;
-    pprof::decode(&plain).map_err(|error| Error::new(format!("{name} {error}")))
+    })
+}
+
+fn parse(bytes: &[u8], name: &str, choice: Choice) -> Result<Profile> {
+    decode(&decompress(bytes, name)?, name, choice)
+}
+
+fn decode(plain: &[u8], name: &str, choice: Choice) -> Result<Profile> {
+    foreign::read(plain, choice).map_err(|error| Error::new(format!("{name} {error}")))
 }

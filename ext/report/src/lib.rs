@@ -7,8 +7,10 @@
 
 mod analysis;
 mod blame;
+mod caveats;
 mod command;
 mod convert;
+mod coverage;
 mod diff;
 mod endpoints;
 mod error;

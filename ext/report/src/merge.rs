@@ -5,13 +5,15 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use profile::names::{labels, types};
+use profile::origin::{CalleeCost, Gap};
 use profile::{LabelSetId, LocationId, Profile, Sample, StackId, ValueType, Values};
 use smallvec::{SmallVec, smallvec};
 
+use crate::coverage::Coverage;
 use crate::filter::{Filter, Selection};
 use crate::input::{Input, Progress};
 use crate::run::{Run, period, process_key};
-use crate::sample_types::{full_type_name, hint, is_snapshot};
+use crate::sample_types::{full_type_name, hint, is_snapshot, scaled};
 use crate::snapshots::{Live, Series, Snapshot};
 use crate::source::Source;
 use crate::translate::{Keep, Tables, Translator};
@@ -108,6 +110,11 @@ pub struct Merged {
     /// By function.
     pub sources: Vec<Source>,
     pub run: Run,
+    pub coverage: Coverage,
+    /// How many profiles `run` leaves out, once it is that of one column.
+    pub left_out_files: u64,
+    /// For files that have totals in place of stacks, in the merge's stacks and columns. Absent if some are not known.
+    pub callee_costs: Option<Vec<CalleeCost>>,
     /// The label that [`Self::endpoint`] reads. A test suite's report puts its examples in the place of endpoints.
     pub endpoint_label: String,
     /// The application's folder, if the user has given another than the profiles.
@@ -123,6 +130,8 @@ struct Merger<'a> {
     rows: Rows,
     series: BTreeMap<String, Series>,
     run: Run,
+    coverage: Coverage,
+    callee_costs: Option<Vec<CalleeCost>>,
 }
 
 impl Merger<'_> {
@@ -135,10 +144,12 @@ impl Merger<'_> {
     }
 
     fn add<'p>(&mut self, profile: &'p Profile) -> Result<Vec<Selected<'p>>> {
+        self.filter.check(profile)?;
         self.run.add(profile, &self.filter);
         self.period = self.period.take().or_else(|| profile.period.clone());
         let columns = profile.sample_types.iter().map(|kind| Ok((self.column(kind)?, is_snapshot(kind))));
         let columns = columns.collect::<Result<Vec<_>>>()?;
+        self.coverage.add(profile, columns.iter().map(|&(column, _)| column), &self.filter);
         let (filter, end) = (&self.filter, period(profile).end);
         let has_heap = columns.iter().any(|&(_, snapshot)| snapshot) && filter.overlap(end..end) > 0.0;
         let (stacks, variance) = (filter.stacks(profile), Variance::new(profile));
@@ -171,6 +182,17 @@ impl Merger<'_> {
             }
             selected.push(chosen);
         }
+        if let Some(origin) = profile.origin().filter(|origin| origin.gaps.contains(&Gap::Stacks)) {
+            let costs = origin.callee_costs.as_ref().filter(|_| filter.selection.keeps_everything());
+            self.callee_costs = self.callee_costs.take().zip(costs).map(|(mut all, costs)| {
+                all.extend(costs.iter().map(|cost| {
+                    let mut values = Values::from_elem(0, self.types.len());
+                    cost.values.iter().zip(&columns).for_each(|(&value, &(column, _))| values[column] = value);
+                    CalleeCost { stack: translator.stack(cost.stack), values, ..*cost }
+                }));
+                all
+            });
+        }
         self.tables.add_sources(profile, filter.selection.app_root.as_deref());
         if has_heap {
             let snapshot = Snapshot { end_ns: end, live: heap.to_live() };
@@ -197,6 +219,9 @@ impl Merger<'_> {
             series: self.series,
             sources: self.tables.sources,
             run: self.run,
+            coverage: self.coverage,
+            left_out_files: 0,
+            callee_costs: self.callee_costs,
             endpoint_label: labels::ENDPOINT.into(),
             app_root: self.filter.selection.app_root.clone(),
         }
@@ -225,19 +250,46 @@ impl Merged {
             rows: Rows::default(),
             series: BTreeMap::new(),
             run: Run::default(),
+            coverage: Coverage::default(),
+            callee_costs: Some(Vec::new()),
         };
         let skipped = input.each(progress, |profile| observe(&profile, &merger.add(&profile)?))?;
         merger.run.skipped_files = skipped as u64;
         Ok(merger.finish())
     }
 
-    /// The column of a sample type, by its name or a short one. The default is CPU time, or else the profile's own.
+    /// CPU time, or else the first profile's own default, in an amount that adds up whatever the intervals.
+    pub fn weighed_column(&self) -> usize {
+        let first = self.tables.sample_types.first().filter(|_| self.run.foreign_files > 0);
+        let weighed = first.and_then(|kind| self.tables.type_index(scaled(&kind.name)?));
+        self.tables.type_index(types::CPU_TIME.0).or(weighed).unwrap_or(0)
+    }
+
+    /// If that column is from another profiler's files, all of one interval: the count that it prints, and the interval.
+    pub fn counted_column(&self) -> Option<(usize, &(ValueType, i64))> {
+        let (column, run) = self.coverage.peers(self.weighed_column())?;
+        Some((column, run.common_period.as_ref()?))
+    }
+
+    /// From here on, `run` is that of only the profiles that have this column. Warns if there are others.
+    pub fn narrow(&mut self, column: usize, progress: &Progress) {
+        if let Some((run, warning)) = self.coverage.narrowed(column, &self.tables.sample_types) {
+            progress.warn(&warning);
+            self.left_out_files = self.run.files - run.files;
+            self.run = run.within(&self.run);
+        }
+    }
+
+    /// The column of a sample type, by its name or a short one.
     pub fn column(&self, name: Option<&str>) -> Result<usize> {
-        let Some(name) = name else { return Ok(self.tables.type_index(types::CPU_TIME.0).unwrap_or(0)) };
+        let Some(name) = name else {
+            return Ok(self.counted_column().map_or_else(|| self.weighed_column(), |(column, _)| column));
+        };
         let full = full_type_name(&self.tables, name);
         self.tables.type_index(full).ok_or_else(|| {
             let known: Vec<_> = self.tables.sample_types.iter().map(|kind| kind.name.as_str()).collect();
-            let hint = hint(&self.tables, full).map(|hint| format!(" ({hint})")).unwrap_or_default();
+            let hint = hint(&self.tables, full).filter(|_| self.run.foreign_files == 0);
+            let hint = hint.map(|hint| format!(" ({hint})")).unwrap_or_default();
             Error::new(format!("there is no sample type {name:?}, only {}{hint}", known.join(", ")))
         })
     }

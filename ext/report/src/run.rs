@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use profile::metadata::{self, Audit, Endpoint, Memory, Metadata, Process, TimeSplit};
 use profile::names::{labels, types};
-use profile::{Histogram, Profile};
+use profile::origin::Gap;
+use profile::{Histogram, Profile, ValueType};
 
 use crate::filter::Filter;
 
@@ -40,14 +41,14 @@ impl Requests {
 }
 
 /// The memory of one process at the end of its last profile.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct LastMemory {
     end_ns: i64,
     pub pid: u32,
     pub memory: Memory,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Run {
     pub files: u64,
     pub skipped_files: u64,
@@ -65,7 +66,12 @@ pub struct Run {
     pub memory: BTreeMap<String, LastMemory>,
     /// Whether any heap sample has a retainer, selected or not.
     pub has_retainers: bool,
+    /// What a sample stands for, if all are the files of other profilers and agree on that.
+    pub common_period: Option<(ValueType, i64)>,
+    pub foreign_files: u64,
     files_with_operations: u64,
+    /// Whether `time` is by the calendar. Some profilers write no date, and their times count from 0.
+    is_dated: bool,
 }
 
 pub fn period(profile: &Profile) -> Range<i64> {
@@ -94,14 +100,20 @@ impl Run {
         self.files += 1;
         let time = filter.clip(period(profile));
         self.profiled_ns += time.end.abs_diff(time.start) as f64;
-        let known = self.time.take().unwrap_or(time.clone());
-        self.time = Some(known.start.min(time.start)..known.end.max(time.end));
+        self.add_time(time, profile.start_ns != 0);
+        let own_period = profile.origin().and(profile.period.clone());
+        self.common_period = own_period.filter(|own| self.files == 1 || self.common_period.as_ref() == Some(own));
+        self.foreign_files += u64::from(profile.origin().is_some());
         self.processes.insert(process_key(profile).into());
         self.has_retainers = self.has_retainers || has_retainers(profile);
 
         let Some(metadata) = &profile.metadata else { return };
         self.newest_format = self.newest_format.max(metadata.format);
         self.files_with_operations += u64::from(metadata.counts_operations);
+        // Other profilers say next to nothing of their process, so the first of our own takes its place.
+        if profile.origin().is_none() && self.foreign_files + 1 == self.files {
+            self.process = None;
+        }
         self.add_process(&metadata.process);
         self.add_audit(&metadata.audit);
         let end_ns = period(profile).end;
@@ -121,6 +133,14 @@ impl Run {
                 gvl_wait_ns: part(endpoint.time.gvl_wait_ns),
                 other_wait_ns: part(endpoint.time.other_wait_ns),
             };
+        }
+    }
+
+    fn add_time(&mut self, time: Range<i64>, is_dated: bool) {
+        if is_dated || !self.is_dated {
+            let known = self.time.take().filter(|_| is_dated == self.is_dated).unwrap_or(time.clone());
+            self.time = Some(known.start.min(time.start)..known.end.max(time.end));
+            self.is_dated = is_dated;
         }
     }
 
@@ -150,11 +170,26 @@ impl Run {
             let dropped = sum.dropped.entry(reason.clone()).or_default();
             *dropped = dropped.saturating_add(count);
         }
+        if let Some(origin) = &audit.origin {
+            sum.origin.get_or_insert_default().add(origin);
+        }
         for note in &audit.notes {
             if sum.notes.len() < MAX_NOTES && !sum.notes.contains(note) {
                 sum.notes.push(note.clone());
             }
         }
+    }
+
+    pub fn lacks(&self, gap: Gap) -> bool {
+        self.audit.origin.as_ref().is_some_and(|origin| origin.gaps.contains(&gap))
+    }
+
+    /// Takes the place of `whole`, of whose profiles it is the sum of some.
+    pub fn within(self, whole: &Self) -> Self {
+        // The rows of operations are still those of all, so they could not be divided by these requests.
+        let files_with_operations =
+            if self.files_with_operations == whole.files_with_operations { self.files_with_operations } else { 0 };
+        Self { skipped_files: whole.skipped_files, files_with_operations, ..self }
     }
 
     /// Whether every profile has counted its operations, so that they can be divided by the requests.

@@ -16,13 +16,30 @@ pub fn is_heap(name: &str) -> bool {
     [types::HEAP_LIVE_SAMPLES.0, types::HEAP_LIVE_SIZE.0].contains(&name)
 }
 
+/// For a count of samples, the type that has what they stand for.
+pub fn scaled(name: &str) -> Option<&'static str> {
+    let pairs = [
+        (types::CPU_SAMPLES, types::CPU_TIME),
+        (types::WALL_SAMPLES, types::WALL_TIME),
+        (types::ALLOC_SAMPLES_UNSCALED, types::ALLOC_SAMPLES),
+    ];
+    pairs.into_iter().find(|(count, _)| count.0 == name).map(|(_, amount)| amount.0)
+}
+
 /// Spells out the short names of sample types, unless the profile has a type of that very name.
 pub fn full_type_name<'a>(profile: &Profile, name: &'a str) -> &'a str {
+    let first_of =
+        |kinds: &[(&'a str, &str)]| kinds.iter().map(|kind| kind.0).find(|it| profile.type_index(it).is_some());
     match name {
         _ if profile.type_index(name).is_some() => name,
         "cpu" => types::CPU_TIME.0,
         "wall" => types::WALL_TIME.0,
-        "allocations" => types::ALLOC_SAMPLES.0,
+        "samples" => {
+            first_of(&[types::CPU_SAMPLES, types::WALL_SAMPLES, types::ALLOC_SAMPLES_UNSCALED]).unwrap_or(name)
+        }
+        "allocations" => {
+            first_of(&[types::ALLOC_SAMPLES, types::ALLOC_SAMPLES_UNSCALED]).unwrap_or(types::ALLOC_SAMPLES.0)
+        }
         "bytes" => types::ALLOC_SIZE.0,
         "heap" if profile.type_index(types::HEAP_LIVE_SIZE.0).is_some() => types::HEAP_LIVE_SIZE.0,
         "heap" => types::HEAP_LIVE_SAMPLES.0,

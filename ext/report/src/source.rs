@@ -77,6 +77,13 @@ impl Source {
         if file.starts_with("<internal:") {
             return Some(Self { owner: Owner::Library(STDLIB.into()), path: file.into() });
         }
+        // vernier's spellings: `gem:rack-3.1.0:lib/rack.rb` and `rubylib:3.3.6:set.rb`.
+        match file.splitn(3, ':').collect::<Vec<_>>()[..] {
+            ["gem", "-", ""] => return Some(Self { owner: Owner::Library("(unnamed gem)".into()), path: file.into() }),
+            ["gem", folder, rest] => return Some(Self::library(gem_name(folder).unwrap_or(folder), rest)),
+            ["rubylib", _, rest] => return Some(Self::library(STDLIB, rest)),
+            _ => {}
+        }
         // `exec` loads the profiler by its path, so no profile lists it.
         if let Some(at) = file.rfind("/lib/datadog_profiling").or_else(|| file.rfind("/lib/datadog-profiling.rb")) {
             return Some(Self::library("datadog-profiling", &file[at + 1..]));
@@ -152,6 +159,9 @@ mod tests {
             ("/x/lib/datadog_profiling.rb", Some("datadog-profiling"), "datadog-profiling/lib/datadog_profiling.rb"),
             ("/x/rails/activejob/lib/active_job.rb", Some("activejob"), "activejob/lib/active_job.rb"),
             ("<internal:kernel>", Some("stdlib"), "<internal:kernel>"),
+            ("gem:rack-test-2.1.0:lib/rack/test.rb", Some("rack-test"), "rack-test/lib/rack/test.rb"),
+            ("rubylib:3.3.6:net/http.rb", Some("stdlib"), "stdlib/net/http.rb"),
+            ("gems/puma-6.4.0/lib/puma.rb", Some("puma"), "puma/lib/puma.rb"),
             ("/usr/bin/bundle", Some("(system)"), "/usr/bin/bundle"),
             ("/opt/libx.so (build ID 3f)", Some("(system)"), "/opt/libx.so (build ID 3f)"),
             ("/go/pkg/mod/golang.org/x/net@v1.2.3/a.go", Some("golang.org/x/net"), "golang.org/x/net/a.go"),

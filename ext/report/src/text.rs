@@ -85,6 +85,12 @@ pub fn time(ns: f64) -> String {
     amount(ns, "nanoseconds")
 }
 
+/// `3 profiles covering 20.0 s`. Some formats do not say how long a profile lasted.
+pub fn extent(files: u64, duration_ns: i64) -> String {
+    let files = counted(files, "profile", "profiles");
+    if duration_ns == 0 { files } else { format!("{files} covering {}", time(duration_ns as f64)) }
+}
+
 pub fn bytes(value: f64) -> String {
     amount(value, "bytes")
 }

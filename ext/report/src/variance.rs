@@ -10,6 +10,10 @@ use profile::{Profile, Sample};
 const WAIT_NS: f64 = 20e6;
 /// The largest slot that Ruby gives an object.
 const MAX_SLOT_BYTES: f64 = 640.0;
+/// That of rbspy, py-spy and this profiler.
+const USUAL_INTERVAL_NS: f64 = 10e6;
+/// In a profile of counts, some stack has fewer samples than this.
+const LEAST_AMOUNT: i64 = 10_000;
 
 #[derive(Clone, Copy)]
 enum Draws {
@@ -35,6 +39,26 @@ pub struct Variance {
     bytes_per_sample: f64,
 }
 
+/// Another profiler's samples all weigh the same, though its file may not say how much.
+fn foreign_draws(profile: &Profile, column: usize, object_weight: Option<f64>) -> Option<Draws> {
+    let kind = &profile.sample_types[column];
+    let least = || profile.samples.iter().map(|sample| sample.values[column]).filter(|&value| value > 0).min();
+    let weight = match (&profile.period, &*kind.unit) {
+        _ if kind.name.starts_with("alloc-") && object_weight == Some(1.0) => return Some(Draws::Exact),
+        (Some((of, period)), _) if of == kind && *period > 0 => *period as f64,
+        _ if kind.name == types::ALLOC_SAMPLES.0 => object_weight?,
+        (_, "nanoseconds") => {
+            let mut times: Vec<_> = profile.samples.iter().map(|it| it.values[column]).filter(|&ns| ns > 0).collect();
+            times.sort_unstable();
+            (*times.get(times.len() / 2)? as f64).min(USUAL_INTERVAL_NS)
+        }
+        // Folded stacks can have nanoseconds or bytes in place of counts.
+        (_, "count") => least().filter(|&least| least >= LEAST_AMOUNT).unwrap_or(1) as f64,
+        _ => least()? as f64,
+    };
+    Some(Draws::OnePer(weight))
+}
+
 impl Variance {
     pub fn new(profile: &Profile) -> Self {
         let column = |(name, _): (&str, &str)| profile.type_index(name);
@@ -43,7 +67,8 @@ impl Variance {
         let object_weight = column(types::ALLOC_SAMPLES).zip(unscaled).map(|(all, drawn)| sum(all) / sum(drawn));
         let cpu_draws = column(types::CPU_SAMPLES).or_else(|| profile.type_index("samples"));
 
-        let draws = profile.sample_types.iter().map(|kind| match kind.name.as_str() {
+        let draws = profile.sample_types.iter().enumerate().map(|(at, kind)| match kind.name.as_str() {
+            _ if profile.origin().is_some() => foreign_draws(profile, at, object_weight),
             "cpu-time" | "cpu-samples" | "cpu" | "samples" => cpu_draws.map(|column| Draws::Counted(column, 1.0)),
             name if name == types::OPERATION_COUNT.0 => Some(Draws::Exact),
             "wall-time" => Some(Draws::OnePer(WAIT_NS)),

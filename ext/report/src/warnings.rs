@@ -3,6 +3,7 @@
 use profile::metadata::FORMAT;
 use profile::names::{placeholders, types};
 
+use crate::caveats::{NO_FILES, Shown, caveats, lacks_app};
 use crate::merge::Merged;
 use crate::text::{amount, counted, percent, short};
 
@@ -15,6 +16,8 @@ pub const NO_OPERATIONS: &str = "Operations were not counted in every profile, s
                                  Either the first release wrote it, or DD_PROFILING_OPERATIONS_ENABLED was false.";
 const HIDDEN_GVL_WAITS: &str = "Threads competed for the GVL, and their waits for it were not recorded, as on Ruby 3.1. \
                                 Operations take longer for that, and a slow query or call may have gone unreported.";
+const FEW_FINDINGS: &str = "Another profiler's file has no requests or queries, and does not say what a thread waits for, \
+                            so most kinds of finding cannot be made from it.";
 
 pub fn warnings(merged: &Merged) -> Vec<String> {
     let (run, audit) = (&merged.run, &merged.run.audit);
@@ -64,6 +67,10 @@ pub fn warnings(merged: &Merged) -> Vec<String> {
     warnings.extend((run.requests() > 0.0 && !run.counts_operations()).then(|| NO_OPERATIONS.into()));
     warnings.extend(run.hides_gvl_waits().then(|| HIDDEN_GVL_WAITS.into()));
     warnings.extend(stackless(merged));
+    warnings.extend(merged.coverage.warning(&merged.tables.sample_types));
+    warnings.extend(caveats(merged, Shown { kind: None, has_lines: true }));
+    warnings.extend(lacks_app(merged).then(|| NO_FILES.into()));
+    warnings.extend((run.foreign_files > 0).then(|| FEW_FINDINGS.into()));
     warnings.extend(audit.notes.iter().cloned());
     warnings.iter().map(|warning| short(warning)).collect()
 }

@@ -19,7 +19,7 @@ module DatadogProfiling
 
       private
 
-      def define_type(parser, default = "cpu")
+      def define_type(parser, default = "cpu, or the file's own")
         option(parser, :type, "-t", "--type TYPE", "cpu, wall, allocations, bytes, heap, native, native-bytes,",
                "exceptions, or any sample type (#{default})")
       end

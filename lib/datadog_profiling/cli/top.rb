@@ -10,13 +10,15 @@ module DatadogProfiling
         Usage: datadog-profiling top PATH... [OPTIONS]
 
         Lists what costs most in the profiles at each PATH, a file or a folder. "self" is the cost
-        of a row's own code, and "total" adds all that it calls.
+        of a row's own code, and "total" adds all that it calls. A file may be pprof, a stackprof dump,
+        vernier's or speedscope's JSON, or folded stacks.
 
           datadog-profiling top profiles --by endpoint
           datadog-profiling top profiles --by query --endpoint 'IssuesController#show'
           datadog-profiling top profiles --app --by line --endpoint 'IssuesController#show'
           datadog-profiling top profiles --type allocations --by 'label:allocation class'
           datadog-profiling top profiles --by retainer
+          datadog-profiling top tmp/stackprof-cpu.dump
       TEXT
 
       private

@@ -9,7 +9,7 @@ use fxprof_processed_profile as fx;
 use profile::StackId;
 use profile::names::{labels, types};
 
-use super::{Query, failed};
+use super::{Query, failed, warn_of_stacks};
 use crate::filter::label_text;
 use crate::input::{Input, Progress};
 use crate::merge::Merged;
@@ -34,7 +34,7 @@ pub fn write(input: &Input, query: &Query, progress: &Progress) -> Result<Vec<u8
     let mut name = query.r#type.clone();
     let mut threads = BTreeMap::<Thread, Vec<Sample>>::new();
     let mut count = 0;
-    let merged = Merged::read_with(input, &query.selection, Keep::Only(&[]), progress, |profile, selected| {
+    let mut merged = Merged::read_with(input, &query.selection, Keep::Only(&[]), progress, |profile, selected| {
         let (wall, cpu) = (profile.type_index(types::WALL_TIME.0), profile.type_index(types::CPU_TIME.0));
         let name = name.get_or_insert_with(|| profile.sample_types[wall.unwrap_or(0)].name.clone());
         let Some(column) = profile.type_index(full_type_name(profile, name)) else { return Ok(()) };
@@ -54,7 +54,10 @@ pub fn write(input: &Input, query: &Query, progress: &Progress) -> Result<Vec<u8
             false => Ok(()),
         }
     })?;
-    let kind = &merged.tables.sample_types[merged.column(name.as_deref())?];
+    let column = merged.column(name.as_deref())?;
+    merged.narrow(column, progress);
+    warn_of_stacks(merged.run.audit.origin.as_deref(), progress);
+    let kind = &merged.tables.sample_types[column];
     if is_snapshot(kind) && merged.has_history() {
         return Err(Error::new("the Firefox format would add snapshots of live memory together: convert one file"));
     }

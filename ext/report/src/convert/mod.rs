@@ -7,11 +7,13 @@ use std::borrow::Cow;
 use std::io::Write;
 
 use profile::compression::{self, Compression};
+use profile::origin::{Gap, Origin};
 use profile::{LocationId, Profile, Sample, StackId, pprof};
 use serde::Deserialize;
 
+use crate::caveats::NO_STACKS;
 use crate::filter::Selection;
-use crate::input::{Input, Progress, SIZE_LIMIT};
+use crate::input::{Input, Progress};
 use crate::merge::Merged;
 use crate::text::printable;
 use crate::translate::Keep;
@@ -46,11 +48,24 @@ pub fn convert(input: &Input, query: &Query, progress: &Progress) -> Result<Vec<
         None if query.format == Format::Pprof => Compression::Gzip(6),
         None => Compression::None,
     };
-    let read = |keep| Merged::read(input, &query.selection, keep, progress);
     let name = query.r#type.as_deref();
+    let has_every_type = query.format == Format::Pprof || (query.format == Format::Speedscope && name.is_none());
+    let read = |keep| {
+        let mut merged = Merged::read(input, &query.selection, keep, progress)?;
+        match has_every_type {
+            true => merged.coverage.warning(&merged.tables.sample_types).iter().for_each(|text| progress.warn(text)),
+            false => merged.narrow(merged.column(name)?, progress),
+        }
+        warn_of_stacks(merged.run.audit.origin.as_deref(), progress);
+        Ok(merged)
+    };
     let bytes = match query.format {
         Format::Pprof => match query.selection.keeps_everything().then(|| input.single()).transpose()?.flatten() {
-            Some(stored) => compression::decompress(&stored, SIZE_LIMIT).map_err(failed)?.into_owned(),
+            Some((stored, profile)) => {
+                warn_of_stacks(profile.origin(), progress);
+                let is_pprof = profile.origin().is_none() || pprof::decode(&stored).is_ok();
+                if is_pprof { stored } else { pprof::encode(&profile) }
+            }
             None => pprof::encode(&into_profile(read(Keep::Lasting)?)),
         },
         Format::Folded => folded(&read(Keep::Only(&[]))?, name)?,
@@ -61,6 +76,12 @@ pub fn convert(input: &Input, query: &Query, progress: &Progress) -> Result<Vec<
         return Ok(bytes);
     }
     Ok(compression::transcode(&bytes, compression, usize::MAX).map_err(failed)?.into_owned())
+}
+
+fn warn_of_stacks(origin: Option<&Origin>, progress: &Progress) {
+    if origin.is_some_and(|origin| origin.gaps.contains(&Gap::Stacks)) {
+        progress.warn(NO_STACKS);
+    }
 }
 
 fn failed(error: impl std::fmt::Display) -> Error {
@@ -79,7 +100,10 @@ fn into_profile(merged: Merged) -> Profile {
         end_timestamp_ns: 0,
         values: columns.clone().map(|column| row.value(column)).collect(),
     });
-    Profile { samples: samples.collect(), metadata: merged.run.metadata(), ..merged.tables }
+    // The samples of other profilers' files are counted by their period, so one file's must not stand for all.
+    let period =
+        if merged.run.audit.origin.is_some() { merged.run.common_period.clone() } else { merged.tables.period.clone() };
+    Profile { samples: samples.collect(), metadata: merged.run.metadata(), period, ..merged.tables }
 }
 
 /// The stacks that have a positive cost in a column.

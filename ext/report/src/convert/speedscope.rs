@@ -1,5 +1,6 @@
 //! speedscope's file format, with one sampled profile for each sample type.
 
+use foldhash::HashMap;
 use serde::Serialize;
 use serde_json::json;
 
@@ -7,6 +8,7 @@ use super::{failed, stack_costs};
 use crate::Result;
 use crate::grouping::{By, Grouping};
 use crate::merge::Merged;
+use crate::source::Owner;
 
 #[derive(Serialize)]
 struct File<'a> {
@@ -34,8 +36,15 @@ pub fn write(merged: &Merged, name: Option<&str>) -> Result<Vec<u8>> {
     let first = merged.column(name)?;
     let others = (0..merged.tables.sample_types.len()).filter(|&column| name.is_none() && column != first);
     let methods = Grouping::new(merged, &By::Method, false);
-    let frames = methods.groups.iter().map(|group| match &group.file {
-        Some(file) => json!({ "name": group.name, "file": file }),
+    // speedscope ignores `gem`. It is what tells a gem's file from the application's when this is read again.
+    let gems = merged.sources.iter().filter_map(|source| match &source.owner {
+        Owner::Library(gem) => Some((&source.path, gem)),
+        _ => None,
+    });
+    let gems: HashMap<_, _> = gems.collect();
+    let frames = methods.groups.iter().map(|group| match group.file.as_ref().map(|file| (file, gems.get(file))) {
+        Some((file, Some(gem))) => json!({ "name": group.name, "file": file, "gem": gem }),
+        Some((file, None)) => json!({ "name": group.name, "file": file }),
         None => json!({ "name": group.name }),
     });
     let profiles = [first].into_iter().chain(others).map(|column| sampled(merged, &methods, column));

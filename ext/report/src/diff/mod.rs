@@ -1,6 +1,7 @@
 //! What grew and what shrank between two runs.
 
 mod align;
+mod basis;
 mod change;
 mod noise;
 mod queries;
@@ -9,9 +10,10 @@ mod text;
 
 use std::collections::BTreeMap;
 
-use profile::names::labels;
+use profile::names::{labels, types};
 use serde::{Deserialize, Serialize};
 
+use self::basis::Basis;
 pub use self::change::{Change, Verdict};
 use self::noise::{Noise, Pair};
 pub use self::sides::{Per, Side, Sides};
@@ -79,6 +81,9 @@ pub struct Diff {
     pub statements: Vec<Change>,
     /// What grew by more than the threshold.
     pub failures: Vec<Change>,
+    /// What another profiler's files lack, and what was done about it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub caveats: Vec<String>,
 }
 
 pub fn read(inputs: [&Input; 2], query: &Query, progress: &Progress) -> Result<Sides> {
@@ -86,18 +91,28 @@ pub fn read(inputs: [&Input; 2], query: &Query, progress: &Progress) -> Result<S
         return Err(Error::new("diff groups by method, line, file, gem or retainer, and always lists the endpoints"));
     }
     let keys: Vec<_> = [labels::ENDPOINT].into_iter().chain(query.by.label()).collect();
-    let side = |input, name: Option<&str>, which: &str| {
-        let merged = Merged::read(input, &query.selection, Keep::WithOperations(&keys), progress)?;
+    let read = |input| Merged::read(input, &query.selection, Keep::WithOperations(&keys), progress);
+    let side = |mut merged: Merged, name: Option<&str>, which: &str| {
         let column = query.by.column(&merged, name).map_err(|error| Error::new(format!("{which}, {error}")))?;
+        merged.narrow(column, progress);
         if merged.values(column).next().is_none() {
             return Err(Error::new(format!("{which}, no samples match")));
         }
         Ok(Side { merged, column })
     };
-    let before = side(inputs[0], query.r#type.as_deref(), "in the first run")?;
+    let (before, after) = (read(inputs[0])?, read(inputs[1])?);
+    // Counts of samples compare only if a sample stands for the same in both runs.
+    let [period, other_period] = [&before, &after].map(|merged| merged.counted_column().map(|(_, period)| period));
+    let is_weighed = period.is_some() && period != other_period && query.by != By::Retainer;
+    let weighed = is_weighed.then(|| before.tables.sample_types[before.weighed_column()].name.clone());
+    let before = side(before, query.r#type.as_deref().or(weighed.as_deref()), "in the first run")?;
     let kind = &before.merged.tables.sample_types[before.column];
-    let after = side(inputs[1], Some(&kind.name), "in the second run")?;
-    if after.merged.tables.sample_types[after.column] != *kind {
+    let after = side(after, Some(&kind.name), "in the second run")?;
+    let other = &after.merged.tables.sample_types[after.column];
+    if other.name != kind.name {
+        return Err(Error::new(format!("the first run measures {}, and the second {}", kind.name, other.name)));
+    }
+    if other.unit != kind.unit {
         return Err(Error::new(format!("the runs measure {} in different units", kind.name)));
     }
     Sides::new([before, after], query.per)
@@ -126,7 +141,8 @@ fn judge(noise: &Noise, pair: &Pair, among: usize, whole: f64, group: Group, end
 pub fn diff(sides: &Sides, query: &Query) -> Diff {
     let [before, after] = &sides.sides;
     let kind = &before.merged.tables.sample_types[before.column];
-    let cells = sides.cells(&query.by, query.app);
+    let Basis { by, app, caveats } = Basis::of(sides, &query.by, query.app);
+    let cells = sides.cells(&by, app);
     let (mut by_work, mut by_group) = (vec![Pair::default(); sides.work.len()], BTreeMap::<_, Pair>::new());
     let mut weighted = vec![Pair::default(); cells.len()];
     for (((group, work), pair), weighted) in cells.iter().zip(&mut weighted) {
@@ -134,7 +150,9 @@ pub fn diff(sides: &Sides, query: &Query) -> Diff {
         by_group.entry(group).or_default().add(*pair, sides.work[*work].weight);
         weighted.add(*pair, sides.work[*work].weight);
     }
-    let allowance = (kind.unit == "nanoseconds").then_some(query.noise_percent / 100.0);
+    let counts_ticks = [types::CPU_SAMPLES, types::WALL_SAMPLES, types::SAMPLES].iter().any(|it| it.0 == kind.name);
+    let is_time = kind.unit == "nanoseconds" || (counts_ticks && before.merged.run.foreign_files > 0);
+    let allowance = is_time.then_some(query.noise_percent / 100.0);
     let noise = Noise::estimate(&weighted, allowance);
     // An endpoint that is much of the whole would pass its own change off as the machine's, so the others say what that is.
     let all: f64 = weighted.iter().map(|pair| pair.before + pair.after).sum();
@@ -204,7 +222,7 @@ pub fn diff(sides: &Sides, query: &Query) -> Diff {
     Diff {
         r#type: kind.name.clone(),
         unit: kind.unit.clone(),
-        by: query.by.title().into(),
+        by: by.title().into(),
         per: sides.per,
         requests: [before, after].map(|side| side.merged.run.requests().round() as u64),
         drift: noise.drift,
@@ -217,6 +235,7 @@ pub fn diff(sides: &Sides, query: &Query) -> Diff {
         queries: queries.totals,
         statements: queries.statements,
         failures,
+        caveats,
     }
 }
 

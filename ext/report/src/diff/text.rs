@@ -74,6 +74,7 @@ impl Diff {
         if !self.unmatched_endpoints.is_empty() {
             remarks.push(format!("In one run only, so not compared: {}", listed(&self.unmatched_endpoints)));
         }
+        remarks.extend(self.caveats.iter().cloned());
         remarks
     }
 
@@ -110,13 +111,13 @@ impl Diff {
         Some(table(&cells, 3))
     }
 
-    pub fn to_text(&self, grouped_by: &str) -> String {
+    pub fn to_text(&self) -> String {
         let lines = [self.heading()].into_iter().chain(self.remarks());
         let mut parts = vec![lines.map(|line| format!("{}\n", printable(&line))).collect()];
         if !self.endpoints.is_empty() {
             parts.push(self.table(&self.endpoints, NOISY_ENDPOINTS, "endpoint"));
         }
-        parts.push(self.table(&self.rows, NOISY_ROWS, grouped_by));
+        parts.push(self.table(&self.rows, NOISY_ROWS, &self.by));
         parts.extend(self.queries());
         let flagged = self
             .endpoints

@@ -76,7 +76,10 @@ pub fn find(merged: &Merged, evidence: &Evidence, by_clocks: bool) -> Vec<Findin
     findings.extend(gvl::find(&scopes, &evidence.company));
     findings.extend(memory::find(&Sites::new(blame), &evidence.peaks, &traits));
     for finding in findings.iter_mut().filter(|finding| finding.line.as_ref().is_some_and(|line| line.is_vague)) {
-        finding.detail += " The line is where its method or block begins, as YJIT does not keep the exact one.";
+        finding.detail += match merged.run.foreign_files {
+            0 => " The line is where its method or block begins, as YJIT does not keep the exact one.",
+            _ => " The line is where its method or block begins, as the file does not have the exact one.",
+        };
     }
 
     // Time and memory are compared by their shares of the whole.

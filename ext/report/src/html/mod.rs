@@ -18,6 +18,7 @@ use crate::diff::{Diff, Sides};
 use crate::filter::Selection;
 use crate::input::{Input, Progress};
 use crate::merge::Merged;
+use crate::sample_types::scaled;
 use crate::text::{escape, short};
 
 const PAGE: &str = include_str!("../../assets/page.html");
@@ -60,6 +61,7 @@ fn kinds(merged: &Merged) -> Vec<Kind<'_>> {
         (types::CPU_TIME.0, "CPU time"),
         (types::WALL_TIME.0, "Wall time"),
         (types::ALLOC_SAMPLES.0, "Allocations"),
+        (types::ALLOC_SAMPLES_UNSCALED.0, "Sampled allocations"),
         (types::ALLOC_SIZE.0, "Allocated bytes"),
         (types::HEAP_LIVE_SIZE.0, "Live heap"),
         (types::HEAP_LIVE_SAMPLES.0, "Live objects"),
@@ -68,10 +70,12 @@ fn kinds(merged: &Merged) -> Vec<Kind<'_>> {
         (types::EXCEPTION_SAMPLES.0, "Exceptions"),
         (types::PEAK_RSS_GROWTH.0, "Peak RSS growth"),
     ];
-    let bookkeeping = [types::CPU_SAMPLES.0, types::ALLOC_SAMPLES_UNSCALED.0, "timeline"];
-    let bookkeeping = [&bookkeeping[..], &types::OPERATIONS.map(|(name, _)| name)].concat();
+    let is_bookkeeping = |name: &str| {
+        let is_weighed = scaled(name).is_some_and(|amount| merged.tables.type_index(amount).is_some());
+        is_weighed || name == "timeline" || types::OPERATIONS.iter().any(|kind| kind.0 == name)
+    };
     let all = merged.tables.sample_types.iter().enumerate();
-    let shown = all.filter(|(column, kind)| !bookkeeping.contains(&kind.name.as_str()) && merged.total(*column) > 0);
+    let shown = all.filter(|(column, kind)| !is_bookkeeping(&kind.name) && merged.total(*column) > 0);
     let ranked = shown.map(|(column, kind)| {
         let rank = titles.iter().position(|(name, _)| *name == kind.name);
         let title = rank.map_or(kind.name.as_str(), |rank| titles[rank].1);

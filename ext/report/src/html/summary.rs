@@ -44,7 +44,7 @@ pub fn summary(blame: &Blame, kinds: &[Kind], endpoints: &[Endpoint]) -> Value {
             "methods": ranked(&methods),
         })
     });
-    let process = run.process.as_ref();
+    let process = run.process.as_ref().filter(|_| run.foreign_files < run.files);
     let gc: f64 = blame.costs(types::CPU_TIME).filter(|(row, _)| blame.is_gc(row)).map(|(_, value)| value).sum();
     json!({
         "start_ms": run.time.as_ref().map(|time| time.start / 1_000_000),

@@ -84,6 +84,12 @@ impl<'a> Timeline<'a> {
     }
 
     pub fn add(&mut self, profile: &Profile, selected: &[Selected]) {
+        // Of other profilers, only vernier says whether a thread ran. The samples of the rest would all look idle.
+        if profile.origin().is_some()
+            && (profile.start_ns == 0 || !profile.strings.iter().any(|it| it == labels::STATE))
+        {
+            return;
+        }
         let mut threads = HashMap::<_, Vec<_>>::default();
         let mut meanings = HashMap::default();
         for selected in selected {
@@ -123,6 +129,7 @@ impl<'a> Timeline<'a> {
                 let mut shares = [0.0; 5];
                 match activity {
                     Activity::Gc => shares[activity as usize] = 1.0,
+                    Activity::Cpu if profile.origin().is_some() => shares[activity as usize] = 1.0,
                     Activity::Cpu => [shares[0], shares[Activity::Waiting as usize]] = [on_cpu, 1.0 - on_cpu],
                     _ => [shares[0], shares[activity as usize]] = [on_cpu, 1.0 - on_cpu],
                 }
@@ -135,7 +142,7 @@ impl<'a> Timeline<'a> {
         let endpoint = profile.text_label(set, self.endpoint_label);
         let activity = match (profile.text_label(set, labels::STATE), endpoint) {
             _ if profile.text_label(set, labels::EVENT) == Some(labels::EVENT_GC) => Activity::Gc,
-            (Some(states::HAD_CPU), _) => Activity::Cpu,
+            (Some(states::HAD_CPU | states::RUNNING), _) => Activity::Cpu,
             (Some(states::WAITING_FOR_GVL), _) => Activity::Gvl,
             (Some(states::NETWORK | states::IO | states::CONNECTION_POOL), _) => Activity::Waiting,
             (Some(states::WAITING_FOR_CPU | states::HOLDING_GVL), _) | (_, Some(_)) => Activity::Waiting,

@@ -2,7 +2,7 @@
 
 use super::{Finding, Query, Request, Summary};
 use crate::operations::abridged;
-use crate::text::{bytes, count, counted, printable, table, time};
+use crate::text::{bytes, count, counted, extent, printable, table, time};
 
 const WIDTH: usize = 110;
 const SHOWN_ENDPOINTS: usize = 15;
@@ -98,11 +98,7 @@ impl Summary {
         } else {
             counted(self.findings.len() as u64, "finding", "findings")
         };
-        let mut parts = vec![format!(
-            "{found} in {} covering {}\n",
-            counted(self.files, "profile", "profiles"),
-            time(self.duration_ns as f64)
-        )];
+        let mut parts = vec![format!("{found} in {}\n", extent(self.files, self.duration_ns))];
         parts.extend(self.findings(query.limit));
         parts
             .extend((!self.endpoints.is_empty()).then(|| self.endpoints(query.label.as_deref().unwrap_or("endpoint"))));

@@ -9,8 +9,10 @@ use foldhash::HashMap;
 use profile::ValueType;
 use profile::names::operations::{ALL, QUERY, REQUIRE};
 use profile::names::types;
+use profile::origin::Gap;
 use serde::{Deserialize, Serialize};
 
+use crate::caveats::{NO_FILES, Shown, caveats, lacks_app};
 use crate::filter::{Selection, label_text};
 use crate::grouping::{By, Group, Grouping};
 use crate::input::{Input, Progress};
@@ -48,7 +50,8 @@ pub struct Entry {
     pub group: Group,
     #[serde(rename = "self")]
     pub own: i64,
-    pub total: i64,
+    /// Absent where a file has no stacks, and no total for such a group.
+    pub total: Option<i64>,
     /// Only for endpoints whose requests were counted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub requests: Option<u64>,
@@ -88,19 +91,26 @@ pub struct Top {
     /// Why operations may be missing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    /// What another profiler's files lack.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub caveats: Vec<String>,
+    /// Those without the sample type, which are not in `files`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub left_out_files: Option<u64>,
 }
 
 pub fn top(input: &Input, query: &Query, progress: &Progress) -> Result<Top> {
     let label = query.by.label();
     let keep =
         if matches!(query.by, By::Operation(_)) { Keep::WithOperations(&[]) } else { Keep::Only(label.as_slice()) };
-    let merged = Merged::read(input, &query.selection, keep, progress)?;
+    let mut merged = Merged::read(input, &query.selection, keep, progress)?;
     let column =
         (!is_by_clocks(&merged, query)).then(|| query.by.column(&merged, query.r#type.as_deref())).transpose()?;
+    column.into_iter().for_each(|column| merged.narrow(column, progress));
     let mut rows = match (&query.by, label, column) {
         (By::Operation(kind), ..) => by_operation(&merged, kind.as_deref(), column, query)?,
         (_, Some(key), Some(column)) => by_label(&merged, column, key, query),
-        _ => by_frame(&merged, column.unwrap_or_default(), &Grouping::new(&merged, &query.by, query.app)),
+        _ => by_frame(&merged, column.unwrap_or_default(), query),
     };
     let total = column
         .map_or_else(|| rows.iter().fold(0_i64, |sum, row| sum.saturating_add(row.own)), |column| merged.total(column));
@@ -110,6 +120,9 @@ pub fn top(input: &Input, query: &Query, progress: &Progress) -> Result<Top> {
     rows.truncate(rows.len() - omitted_rows);
     let kind = column
         .map_or_else(|| ValueType::new(types::OPERATION_TIME), |column| merged.tables.sample_types[column].clone());
+    let mut caveats = caveats(&merged, Shown { kind: Some(&kind.name), has_lines: query.by == By::Line });
+    let needs_files = label.is_none() && (query.app || query.by == By::Gem);
+    caveats.extend((needs_files && lacks_app(&merged)).then(|| NO_FILES.into()));
     Ok(Top {
         memory: Resident::of(&merged, !query.selection.keeps_snapshots_whole()).filter(|_| is_snapshot(&kind)),
         r#type: kind.name,
@@ -121,6 +134,8 @@ pub fn top(input: &Input, query: &Query, progress: &Progress) -> Result<Top> {
         rows,
         omitted_rows,
         note,
+        caveats,
+        left_out_files: Some(merged.left_out_files).filter(|&files| files > 0),
     })
 }
 
@@ -154,7 +169,7 @@ fn by_operation(merged: &Merged, wanted: Option<&str>, column: Option<usize>, qu
         cached: (kind == QUERY).then_some(figures.cached as u64),
         group: Group::named(name.unwrap_or_else(|| query.by.unlabelled())),
         own: figures.own as i64,
-        total: figures.total as i64,
+        total: Some(figures.total as i64),
         each: (figures.count > 0.0).then(|| figures.own / figures.count),
         kind: wanted.is_none().then(|| kind.into()),
         ..Entry::default()
@@ -163,14 +178,18 @@ fn by_operation(merged: &Merged, wanted: Option<&str>, column: Option<usize>, qu
 }
 
 pub(crate) fn sort(rows: &mut [Entry], sort: Sort) {
-    let key = |row: &Entry| match sort {
-        Sort::Own => Reverse((row.own.unsigned_abs(), row.total.unsigned_abs())),
-        Sort::Total => Reverse((row.total.unsigned_abs(), row.own.unsigned_abs())),
+    let key = |row: &Entry| {
+        let (own, total) = (row.own.unsigned_abs(), row.total.map(i64::unsigned_abs));
+        match sort {
+            Sort::Own => Reverse((Some(own), total)),
+            Sort::Total => Reverse((total, Some(own))),
+        }
     };
     rows.sort_by(|a, b| key(a).cmp(&key(b)).then_with(|| a.group.cmp(&b.group)));
 }
 
-pub(crate) fn by_frame(merged: &Merged, column: usize, grouping: &Grouping) -> Vec<Entry> {
+fn by_frame(merged: &Merged, column: usize, Query { by, app, .. }: &Query) -> Vec<Entry> {
+    let grouping = Grouping::new(merged, by, *app);
     let (mut by_stack, mut own) = (vec![0_i64; merged.tables.stacks.len()], vec![0_i64; grouping.groups.len()]);
     for (row, value) in merged.values(column) {
         for sum in [&mut by_stack[row.stack.index()], &mut own[grouping.charged(row.stack)]] {
@@ -178,9 +197,21 @@ pub(crate) fn by_frame(merged: &Merged, column: usize, grouping: &Grouping) -> V
         }
     }
     let mut totals = grouping.totals(merged, by_stack);
+    let callee_costs = merged.callee_costs.as_ref().filter(|_| matches!(by, By::Method | By::Line));
+    for cost in callee_costs.into_iter().flatten().filter(|cost| cost.is_of_line == (*by == By::Line)) {
+        let total = &mut totals[grouping.charged(cost.stack)];
+        *total = total.saturating_add(cost.values.get(column).copied().unwrap_or(0));
+    }
     totals[0] = own[0];
+    let has_totals = callee_costs.is_some() || !merged.run.lacks(Gap::Stacks);
     let costs = grouping.groups.iter().zip(own).zip(totals).filter(|((_, own), total)| *own != 0 || *total != 0);
-    costs.map(|((group, own), total)| Entry { group: group.clone(), own, total, ..Entry::default() }).collect()
+    let entries = costs.map(|((group, own), total)| Entry {
+        group: group.clone(),
+        own,
+        total: has_totals.then_some(total),
+        ..Entry::default()
+    });
+    entries.collect()
 }
 
 fn by_label(merged: &Merged, column: usize, key: &str, Query { by, selection, .. }: &Query) -> Vec<Entry> {
@@ -216,7 +247,7 @@ fn by_label(merged: &Merged, column: usize, key: &str, Query { by, selection, ..
         Entry {
             group: Group::named(name),
             own: sum,
-            total: sum,
+            total: Some(sum),
             requests,
             each,
             p50_ns,

@@ -4,7 +4,7 @@ use profile::names::types;
 
 use super::{Entry, Top};
 use crate::grouping::By;
-use crate::text::{amount, count, counted, percent, printable, table, time};
+use crate::text::{amount, count, counted, extent, percent, printable, table, time};
 
 /// How far the samples of a request may be from its clock before the table says why.
 const NOTABLE_GAP: f64 = 0.05;
@@ -28,7 +28,7 @@ impl Top {
                 column("self", move |row| cost(row.own)),
                 column("self%", move |row| share(row.own)),
                 column("total", move |row| {
-                    cost(row.total).filter(|_| self.rows.iter().any(|row| row.own != row.total))
+                    cost(row.total?).filter(|_| self.rows.iter().any(|row| Some(row.own) != row.total))
                 }),
                 column("count", move |row| number(row.count)),
                 each,
@@ -46,8 +46,8 @@ impl Top {
             _ => vec![
                 column("self", move |row| cost(row.own)),
                 column("self%", move |row| share(row.own)),
-                column("total", move |row| cost(row.total)),
-                column("total%", move |row| share(row.total)),
+                column("total", move |row| cost(row.total?)),
+                column("total%", move |row| share(row.total?)),
             ],
         };
         columns.retain(|(_, cell)| self.rows.iter().any(|row| cell(row).is_some()));
@@ -68,16 +68,15 @@ impl Top {
         let percentiles = (!is_wall && self.rows.iter().any(|row| row.p50_ns.is_some()))
             .then(|| "The percentiles are of a request's whole time, with its waiting.".to_string());
         let notes = [self.memory.as_ref().map(|memory| memory.sentence()), gap, percentiles, self.note.clone()];
-        notes.into_iter().flatten().map(|note| format!("\n{note}\n")).collect()
+        notes.into_iter().flatten().chain(self.caveats.iter().cloned()).map(|note| format!("\n{note}\n")).collect()
     }
 
     pub fn to_text(&self, by: &By) -> String {
         let heading = format!(
-            "{}: {} in {} covering {}",
+            "{}: {} in {}",
             self.r#type,
             amount(self.total as f64, &self.unit),
-            counted(self.files, "profile", "profiles"),
-            time(self.duration_ns as f64)
+            extent(self.files, self.duration_ns)
         );
         if self.rows.is_empty() {
             return format!("{}\n\nNo samples match.\n{}", printable(&heading), self.notes());

@@ -4,6 +4,8 @@ use serde_json::json;
 
 use crate::support::*;
 
+const UNKNOWN: &str = "is not a pprof profile, nor stackprof, vernier, speedscope or folded stacks";
+
 fn packed(compression: Compression) -> Vec<u8> {
     transcode(&Draft::new("a", 0).cpu("f", "", 1).bytes(), compression, usize::MAX).unwrap().into_owned()
 }
@@ -18,8 +20,8 @@ fn names_each_bad_file_and_its_cause() {
     let bomb = transcode(&vec![0; 1 << 20], Compression::ZSTD, usize::MAX).unwrap().repeat(257);
     let bad = [
         (vec![], "is empty"),
-        (b"\n\nsome notes\n".to_vec(), "is not a pprof profile"),
-        (br#"{"version":1.2,"mode":"cpu"}"#.to_vec(), "is not a pprof profile"),
+        (b"\n\nsome notes\n".to_vec(), UNKNOWN),
+        (br#"{"version":1.2,"mode":"cpu"}"#.to_vec(), UNKNOWN),
         (cut(Compression::None), "is cut short"),
         (cut(Compression::GZIP), "is cut short"),
         (cut(Compression::ZSTD), "is cut short"),

@@ -3,6 +3,8 @@
 mod convert;
 mod diff;
 mod findings;
+mod foreign;
+mod foreign_mutation;
 mod input;
 mod leaks;
 mod memory;

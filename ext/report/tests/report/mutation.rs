@@ -26,7 +26,7 @@ fn seeds() -> [Vec<u8>; 3] {
     [draft.bytes(), decompress(go, usize::MAX).unwrap().into_owned(), memory.bytes()]
 }
 
-fn damage_bytes(bytes: &mut Vec<u8>, random: &mut Random) {
+pub fn damage_bytes(bytes: &mut Vec<u8>, random: &mut Random) {
     let (at, other) = (random.below(bytes.len()), random.below(bytes.len()));
     match random.below(6) {
         0 => bytes.truncate(at + 1),
