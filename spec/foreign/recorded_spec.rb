@@ -122,7 +122,9 @@ RSpec.describe "the files of vernier, rbspy, py-spy and speedscope", :once do
       %w[a.pprof a.folded.zst a.speedscope.json].each do |output|
         cli("convert", recorded(name), "--output", output)
         type = output.include?("folded") ? "samples" : expected[:type]
-        expect(costs(top(output, "--type", type))).to eq(costs(expected))
+        # Folded stacks have the file after this name.
+        found = costs(top(output, "--type", type)) { |row| row[:name].sub(/(?<=<top \(required\)>) .*/, "") }
+        expect(found).to eq(costs(expected))
       end
       expect(Pprof.read(File.join(scratch, "a.pprof")).samples.total(expected[:type])).to eq(expected[:total])
     end

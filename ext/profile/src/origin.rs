@@ -36,7 +36,8 @@ pub struct CalleeCost {
     pub stack: StackId,
     /// Whether it is that of one line, and not of the whole method.
     pub is_of_line: bool,
-    pub values: crate::Values,
+    /// One for each sample type.
+    pub values: Vec<i64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -186,7 +186,7 @@ impl Merger<'_> {
             let costs = origin.callee_costs.as_ref().filter(|_| filter.selection.keeps_everything());
             self.callee_costs = self.callee_costs.take().zip(costs).map(|(mut all, costs)| {
                 all.extend(costs.iter().map(|cost| {
-                    let mut values = Values::from_elem(0, self.types.len());
+                    let mut values = vec![0; self.types.len()];
                     cost.values.iter().zip(&columns).for_each(|(&value, &(column, _))| values[column] = value);
                     CalleeCost { stack: translator.stack(cost.stack), values, ..*cost }
                 }));

@@ -45,7 +45,7 @@ pub fn add(dump: &Dump, mode: Mode, draft: &mut Draft) -> Result<u64> {
     let costs = rows.into_iter().map(|((.., line), (stack, own, total))| CalleeCost {
         stack,
         is_of_line: line.is_some(),
-        values: mode.values(total.min(dump.samples).saturating_sub(own), None),
+        values: mode.values(total.min(dump.samples).saturating_sub(own), None).into_vec(),
     });
     draft.origin.callee_costs = Some(costs.collect());
     draft.origin.gaps.insert(Gap::Stacks);

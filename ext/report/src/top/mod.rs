@@ -150,6 +150,7 @@ fn is_by_clocks(merged: &Merged, Query { by, r#type, selection, .. }: &Query) ->
 
 fn why_missing(merged: &Merged, by: &By, is_empty: bool) -> Option<String> {
     match by {
+        By::Operation(_) if merged.run.foreign_files > 0 => Some("Another profiler's file has no operations.".into()),
         By::Operation(_) if !merged.run.counts_operations() => Some(crate::warnings::NO_OPERATIONS.into()),
         By::Operation(Some(kind)) if kind == REQUIRE && is_empty => Some(
             "Files are counted from the start of the profiler, and only where it has private access to the VM.".into(),

@@ -32,8 +32,11 @@ pub fn dump(mode: &str, interval: i64, own: i64, is_raw: bool) -> Value {
     dump
 }
 
-/// A CPU profile as Pyroscope has it. Frames are a name, a file and a line.
-fn of_pyroscope(stacks: &[(&[(&str, &str, i32)], i64)], spell: fn(&str, &str) -> String) -> Vec<u8> {
+/// A name, a file and a line.
+type Frame<'a> = (&'a str, &'a str, i32);
+
+/// A CPU profile as Pyroscope has it.
+fn of_pyroscope(stacks: &[(&[Frame], i64)], spell: fn(&str, &str) -> String) -> Vec<u8> {
     let mut builder = ProfileBuilder::new(vec![ValueType::new(("cpu", "nanoseconds"))]);
     for &(frames, value) in stacks {
         let stack = frames.iter().fold(StackId::EMPTY, |stack, &(name, file, line)| {
