@@ -35,10 +35,15 @@ RSpec.describe "stackprof's dumps", :once do
 
   def stackprof(*arguments) = run_ruby('load Gem.bin_path("stackprof", "stackprof")', args: arguments).stdout
 
-  # The total and the own samples of each row of stackprof's table.
+  # The total and the own samples of each row of stackprof's table. When two of its signals meet, it counts a sample
+  # that has no frame, and so no row.
   def table(*paths)
-    rows = stackprof("--text", "--limit", "1000", *paths).scan(/^ +(\d+) +\(.+?\) +(\d+) +\(.+?\) +(.+)$/)
-    rows.map { |total, own, name| { name:, self: own.to_i, total: total.to_i } }.then { |all| { rows: all } }
+    text = stackprof("--text", "--limit", "1000", *paths)
+    rows = text.scan(/^ +(\d+) +\(.+?\) +(\d+) +\(.+?\) +(.+)$/).map do |total, own, name|
+      { name:, self: own.to_i, total: total.to_i }
+    end
+    rest = Integer(text[/Samples: (\d+)/, 1]) - rows.sum { |row| row[:self] }
+    { rows: [*rows, { name: "(no stack)", self: rest, total: rest }] }
   end
 
   # The own samples of each line of the program.
@@ -63,7 +68,8 @@ RSpec.describe "stackprof's dumps", :once do
       # stackprof has a row for each frame, and two frames can share a name.
       single = theirs[:rows].map { |row| row[:name] }.tally.select { |_, count| count == 1 }.keys
       expect(costs(ours, :total).slice(*single)).to eq(costs(theirs, :total).slice(*single))
-      expect(costs(ours, :total).fetch("<main>")).to eq(costs(ours, :total).fetch("StackProf.run"))
+      mains = theirs[:rows].select { |row| row[:name] == "<main>" }
+      expect(costs(ours, :total).fetch("<main>")).to eq(mains.map { |row| row[:total] }.max)
       expect(own_lines(path)).to eq(lines(results(path)))
     end
   end
@@ -83,7 +89,8 @@ RSpec.describe "stackprof's dumps", :once do
       .to include(total: cpu[:samples] * 1_000_000, caveats: include(/at most once a kernel tick/))
     expect(top(dump("wall-raw.dump"), "--type", "wall")[:total]).to eq(wall[:raw_timestamp_deltas].sum * 1000)
     expect(top(dump("object-raw.dump"), "--type", "allocations")[:total]).to eq(object[:samples] * 97)
-    expect(top(dump("wall-raw.dump"), "--label", "event=gc")[:total]).to eq(wall[:gc_samples]).and be_positive
+    collecting = costs(table(dump("wall-raw.dump"))).slice("(garbage collection)", "(marking)", "(sweeping)")
+    expect(top(dump("wall-raw.dump"), "--label", "event=gc")[:total]).to eq(collecting.values.sum).and be_positive
   end
 
   it "tells gems from the application" do
@@ -98,7 +105,7 @@ RSpec.describe "stackprof's dumps", :once do
     one = costs(table(paths.first))
     scratch_file("json", stackprof("--json", paths.first))
     scratch_file("folded", stackprof("--stackcollapse", paths.first))
-    expect([costs(top("json")), costs(top("folded"))]).to all(eq(one))
+    expect([costs(top("json")), costs(top("folded"))]).to eq([one, one.except("(no stack)")])
     scratch_file("sum", stackprof("--dump", *paths))
     expect([costs(top("sum")), costs(top("run"))]).to all(eq(costs(table(*paths))))
   end

@@ -75,11 +75,12 @@ RSpec.describe "the command line", :once do
   end
 
   it "has help for every command, and the manual has every option" do
-    manual = File.read(File.join(RubyProcess::ROOT, "docs/command-line.md"), encoding: "UTF-8")
+    pages = %w[command-line running-processes].map { |page| File.join(RubyProcess::ROOT, "docs/#{page}.md") }
+    manual = pages.map { |page| File.read(page, encoding: "UTF-8") }.join
     commands = cli("--help").stdout.scan(/^  (\w+)  +[A-Z]/).flatten
-    expect(commands).to eq(%w[exec top summary report diff convert doctor])
-    (commands - ["doctor"]).each do |command|
-      help = cli(command, "--help").stdout
+    expect(commands).to eq(%w[exec top summary report diff convert ps dump capture doctor])
+    (commands - ["doctor"] + ["top --live"]).each do |command|
+      help = cli(*command.split, "--help").stdout
       expect(help).to start_with("Usage: datadog-profiling #{command}")
       expect(manual).to include(*help.scan(/--[a-z][a-z-]+/))
     end

@@ -39,6 +39,9 @@ module DatadogProfiling
         super
       end
 
+      # Otherwise --live would take it for a process.
+      def parse(parser, argv) = super(parser, argv.intersect?(%w[-h --help]) ? ["--help"] : argv)
+
       def run(arguments)
         raise UsageError, "--live takes the place of paths" unless arguments.empty?
         if options[:type].to_s.match?(OF_HEAP) || options[:by] == "retainer"

@@ -19,6 +19,7 @@ module DatadogProfiling
           datadog-profiling top profiles --type allocations --by 'label:allocation class'
           datadog-profiling top profiles --by retainer
           datadog-profiling top tmp/stackprof-cpu.dump
+          datadog-profiling top --live 4242    # a running process: see `top --live --help`
       TEXT
 
       private

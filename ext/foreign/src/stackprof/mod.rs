@@ -19,8 +19,9 @@ pub fn read(dump: Dump) -> Result<Profile> {
         Some(raw @ [_, ..]) => raw::add(&dump, raw, mode, &mut draft)?,
         _ => flat::add(&dump, mode, &mut draft)?,
     };
-    // stackprof's total includes the samples in which it found no frame.
-    draft.add(StackId::EMPTY, LabelSetId::EMPTY, 0, mode.values(dump.samples.saturating_sub(added), None))?;
+    // stackprof's total includes the samples in which it found no frame. Its clock gives those no time.
+    let elapsed_ns = (draft.duration_ns > 0).then_some(0);
+    draft.add(StackId::EMPTY, LabelSetId::EMPTY, 0, mode.values(dump.samples.saturating_sub(added), elapsed_ns))?;
     // In the object mode, it calls the allocations between two samples missed.
     if matches!(mode, Mode::Cpu(_) | Mode::Wall(_)) {
         draft.origin.missed_samples = dump.missed_samples.map_or(0, |missed| missed.max(0) as u64);
