@@ -1,22 +1,22 @@
 # frozen_string_literal: true
 
 require "rspec/core"
-require_relative "../datadog_profiling"
+require_relative "testing"
+require_relative "rspec/hooks"
 require_relative "rspec/matchers"
-require_relative "rspec/suite"
 
 module DatadogProfiling
-  # Profiles examples, and holds code to allocation budgets.
+  # Profiles examples, and holds code to budgets for allocations and queries.
   module RSpec
     ::RSpec.configure do |config|
       config.add_setting :profiling_output_dir, default: "tmp/profiles/rspec"
       config.add_setting :allocation_baseline_path, default: "spec/allocation_baselines.json"
       config.include Matchers
-
-      suite = Suite.new(config)
-      config.around { |example| suite.run(example) }
-      config.after(:suite) { suite.finish }
+      config.backtrace_exclusion_patterns << %r{/lib/datadog_profiling(\.rb|/rspec/|/testing/)}
     end
+
+    SUITE = Testing::Suite.new("rspec", "DD_PROFILING_RSPEC_ENABLED") { ::RSpec.configuration.profiling_output_dir }
+    Hooks.install
   end
   private_constant :RSpec
 end

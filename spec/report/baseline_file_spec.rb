@@ -1,11 +1,11 @@
 # frozen_string_literal: true
 
-require "datadog_profiling/rspec/baseline_file"
+require "datadog_profiling/testing/baseline_file"
 
 RSpec.describe "the file of baselines", :once do
   include CommandLine
 
-  let(:namespace) { DatadogProfiling.const_get(:RSpec) }
+  let(:namespace) { DatadogProfiling.const_get(:Testing) }
   let(:good) { File.binread(fixture("baselines-format-1.json")) }
 
   def file(text) = namespace::BaselineFile.new(scratch_file("baselines.json", text))

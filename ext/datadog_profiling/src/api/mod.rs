@@ -10,12 +10,14 @@ mod operations;
 mod process;
 mod report;
 mod stats;
+mod suite;
 
 use magnus::{Error, RModule, Ruby};
 
 pub fn define(ruby: &Ruby, native: RModule) -> Result<(), Error> {
     collector::define(ruby, native)?;
     block::define(native)?;
+    suite::define(native)?;
     process::define(native)?;
     on_demand::define(native)?;
     context::define(ruby, native)?;

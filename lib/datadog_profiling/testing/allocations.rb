@@ -1,10 +1,12 @@
 # frozen_string_literal: true
 
+require_relative "recording"
+
 module DatadogProfiling
-  module RSpec
+  module Testing
     # Every object or byte that a block allocated on its own thread, by line of the application.
     class Allocations
-      # Shows which of the profile's threads ran the block.
+      # Shows that allocations are being counted.
       Marker = Class.new
 
       SETTINGS = { allocation_exact: true, show_classes: true, heap_enabled: false, retainers: false,
@@ -19,10 +21,11 @@ module DatadogProfiling
         Marker.allocate
         # With free slots at hand, the block does not pay for the bookkeeping of a new page of the heap.
         GC.start(full_mark: false) if type == :bytes
-        @profile = DatadogProfiling.profile(**SETTINGS) do
+        pprof = Recording.new(SETTINGS).of_own_thread do
           Marker.allocate
           block.call
         end
+        @profile = Profile.new(pprof)
         labels = { "thread id" => thread_id, CLASS => (classes.map(&:to_s) unless classes.empty?) }
         @filters = { type:, labels:, without_labels: LEFT_OUT, limit: nil }
       end

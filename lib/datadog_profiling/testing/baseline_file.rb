@@ -6,7 +6,7 @@ require_relative "../output_file"
 require_relative "baseline"
 
 module DatadogProfiling
-  module RSpec
+  module Testing
     # The stored baselines, by name and Ruby version. Every format that was ever written must stay readable.
     class BaselineFile
       FORMAT = 1

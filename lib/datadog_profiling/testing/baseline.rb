@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 module DatadogProfiling
-  module RSpec
+  module Testing
     # What a block allocated. For each method it keeps the count of each line, in order and without line numbers, so
     # that an edit which only moves code changes nothing.
     class Baseline

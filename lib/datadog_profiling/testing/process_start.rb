@@ -1,0 +1,24 @@
+# frozen_string_literal: true
+
+require "etc"
+
+module DatadogProfiling
+  module Testing
+    # When a process began, where the system tells.
+    module ProcessStart
+      # In ticks since the machine started. A sandbox may give 0 for every process.
+      def self.ticks(pid)
+        File.binread("/proc/#{pid}/stat").rpartition(")").last.split[19].to_i.nonzero?
+      rescue SystemCallError
+        nil
+      end
+
+      # That of this process, by Native.wall_clock.
+      def self.moment
+        start = ticks("self") or return
+        age = Process.clock_gettime(Process::CLOCK_BOOTTIME, :nanosecond) - (start * (10**9) / Etc.sysconf(Etc::SC_CLK_TCK))
+        Native.wall_clock - age
+      end
+    end
+  end
+end
