@@ -65,6 +65,16 @@ RSpec.describe "overhead" do
     record_differences(measure("jobs", rounds: 20), "CPU" => ["%.1f ms", 5], "of which delivery" => ["%.1f ms", 5])
   end
 
+  %w[RSpec Minitest].product(%w[compute query]).each do |framework, work|
+    it "#{framework}, 2,000 short examples that #{work}, with the summary and the report", once: work == "query" do
+      skip "needs Linux's taskset" unless File.exist?("/proc/self/status")
+      times = measure("suite", framework.downcase, work, rounds: 9)
+
+      record("without the profiler", Figure.new(times[:none]), "%.1f s")
+      record("ours", Figure.ratio(times[:ours], times[:none]), "%.3fx", at_most: 1.1)
+    end
+  end
+
   it "Redmine on Ruby 3.1, CPU per request", :once do
     skip "needs Debian's redmine-sqlite and puma" unless File.exist?("/usr/share/redmine")
     env = { "PATH" => "/usr/bin:#{ENV.fetch("PATH")}", "GEM_HOME" => nil, "GEM_PATH" => nil, "RUBYLIB" => nil }

@@ -7,13 +7,13 @@ require_relative "contenders"
 FRAMEWORK, WORK = ARGV
 EXAMPLES = QUICK ? 20 : 2000
 
-# Each example takes about 2 ms. Those with queries make ten each, from as many lines.
+# Each example takes about 2 ms. With its transactions, one of the second kind makes ten queries.
 BODIES = {
-  "computing" => <<~RUBY,
+  "compute" => <<~RUBY,
     def prepare = @prices = Array.new(100) { |at| at * 7 }
     def work(number) = Array.new(60) { @prices.map { |price| (price + number).to_s }.sort.join(",") }.uniq.size
   RUBY
-  "queries" => <<~RUBY
+  "query" => <<~RUBY
     require "logger"
     require "active_record"
     ActiveRecord::Base.establish_connection(adapter: "sqlite3", database: ":memory:")
@@ -53,17 +53,29 @@ SUITES = {
   RUBY
 }.freeze
 
+CORE = File.read("/proc/self/status")[/^Cpus_allowed_list:\s*(\d+)/, 1]
+
 def children_cpu = Process.times.then { |times| times.cutime + times.cstime }
 
-def cost(folder, env)
+def start(folder, env)
+  jit = "--yjit" if RUBY_DESCRIPTION.include?("+YJIT")
+  command = ["taskset", "--cpu-list", CORE, RbConfig.ruby, *jit, "suite.rb"]
+  IO.popen({ "MT_NO_PLUGINS" => "1", **env }, command, chdir: folder, err: %i[child out])
+end
+
+def finish(suite, is_profiled)
   before = children_cpu
-  output = IO.popen({ "MT_NO_PLUGINS" => "1", **env }, [RbConfig.ruby, "suite.rb"], chdir: folder, err: %i[child out], &:read)
-  abort output unless Process.last_status.success? && output.include?("Report: ") != env.empty?
+  output = suite.read.tap { suite.close }
+  abort output unless Process.last_status.success? && output.include?("Report: ") == is_profiled
   children_cpu - before
 end
 
+# The two runs of a round take turns on one core, so a change in the machine's speed reaches both.
 Dir.mktmpdir do |folder|
   File.write("#{folder}/suite.rb", BODIES.fetch(WORK) + SUITES.fetch(FRAMEWORK))
-  profiled = ->(&work) { work.call({ "DD_PROFILING_#{FRAMEWORK.upcase}_ENABLED" => "true" }) }
-  report(**alternate({ ours: profiled }) { |env = {}| cost(folder, env) })
+  rounds = Array.new(ROUNDS) do
+    suites = [{}, { "DD_PROFILING_#{FRAMEWORK.upcase}_ENABLED" => "true" }].map { |env| start(folder, env) }
+    suites.zip([false, true]).map { |suite, is_profiled| finish(suite, is_profiled) }
+  end
+  report(**%i[none ours].zip(rounds.transpose).to_h)
 end

@@ -20,14 +20,14 @@ RSpec.describe "the Minitest integration" do
         def test_one = burn(0.2)
         def test_own = burn(0.2)
       end
-      describe("Spec") { it("is alone") { burn(0.2) || refute(defined?(RSpec)) } }
+      describe("Spec") { it("is alone") { burn(0.2) || refute(defined?(RSpec) || defined?(Stopwatch)) } }
       # As minitest-reporters does.
       Minitest::Test.class_eval { alias_method :plain_run, :run; def run = plain_run }
     RUBY
     titles = ["a_test.rb:3 SerialTest#test_burns", "a_test.rb:12 ThreadedTest#test_one",
               "a_test.rb:13 ThreadedTest#test_own", "a_test.rb:15 Spec#test_0001_is alone"]
     expect([run.status.exitstatus, run.warnings]).to eq([0, []])
-    expect(by_example("minitest", "cpu-time")).to match(titles.to_h { [_1, be_between(0.1e9, 0.3e9)] })
+    expect(by_example("minitest", "cpu-time")).to match(titles.to_h { [_1, be_between(1e8, 3e8)] })
     expect(profiles("minitest").map { _1.metadata.dig(:process, :service) }).to include("own").once
     titles.each { expect(run.stderr).to match(/0\.2\d\d s CPU  #{_1}\n +most in a_test.rb:1 /) }
     expect(run.stderr.scan(/^Report: (.*)/)).to eq([["#{scratch}/tmp/profiles/minitest/report.html"]])
@@ -47,15 +47,14 @@ RSpec.describe "the Minitest integration" do
     it "sums up the forked workers of Rails #{version}, with their fixtures and setup", :once do
       copy_fixture("blog.rb")
       scratch_file("fixtures/authors.yml", "ada:\n  name: <%= nap(:fixtures, 0.1) %>\n")
-      run = minitest(<<~RUBY, whole: true, on: stack(version))
+      run = minitest(<<~RUBY, whole: true, on: stack(version), env: { "PARALLEL_WORKERS" => 2 })
         %w[logger active_record active_support/test_case].each { require _1 }
-        ActiveSupport::Testing::Parallelization.after_fork_hook { require "./blog" }
+        ActiveSupport::TestCase.parallelize(workers: 2)
         class PostTest < ActiveSupport::TestCase
           include ActiveRecord::TestFixtures
           respond_to?(:fixture_paths=) ? self.fixture_paths = ["fixtures"] : self.fixture_path = "fixtures"
           fixtures :authors
-          Minitest.parallel_executor = ActiveSupport::Testing::Parallelization.new(2)
-          parallelize_me!
+          parallelize_setup { require "./blog" }
           # Each test waits for the other, so that each worker gets one.
           setup { File.write("\#{name}.began", ""); nap(:setup, 0.05) until Dir["*.began"].size == 2; nap(:setup, 0.1) }
           test("planted") { nap(:examples, 0.1); assert_no_n_plus_one { Post.all.map(&:author) } }
@@ -68,7 +67,7 @@ RSpec.describe "the Minitest integration" do
       expect(parts(run)).to include("boot", "fixtures" => be >= naps["fixtures"] - 0.001,
                                             "before hooks (setup)" => be >= naps["setup"] - 0.001,
                                             "examples" => be >= naps["examples"] + 0.099)
-      expect(by_example("minitest", "wall-time").keys).to contain_exactly(/:12 PostTest#test_planted/, /:13 .*burns/)
+      expect(by_example("minitest", "wall-time").keys).to contain_exactly(/:11 PostTest#test_planted/, /:12 .*burns/)
     end
   end
 
@@ -100,7 +99,8 @@ RSpec.describe "the Minitest integration" do
 
     it "reads the baselines that RSpec reads, and records only when asked", :once do
       scratch_file("cart.rb", "class Cart\n  def fill\n    @a = [1]\n    @b = [[1]]\n  end\nend\n")
-      path = scratch_file("test/allocation_baselines.json", File.read("#{CommandLine::FIXTURES}/baselines-format-1.json"))
+      stored = File.read("#{CommandLine::FIXTURES}/baselines-format-1.json")
+      path = scratch_file("test/allocation_baselines.json", stored)
       source = <<~RUBY
         require "./cart"
         cart = Cart.new

@@ -47,7 +47,8 @@ RSpec.describe "the profile of a whole suite", :once do
     RUBY
     expect(run.json.dig(:summary, :failure_count)).to eq(0)
     expect_true_parts(run, elapsed)
-    expect(parts(run).select { |name, _| name.start_with?(" ") }.values.sum).to be_within(0.002).of(parts(run)["factories"])
+    each_factory = parts(run).select { |name, _| name.start_with?(" ") }
+    expect(each_factory.values.sum).to be_within(0.002).of(parts(run)["factories"])
     expect(run.stderr).to match(/a_spec.rb:6 before\(:context\) of Shop\n +most in a_spec.rb:1 /)
   end
 
@@ -85,17 +86,17 @@ RSpec.describe "the profile of a whole suite", :once do
     expect(profiles("rspec").size).to be_between(3, 4)
   end
 
-  { "exit" => ["Report: ", 3], "exit!" => ["", 3] }.each do |ending, (said, status)|
+  { "exit" => "Report: ", "exit!" => "" }.each do |ending, said|
     it "keeps the profiles when an example calls #{ending}, and takes nothing from its forks" do
       run = whole_rspec(<<~RUBY)
         RSpec.describe "Ends" do
           def step = DatadogProfiling.operation(:step, "one") {}
           it("forks") { step; [fork { step }, fork { exit! }, fork || exit].each { |pid| Process.wait(pid) } }
-          it("leaves \\e\\xFF \#{"é" * 200}".force_encoding("UTF-8").scrub) { step; #{ending}(#{status}) }
+          it("leaves \\e\\xFF \#{"é" * 200}".force_encoding("UTF-8").scrub) { step; #{ending}(3) }
         end
       RUBY
       expect(by_example("rspec", "operation-count").to_a).to match([[/forks/, 1], [/leaves  � é+\z/, 1]])
-      expect([run.status.exitstatus, run.warnings, run.stderr.scan(/^Report: /).join]).to eq([status, [], said])
+      expect([run.status.exitstatus, run.warnings, run.stderr.scan(/^Report: /).join]).to eq([3, [], said])
     end
   end
 
@@ -106,6 +107,7 @@ RSpec.describe "the profile of a whole suite", :once do
   end
 
   it "loads no Minitest for RSpec" do
-    expect(failures("RSpec.describe('A') { it('is alone') { expect(defined?(Minitest)).to be_nil } }")).to eq("is alone" => nil)
+    source = "RSpec.describe('A') { it('is alone') { expect(defined?(Minitest)).to be_nil } }"
+    expect(failures(source)).to eq("is alone" => nil)
   end
 end

@@ -3,10 +3,8 @@
 module DatadogProfiling
   module Minitest
     # Tells the suite when tests run. It is included in Minitest::Test, whose `run` plugins wrap with `alias_method`:
-    # had that been prepended to, they would recurse for ever.
+    # had that been prepended to, they would recurse for ever. It has no constants, which would hide the application's.
     module Hooks
-      Stopwatch = Testing::Stopwatch
-
       # A test class overrides this with true, false, or settings for DatadogProfiling.profile.
       def profiling_options = SUITE.whole?
 
@@ -14,23 +12,24 @@ module DatadogProfiling
       def time_it
         Expectations.install
         choice = profiling_options
-        SUITE.example((Hooks.title(self) if choice), choice, Stopwatch::BEFORE) { super }
+        SUITE.example((Hooks.title(self) if choice), choice, Testing::Stopwatch::BEFORE) { super }
       end
 
       def after_setup
         super
-        Stopwatch.current&.switch(Stopwatch::EXAMPLES)
+        Testing::Stopwatch.current&.switch(Testing::Stopwatch::EXAMPLES)
       end
 
       def before_teardown
-        Stopwatch.current&.switch(Stopwatch::AFTER)
+        Testing::Stopwatch.current&.switch(Testing::Stopwatch::AFTER)
         super
       end
 
       # Tests may define `method`, and plugins time things that are no test.
       def self.title(test)
-        place = Testing::Text.place(test.class.instance_method(test.name)) if test.class.method_defined?(test.name)
-        "#{place} #{test.class}##{test.name}"
+        name = test.name.to_s
+        place = Testing::Text.place(test.class.instance_method(name)) if test.class.method_defined?(name)
+        "#{place} #{test.class}##{name}"
       end
     end
   end

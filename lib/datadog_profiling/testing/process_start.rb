@@ -16,8 +16,8 @@ module DatadogProfiling
       # That of this process, by Native.wall_clock.
       def self.moment
         start = ticks("self") or return
-        age = Process.clock_gettime(Process::CLOCK_BOOTTIME, :nanosecond) - (start * (10**9) / Etc.sysconf(Etc::SC_CLK_TCK))
-        Native.wall_clock - age
+        since_boot = start * (10**9) / Etc.sysconf(Etc::SC_CLK_TCK)
+        Native.wall_clock - (Process.clock_gettime(Process::CLOCK_BOOTTIME, :nanosecond) - since_boot)
       end
     end
   end

@@ -50,7 +50,7 @@ module DatadogProfiling
 
       # Tests that unsubscribe by the event's name remove every subscriber.
       def unsubscribed?
-        return false unless defined?(::ActiveRecord) && !::ActiveRecord.autoload?(:Base) && defined?(::ActiveRecord::Base)
+        return false if !defined?(::ActiveRecord) || ::ActiveRecord.autoload?(:Base) || !defined?(::ActiveRecord::Base)
 
         listeners = ::ActiveSupport::Notifications.notifier.listeners_for("sql.active_record")
         listeners.none? { |listener| Integrations::ActiveRecord.equal?(listener.instance_variable_get(:@delegate)) }

@@ -41,16 +41,7 @@ module DatadogProfiling
         return if Stopwatch.current
 
         save
-        Worker.guard do
-          folder.with_entries do |entries|
-            own = entries.select { |entry| entry[:parts] && entry.values_at(:pid, :parent).include?(Process.pid) }
-            next if own.empty? || own == @summed_up || !available?
-
-            entries << add_boot(own) if whole? && @summed_up.empty?
-            @summed_up = own
-            stream.puts Summary.new(folder.path, entries, whole?).lines
-          end
-        end
+        Worker.guard { folder.with_entries { |entries| sum_up(entries, stream) } }
       end
 
       private
@@ -87,6 +78,15 @@ module DatadogProfiling
         @summed_up = []
         Departure.captures << self unless Departure.captures.include?(self)
         at_exit { save }
+      end
+
+      def sum_up(entries, stream)
+        own = entries.select { |entry| entry[:parts] && entry.values_at(:pid, :parent).include?(Process.pid) }
+        return if own.empty? || own == @summed_up || !available?
+
+        entries << add_boot(own) if whole? && @summed_up.empty?
+        @summed_up = own
+        stream.puts Summary.new(folder.path, entries, whole?).lines
       end
 
       # Boot lasts until the first example or hook begins, in this process or in a fork.

@@ -27,19 +27,28 @@ module DatadogProfiling
       private
 
       def slowest
-        examples = @profiles.flat_map { |path, entry| entry[:slowest].map { |example| example.merge(path:) } }
-        examples.max_by(Worker::SLOWEST) { |example| example[:wall] }.flat_map do |example|
-          line = costliest_line(example)
+        all = @profiles.flat_map { |path, entry| entry[:slowest].map { |example| example.merge(path:) } }
+        examples = all.max_by(Worker::SLOWEST) { |example| example[:wall] }
+        profile = profile_of(examples) unless examples.empty?
+        examples.flat_map do |example|
           [format("  %7.3f s  %7.3f s CPU  %s", example[:wall] / 1e9, example[:cpu] / 1e9, example[:title]),
-           *("#{" " * 28}#{Text.printable("most in #{line[:file]}:#{line[:line]} #{line[:name]}")}" if line)]
+           *costliest_line(example, profile)]
         end
       end
 
-      def costliest_line(example)
+      # Only their samples, so that no file is read once for each of them.
+      def profile_of(examples)
+        selection = Query.selection(labels: { LABEL => examples.map { |example| Text.label(example[:title]) } })
+        command = { command: :convert, query: { selection:, format: :pprof, compression: "none" } }
+        _, pprof = Native.query(command, [examples.map { |example| example[:path] }.uniq])
+        Profile.new(pprof)
+      end
+
+      def costliest_line(example, profile)
         type = example[:cpu] > example[:wall] / 2 ? :cpu : :wall
-        labels = { LABEL => Text.label(example[:title]) }
-        rows = Profile.new(File.binread(example[:path])).top(type:, by: :line, app: true, labels:)
-        rows.find { |row| row[:line] && row[:self].positive? }
+        rows = profile.top(type:, by: :line, app: true, labels: { LABEL => Text.label(example[:title]) })
+        line = rows.find { |row| row[:line] && row[:self].positive? } or return
+        "#{" " * 28}most in #{Text.printable("#{line[:file]}:#{line[:line]} #{line[:name]}")}"
       end
 
       def findings

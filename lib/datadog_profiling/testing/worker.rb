@@ -27,7 +27,8 @@ module DatadogProfiling
         @is_main = Thread.current.equal?(Thread.main)
         @stopwatch = Stopwatch.new
         @recording = @deadline = nil
-        @timed = []
+        @slowest = []
+        @count = 0
         @has_run_example = @is_busy = false
       end
 
@@ -71,7 +72,7 @@ module DatadogProfiling
 
         if @recording.nil?
           open_recording(choice.is_a?(Hash) ? choice : {})
-        elsif @timed.size >= MOST_EXAMPLES || Native.wall_clock > @deadline
+        elsif @count >= MOST_EXAMPLES || Native.wall_clock > @deadline
           cut
         end
       end
@@ -97,12 +98,21 @@ module DatadogProfiling
         cpu = Native.cpu_clock(@is_main)
         DatadogProfiling.with_labels(example: Text.label(title), &)
       ensure
-        @timed << { title:, wall: Native.wall_clock - wall, cpu: Native.cpu_clock(@is_main) - cpu }
+        rank(title, Native.wall_clock - wall, cpu)
+      end
+
+      def rank(title, wall, cpu_before)
+        @count += 1
+        return if @slowest.size == SLOWEST && wall <= @slowest.last[:wall]
+
+        example = { title:, wall:, cpu: Native.cpu_clock(@is_main) - cpu_before }
+        @slowest = [*@slowest, example].max_by(SLOWEST) { |other| other[:wall] }
       end
 
       def write(profile)
-        slowest = @timed.max_by(SLOWEST) { |example| example[:wall] }
-        @timed = []
+        slowest = @slowest
+        @slowest = []
+        @count = 0
         times = @stopwatch.take
         return if profile.nil? && times[:parts].empty?
 

@@ -7,7 +7,7 @@ module Suites
   include InnerSuite
 
   FIXTURES = File.expand_path("../fixtures", __dir__)
-  BURN = "def burn(seconds) = (t = Process.clock_gettime(3) + seconds; 9999.times {} while Process.clock_gettime(3) < t)"
+  BURN = "def burn(time) = (t = Process.clock_gettime(3) + time; 9999.times {} while Process.clock_gettime(3) < t)"
   # Records how long each part really took, as a loaded machine oversleeps.
   NAP = <<~RUBY.tr("\n", ";")
     def nap(part, seconds)
@@ -23,7 +23,8 @@ module Suites
 
   # The source begins on line 2.
   def minitest(source, *arguments, whole: false, on: nil, env: {})
-    scratch_file("a_test.rb", %(require "minitest/autorun"; require "datadog_profiling/minitest"; #{BURN}; #{NAP}\n#{source}))
+    first = %(require "minitest/autorun"; require "datadog_profiling/minitest"; #{BURN}; #{NAP})
+    scratch_file("a_test.rb", "#{first}\n#{source}")
     env = { **on&.env.to_h, "DD_PROFILING_MINITEST_ENABLED" => whole, "MT_NO_PLUGINS" => 1, "MT_CPU" => 2, **env }
     run_command(on&.ruby || RbConfig.ruby, "a_test.rb", *arguments, env:, chdir: scratch, check: false)
   end
