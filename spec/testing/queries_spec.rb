@@ -18,6 +18,7 @@ RSpec.describe "the assertions on queries", :once do
       expect(faults.transform_values { |result| result[:n_plus_one] }).to include(
         association: /1:\n  3 times: SELECT "authors".*\?\n    at blog.rb:21 Post#byline\n    from query_cases.rb:\d+ /,
         "shared parent": /3 times \(2 from the query cache\): SELECT "authors"/,
+        partial: /2 times: SELECT "authors".*\n    at _post.html.erb:2\b/,
         Sequel: /3 times: SELECT \* FROM `shelves` WHERE .*\n    at query_cases.rb:\d+ /
       )
       expect(faults[:values].values_at(:budget, :n_plus_one)).to all(match(/\A(?!.*secret).* \(name = \?\)/m))

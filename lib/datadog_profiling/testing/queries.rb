@@ -10,8 +10,9 @@ module DatadogProfiling
       # `cached` answers are not in `sent`.
       Row = Struct.new(:statement, :stack, :sent, :cached)
 
-      SETTINGS = { operations_enabled: true, show_classes: true, allocation_enabled: false, allocation_exact: false,
-                   heap_enabled: false, retainers: false, native_memory_enabled: false }.freeze
+      SETTINGS = { operations_enabled: true, show_classes: true, max_frames: 3000, allocation_enabled: false,
+                   allocation_exact: false, heap_enabled: false, retainers: false,
+                   native_memory_enabled: false }.freeze
       # An operation of this kind shows that operations are being counted.
       PROBE = "assertion"
       # Each of these can cost a query its count, its statement or its stack.

@@ -10,8 +10,8 @@ module DatadogProfiling
         def method_name = @method_name ||= name[/[^\s#.]*\z/]
       end
 
-      # Ruby's own loops. Those of Enumerable are built on them, and may only be loading a relation.
-      LOOP = /\A(?!Enumera)(\w+[#.])?(each\w*|reverse_each|map!?|collect!?|select!?|filter!?|reject!?|sum|count|find|
+      # Ruby's own loops.
+      LOOP = /\A(?!Enumerator)(\w+[#.])?(each\w*|reverse_each|map!?|collect!?|select!?|filter!?|reject!?|sum|count|find|
               (find_)?index|to_h|any\?|all\?|none\?|transform_values!?|times|upto|downto|step|loop)\z/x
       # These loop over subscribers, callbacks and routes, and not over records.
       PLUMBING = %r{/(active_support/(notifications|callbacks)|action_dispatch/)}
@@ -58,10 +58,11 @@ module DatadogProfiling
         SLICES.include?(@frames[at].method_name) ? @frames[at..].drop_while { |frame| !frame.place } : @frames[at..]
       end
 
+      # A method of Enumerable only calls `each`, which may still be loading a relation.
       def loop_in?(frames)
-        frames.each_cons(2).any? do |outer, frame|
+        frames.each_cons(3).any? do |outer, frame, inner|
           (frame.is_c || frame.file.start_with?("<internal:")) && LOOP.match?(frame.name) &&
-            !PLUMBING.match?(outer.file)
+            !PLUMBING.match?(outer.file) && !inner.name.match?(/\A(\S+#)?each\z/)
         end
       end
     end

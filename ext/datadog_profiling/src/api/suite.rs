@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use magnus::{Error, Object, RModule, RString, Ruby, Value, function};
 use profile::metadata::Process;
 use profile::names::{labels, types};
-use profile::{LabelValue, LocationId, Profile, Sample};
+use profile::{LabelValue, LocationId, Profile, Sample, StackId};
 use recording::{RecordingId, Scope};
 use serde::Serialize;
 use vm::os::clock;
@@ -99,15 +99,27 @@ fn operation<'a>(profile: &'a Profile, sample: &Sample, column: usize) -> Option
     })
 }
 
+/// By location. A C method has no first line, but neither has a template. Only the first has its caller's place.
+fn c_methods(profile: &Profile) -> Vec<bool> {
+    let place = |location: LocationId| (profile.function_at(location).file, profile.locations[location.index()].line);
+    let mut found = vec![false; profile.locations.len()];
+    for node in profile.stacks.iter().filter(|node| node.parent != StackId::EMPTY) {
+        let caller = profile.stacks[node.parent.index()].location;
+        found[node.location.index()] |=
+            profile.function_at(node.location).start_line == 0 && place(node.location) == place(caller);
+    }
+    found
+}
+
 /// Reads the uncompressed pprof that `captured` gives.
 fn operations_by_stack(ruby: &Ruby, pprof: RString) -> Result<Value, Error> {
     // SAFETY: decoding copies what it keeps, and does not call Ruby.
     let decoded = contain(ruby, || profile::pprof::decode(unsafe { pprof.as_slice() }))?;
     let profile = &decoded.map_err(|error| refusal(ruby, error.to_string()))?;
-    let frames = profile.locations.iter().map(|location| {
+    let frames = profile.locations.iter().zip(c_methods(profile)).map(|(location, is_c)| {
         let function = &profile.functions[location.function.index()];
         let (name, file) = (profile.string(function.name), profile.string(function.file));
-        Frame { name, file, line: location.line, is_c: function.start_line == 0 }
+        Frame { name, file, line: location.line, is_c }
     });
     let (metadata, column) = (profile.metadata.as_ref(), profile.type_index(types::OPERATION_COUNT.0));
     let dropped = metadata.iter().flat_map(|metadata| &metadata.audit.dropped);
