@@ -72,8 +72,10 @@ end
 
 # The two runs of a round take turns on one core, so a change in the machine's speed reaches both.
 Dir.mktmpdir do |folder|
-  File.write("#{folder}/suite.rb", BODIES.fetch(WORK) + SUITES.fetch(FRAMEWORK))
-  rounds = Array.new(ROUNDS) do
+  rounds = Array.new(ROUNDS) do |round|
+    # A few more live objects can tip a small heap into many more collections, so each round has another size.
+    ballast = "BALLAST = Array.new(#{round * 25_000}) { Object.new }\n"
+    File.write("#{folder}/suite.rb", ballast + BODIES.fetch(WORK) + SUITES.fetch(FRAMEWORK))
     suites = [{}, { "DD_PROFILING_#{FRAMEWORK.upcase}_ENABLED" => "true" }].map { |env| start(folder, env) }
     suites.zip([false, true]).map { |suite, is_profiled| finish(suite, is_profiled) }
   end
