@@ -4,6 +4,7 @@ source "https://rubygems.org"
 
 gemspec
 
+gem "minitest"
 gem "rake"
 gem "rbs"
 gem "rspec", "~> 3.12"
@@ -19,4 +20,4 @@ gem "rubocop-rspec", "~> 2.16.0"
 
 # The demo and the specs of the integrations.
 %w[activejob activerecord railties].each { |name| gem name, ">= 6.1" }
-%w[async connection_pool pg puma redis sequel sidekiq sinatra sqlite3 webrick].each { |name| gem name }
+%w[async connection_pool factory_bot pg puma redis sequel sidekiq sinatra sqlite3 webrick].each { |name| gem name }

@@ -8,7 +8,7 @@ module DatadogProfiling
     @captures = []
 
     class << self
-      # The `profile` blocks that are under way and have a file to write.
+      # The `profile` blocks and the test suites that are under way and have a file to write.
       attr_reader :captures
 
       # If the block comes back, having failed or in a daemon, the Collector goes on.

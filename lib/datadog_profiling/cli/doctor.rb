@@ -114,8 +114,8 @@ module DatadogProfiling
 
       def misspellings
         known = Settings::Table::ALL.values.flat_map(&:variables) + Settings::Table::UNNECESSARY
-        # The RSpec support reads its own variables.
-        (@env.keys.map(&:scrub).grep(/\ADD_PROFIL(?!ING_RSPEC)/i) - known).each do |name|
+        # The support for tests reads its own variables.
+        (@env.keys.map(&:scrub).grep(/\ADD_PROFIL(?!ING_(RSPEC|MINITEST))/i) - known).each do |name|
           guess = closest(name.upcase, known)
           @problems << "#{name} is not a setting.#{" Did you mean #{guess}?" if guess}"
         end
