@@ -81,4 +81,15 @@ RSpec.describe "The guards around the VM" do
       expect(child.stderr).not_to include("a fault on another thread")
     end
   end
+
+  it "pass their self-check while another profiler keeps an interrupt pending", :once do
+    run = run_ruby(<<~RUBY, timeout: 30)
+      require "datadog-profiling"
+      require "stackprof"
+      StackProf.run(mode: :wall, interval: 100) { DatadogProfiling::Collector.start }
+      print DatadogProfiling::Collector.stats[:mode]
+    RUBY
+
+    expect(run.stdout).to eq(fast_mode)
+  end
 end

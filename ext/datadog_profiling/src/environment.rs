@@ -45,11 +45,8 @@ fn has_other_collector(ruby: &Ruby) -> bool {
 
 /// Runs the self-check unless it has been run. Other threads may run meanwhile, so no lock may be held.
 pub fn check_vm(ruby: &Ruby, gvl: &Gvl) -> Result<(), Error> {
-    while CHECKED_VM.get().is_none() && !has_other_collector(ruby) {
-        match Vm::check(gvl, faults::layout()) {
-            Some(outcome) => drop(CHECKED_VM.set(outcome)),
-            None => ruby.thread_check_ints()?,
-        }
+    if CHECKED_VM.get().is_none() && !has_other_collector(ruby) {
+        drop(CHECKED_VM.set(Vm::check(gvl, faults::layout(), || ruby.thread_check_ints())?));
     }
     Ok(())
 }

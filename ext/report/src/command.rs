@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::input::{Input, Progress};
-use crate::{Result, convert, diff, html, summary, text, top};
+use crate::{Result, convert, diff, html, suite, summary, text, top};
 
 #[derive(Debug, Deserialize)]
 #[serde(tag = "command", rename_all = "snake_case")]
@@ -12,6 +12,7 @@ pub enum Command {
     Diff { query: diff::Query, format: Format, flame_graph: bool },
     Summary { query: summary::Query, format: Format },
     Report { query: html::Query },
+    Suite { query: suite::Query },
     Convert { query: convert::Query },
 }
 
@@ -65,6 +66,10 @@ impl Command {
             }
             (Self::Report { query }, [input]) => {
                 Ok(Answer { file: html::report(input, query, progress)?.into(), ..Answer::default() })
+            }
+            (Self::Suite { query }, [input]) => {
+                let (page, ending) = suite::ending(input, query, progress)?;
+                Ok(Answer { file: page.into(), ..Answer::of(&ending, Format::Data, String::new) })
             }
             (Self::Convert { query }, [input]) => {
                 Ok(Answer { file: convert::convert(input, query, progress)?, ..Answer::default() })

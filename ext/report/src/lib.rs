@@ -28,6 +28,7 @@ mod sites;
 mod slowest;
 mod snapshots;
 mod source;
+mod suite;
 mod summary;
 mod tally;
 mod text;

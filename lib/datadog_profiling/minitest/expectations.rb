@@ -6,7 +6,7 @@ module DatadogProfiling
     module Expectations
       # It does not load that style, which adds methods to every object.
       def self.install
-        ::Minitest::Expectation.include(self) if defined?(::Minitest::Expectation) && !(::Minitest::Expectation < self)
+        @install ||= defined?(::Minitest::Expectation) && ::Minitest::Expectation.include(self)
       end
 
       def must_allocate_at_most(*arguments, **options) = ctx.assert_allocates_at_most(*arguments, **options, &subject)

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-require_relative "../profile"
+require_relative "../output_file"
 require_relative "breakdown"
 require_relative "worker"
 
@@ -21,46 +21,25 @@ module DatadogProfiling
       def lines
         return ["", *@breakdown] if @profiles.empty?
 
-        ["", *@breakdown, "Slowest profiled examples:", *slowest, "", *findings, "Report: #{write_report}"]
+        examples = slowest
+        _, page, ending = Native.query({ command: :suite, query: query(examples) }, [@profiles.keys])
+        report = File.join(@folder, "report.html").tap { |path| OutputFile.write(path, page) }
+        ["", *@breakdown, "Slowest profiled examples:", *examples.zip(ending[:lines]).flat_map { describe(*_1) }, "",
+         *(["Findings:", ending[:findings], ""] unless ending[:findings].empty?), "Report: #{report}"]
       end
 
       private
 
-      def slowest
-        all = @profiles.flat_map { |path, entry| entry[:slowest].map { |example| example.merge(path:) } }
-        examples = all.max_by(Worker::SLOWEST) { |example| example[:wall] }
-        profile = profile_of(examples) unless examples.empty?
-        examples.flat_map do |example|
-          [format("  %7.3f s  %7.3f s CPU  %s", example[:wall] / 1e9, example[:cpu] / 1e9, example[:title]),
-           *costliest_line(example, profile)]
-        end
+      def slowest = @profiles.values.flat_map { |entry| entry[:slowest] }.max_by(Worker::SLOWEST) { _1[:wall] }
+
+      def query(examples)
+        wanted = examples.map { { label: Text.label(_1[:title]), is_cpu_bound: _1[:cpu] > _1[:wall] / 2 } }
+        { report: { title: "#{File.basename(ROOT)} tests", label: LABEL }, findings: FINDINGS, examples: wanted }
       end
 
-      # Only their samples, so that no file is read once for each of them.
-      def profile_of(examples)
-        selection = Query.selection(labels: { LABEL => examples.map { |example| Text.label(example[:title]) } })
-        command = { command: :convert, query: { selection:, format: :pprof, compression: "none" } }
-        _, pprof = Native.query(command, [examples.map { |example| example[:path] }.uniq])
-        Profile.new(pprof)
-      end
-
-      def costliest_line(example, profile)
-        type = example[:cpu] > example[:wall] / 2 ? :cpu : :wall
-        rows = profile.top(type:, by: :line, app: true, labels: { LABEL => Text.label(example[:title]) })
-        line = rows.find { |row| row[:line] && row[:self].positive? } or return
-        "#{" " * 28}most in #{Text.printable("#{line[:file]}:#{line[:line]} #{line[:name]}")}"
-      end
-
-      def findings
-        command = { command: :summary, query: { label: LABEL, limit: FINDINGS, is_brief: true }, format: :text }
-        text, = Native.query(command, [@profiles.keys])
-        text.empty? ? [] : ["Findings:", text, ""]
-      end
-
-      def write_report
-        command = { command: :report, query: { title: "#{File.basename(ROOT)} tests", label: LABEL } }
-        _, page = Native.query(command, [@profiles.keys])
-        File.join(@folder, "report.html").tap { |path| OutputFile.write(path, page) }
+      def describe(example, line)
+        [format("  %7.3f s  %7.3f s CPU  %s", example[:wall] / 1e9, example[:cpu] / 1e9, example[:title]),
+         *("#{" " * 28}most in #{Text.printable(line)}" if line)]
       end
     end
   end

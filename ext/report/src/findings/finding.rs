@@ -16,7 +16,7 @@ pub enum Saving {
     Unknown,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Finding {
     pub kind: &'static str,
     pub title: &'static str,

@@ -87,8 +87,21 @@ fn kinds(merged: &Merged) -> Vec<Kind<'_>> {
 }
 
 pub fn report(input: &Input, query: &Query, progress: &Progress) -> Result<String> {
+    report_beside(input, query, progress, |_| ()).map(|(page, ())| page)
+}
+
+/// Also returns what `look` finds in the same analysis.
+pub(crate) fn report_beside<T>(
+    input: &Input,
+    query: &Query,
+    progress: &Progress,
+    look: impl FnOnce(&Analysis) -> T,
+) -> Result<(String, T)> {
     let timeline = Timeline::new(query.label.as_deref().unwrap_or(labels::ENDPOINT));
-    let show = |analysis: Analysis, timeline| show(query, analysis, timeline);
+    let show = |analysis: Analysis, timeline| {
+        let found = look(&analysis);
+        (show(query, analysis, timeline), found)
+    };
     analyse((input, progress), (&query.selection, query.label.as_deref()), (timeline, Timeline::add), show)
 }
 

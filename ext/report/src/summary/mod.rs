@@ -6,6 +6,7 @@ use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::text::brief;
 use crate::analysis::{Analysis, analyse};
 use crate::filter::Selection;
 use crate::findings::{self, Saving};

@@ -1,6 +1,7 @@
 //! A summary, for the terminal.
 
 use super::{Finding, Query, Request, Summary};
+use crate::findings;
 use crate::operations::abridged;
 use crate::text::{bytes, count, counted, extent, printable, table, time};
 
@@ -61,14 +62,23 @@ impl Request {
     }
 }
 
+/// The first of that many findings.
+fn listed<'a>(shown: impl Iterator<Item = &'a Finding>, all: usize) -> Vec<String> {
+    let mut parts: Vec<_> = shown.enumerate().map(|(at, finding)| finding.to_text(at + 1)).collect();
+    let rest = all - parts.len();
+    parts.extend((rest > 0).then(|| format!("... and {}\n", counted(rest as u64, "more finding", "more findings"))));
+    parts
+}
+
+/// The largest findings, and nothing else.
+pub fn brief(findings: &[findings::Finding], limit: usize) -> String {
+    let shown: Vec<_> = findings.iter().take(limit).cloned().map(Finding::from).collect();
+    listed(shown.iter(), findings.len()).join("\n")
+}
+
 impl Summary {
     fn findings(&self, limit: Option<usize>) -> Vec<String> {
-        let shown = self.findings.iter().take(limit.unwrap_or(usize::MAX)).enumerate();
-        let mut parts: Vec<_> = shown.map(|(at, finding)| finding.to_text(at + 1)).collect();
-        let rest = self.findings.len() - parts.len();
-        parts
-            .extend((rest > 0).then(|| format!("... and {}\n", counted(rest as u64, "more finding", "more findings"))));
-        parts
+        listed(self.findings.iter().take(limit.unwrap_or(usize::MAX)), self.findings.len())
     }
 
     fn endpoints(&self, noun: &str) -> String {

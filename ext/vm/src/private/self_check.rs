@@ -33,11 +33,15 @@ fn failed(what: &str) -> String {
 impl Vm {
     /// The error is the reason, for the user. `layout` is for the running version unless a test wants it wrong.
     ///
-    /// Other threads may run meanwhile. `None` means that an interrupt is pending: attend to it, and ask again.
-    pub fn check(gvl: &Gvl, layout: Option<Layout>) -> Option<Result<Self, String>> {
+    /// Other threads may run meanwhile. `attend` is called for a pending interrupt, and its error ends the check.
+    pub fn check<E>(
+        gvl: &Gvl,
+        layout: Option<Layout>,
+        attend: impl Fn() -> Result<(), E>,
+    ) -> Result<Result<Self, String>, E> {
         let vm = match Self::check_with_gvl(gvl, layout) {
             Ok(vm) => vm,
-            failed => return Some(failed),
+            failed => return Ok(failed),
         };
         // Other fields point at this thread too, such as the one for the main thread. Only the owner's lets go of it.
         // SAFETY: the current thread is alive, and the field has been read, in a Ractor that lasts as long as the VM.
@@ -45,8 +49,14 @@ impl Vm {
             let field = vm.main_ractor + vm.layout.ractor_gvl_owner;
             (vm.thread(gvl, current_thread(gvl)).0, AtomicUsize::from_ptr(field as *mut _))
         };
-        let lets_go = try_without_gvl(gvl, || owner.load(Relaxed) != thread).ok()?;
-        Some(if lets_go && owner.load(Relaxed) == thread { Ok(vm) } else { Err(failed("the owner of the GVL")) })
+        // Only this step is tried again. Another profiler's signals can come faster than the whole check is done.
+        let lets_go = loop {
+            match try_without_gvl(gvl, || owner.load(Relaxed) != thread) {
+                Ok(lets_go) => break lets_go,
+                Err(_) => attend()?,
+            }
+        };
+        Ok(if lets_go && owner.load(Relaxed) == thread { Ok(vm) } else { Err(failed("the owner of the GVL")) })
     }
 
     fn check_with_gvl(gvl: &Gvl, layout: Option<Layout>) -> Result<Self, String> {
