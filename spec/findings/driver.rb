@@ -60,6 +60,8 @@ end
 # The traffic of each run. An innocent goes before its fault where the fault would leave room in memory for it.
 class Scenarios < Client
   RIVALS = 3
+  # In seconds. Each rival takes as much, so the wait is the same however fast the machine is.
+  CROWDED_CPU = 0.2
 
   def time
     one_at_a_time
@@ -67,7 +69,7 @@ class Scenarios < Client
       Array.new(4) { Thread.new { get(path, times: 4) } }.each(&:join)
     end
     behind_a_hog
-    Thread.new { among_rivals { get("checksums/crowded", times: 14) } }.join
+    Thread.new { among_rivals { get("checksums/crowded") until thread_cpu > CROWDED_CPU } }.join
   end
 
   # A leak is judged against CPU time, so the two costly requests go before the even rounds.
@@ -94,12 +96,16 @@ class Scenarios < Client
 
   private
 
+  def thread_cpu = Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID)
+
   def one_at_a_time
     %w[posts/index posts/feed posts/preloaded posts/batched posts/totals events/show shipping/uptime statements/recent
        imports/checked imports/quantity duplicates/tallied labels/preview stops/sorted]
       .each { |path| get(path, times: 10) }
     [DigestJob, GroupedDigestJob].each { |job_class| perform(job_class, times: 10) }
-    %w[statements/show imports/prices labels/sheet stops/closest].each { |path| get(path, times: 12) }
+    %w[statements/show labels/sheet].each { |path| get(path, times: 12) }
+    # The garbage of each of these would pile up to 32 MB in malloc, and the two piles are fragmentation.
+    %w[imports/prices stops/closest].each { |path| 12.times { get(path).then { GC.start(full_mark: false) } } }
     %w[events/search events/audit shipping/quote invoices/reprint health/pause checksums/alone]
       .each { |path| get(path, times: 4) }
     get("shipping/quote", zone: "overseas")
