@@ -9,9 +9,7 @@ RSpec.describe "The signal handler" do
 
   it "neither allocates nor blocks when it panics" do
     child = run_profiled(Stress::PRELUDE + <<~RUBY, env: { "LD_PRELOAD" => Stress.library("handler_watch") })
-      # A collection also enters that source, and must not get there before a tick.
-      GC.disable
-      lab.panic_in(:cpu)
+      lab.switch(:panic_on_tick, true)
       burn(0.01) while Collector.stats[:failures].empty?
     RUBY
     expect(child.json).to match(ticks: be_positive)

@@ -95,7 +95,7 @@ RSpec.describe "the profile of a whole suite", :once do
           it("leaves \\e\\xFF \#{"é" * 200}".force_encoding("UTF-8").scrub) { step; #{ending}(3) }
         end
       RUBY
-      expect(by_example("rspec", "operation-count").to_a).to match([[/forks/, 1], [/leaves  � é+\z/, 1]])
+      expect(by_example("rspec", "operation-count").to_a).to contain_exactly([/forks/, 1], [/leaves  � é+\z/, 1])
       expect([run.status.exitstatus, run.warnings, run.stderr.scan(/^Report: /).join]).to eq([3, [], said])
     end
   end

@@ -1,4 +1,5 @@
-//! Switches that leave a technique out, for the specs and benchmarks. In a released build every one is off.
+//! Switches that leave a technique out or plant a fault, for the specs and benchmarks.
+//! In a released build every one is off.
 
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU32;
@@ -12,6 +13,7 @@ pub enum Switch {
     EmptyHandler,
     WallClockTimers,
     WakeOnEnqueue,
+    PanicOnTick,
 }
 
 static ON: AtomicU32 = AtomicU32::new(0);

@@ -10,13 +10,14 @@ use magnus::{Error, Module, Object, RModule, Ruby, Symbol, function};
 use crate::faults::{INTERVAL, LAYOUT_ERRORS, PANICKING_PART};
 use crate::parts::Part;
 
-const SWITCHES: [(&str, Switch); 6] = [
+const SWITCHES: [(&str, Switch); 7] = [
     ("no_frame_reuse", Switch::NoFrameReuse),
     ("no_lasting_dictionary", Switch::NoLastingDictionary),
     ("no_shared_walk", Switch::NoSharedWalk),
     ("empty_handler", Switch::EmptyHandler),
     ("wall_clock_timers", Switch::WallClockTimers),
     ("wake_on_enqueue", Switch::WakeOnEnqueue),
+    ("panic_on_tick", Switch::PanicOnTick),
 ];
 
 fn position(ruby: &Ruby, name: Symbol, mut known: impl Iterator<Item = &'static str>) -> Result<usize, Error> {

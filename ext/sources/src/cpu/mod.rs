@@ -68,6 +68,7 @@ impl Source for Cpu {
 
     #[inline]
     fn timer_fired(&self, runtime: &Runtime, handler: &InHandler, thread: &Thread, tick: Tick) {
+        assert!(!lab::is(Switch::PanicOnTick), "a planted fault");
         if !tick.has_gvl {
             thread.clock.add_cpu_without_gvl(tick.weight);
             self.burned_without_gvl.set(true);
