@@ -31,7 +31,13 @@ RSpec.describe "dump" do
 
   def by_name(pid) = threads_of(pid).to_h { |thread| [thread[:name], thread] }
 
-  def places(thread) = thread[:frames].map { |frame| frame.values_at(:file, :line) }
+  # Ruby 4.0 shows a built-in method that is written in Ruby at its caller's place.
+  def places(thread)
+    thread[:frames].reverse.each_with_object([]) do |frame, shown|
+      is_hidden = RUBY_VERSION >= "4" && frame[:file].start_with?("<internal:")
+      shown.unshift(is_hidden ? shown.first : frame.values_at(:file, :line))
+    end
+  end
 
   def clock = Process.clock_gettime(Process::CLOCK_MONOTONIC)
 
