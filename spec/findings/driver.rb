@@ -104,7 +104,7 @@ class Scenarios < Client
       .each { |path| get(path, times: 10) }
     [DigestJob, GroupedDigestJob].each { |job_class| perform(job_class, times: 10) }
     %w[statements/show labels/sheet].each { |path| get(path, times: 12) }
-    # The garbage of each of these would pile up to 32 MB in malloc, and the two piles are fragmentation.
+    # Uncollected, the garbage of these leaves over 30 MB free in malloc, which is too near to fragmentation.
     %w[imports/prices stops/closest].each { |path| 12.times { get(path).then { GC.start(full_mark: false) } } }
     %w[events/search events/audit shipping/quote invoices/reprint health/pause checksums/alone]
       .each { |path| get(path, times: 4) }
