@@ -7,6 +7,7 @@ mod child_index;
 pub mod compression;
 mod copier;
 pub mod dictionary;
+mod digest;
 mod hash_index;
 mod histogram;
 mod ids;
@@ -18,6 +19,7 @@ pub mod pprof;
 
 pub use builder::ProfileBuilder;
 pub use copier::Copier;
+pub use digest::source_digest;
 pub use hash_index::HashIndex;
 pub use histogram::Histogram;
 pub use ids::{FunctionId, LabelSetId, LocationId, StackId, StringId};

@@ -26,6 +26,9 @@ pub struct Metadata {
     pub endpoints: Vec<Endpoint>,
     /// The slowest of them, slowest first.
     pub slowest_requests: Vec<Request>,
+    /// The slowest few of each endpoint, as far as they are not among those.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub slowest_of_endpoints: Vec<Request>,
     /// The numbers of the oldest requests that were still under way, one of which may be a later profile's slowest.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unfinished_requests: Vec<u64>,
@@ -35,6 +38,9 @@ pub struct Metadata {
     /// Absent where the system does not tell, and in profiles of the first release.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory: Option<Memory>,
+    /// The [`crate::source_digest`] of the application's files, by the paths that their frames have.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub source_digests: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -55,6 +55,9 @@ pub mod labels {
     pub const PEER: &str = "peer";
     pub const RACTOR: &str = "ractor";
     pub const EXCEPTION_TYPE: &str = "exception type";
+    /// On the operations of a slow request: when the first of them began and the last ended, since the Unix epoch.
+    pub const FIRST_START_NS: &str = "first_start_ns";
+    pub const LAST_END_NS: &str = "last_end_ns";
     /// The key of an operation's label is this and then its kind.
     pub const OPERATION_PREFIX: &str = "operation ";
 

@@ -191,6 +191,7 @@ impl Recording {
             unfinished_requests: endpoints::oldest(&unfinished),
             counts_operations: self.options.filter.has_operations,
             memory,
+            ..Metadata::default()
         };
         let time = self.start.now..readings.now;
         (self.start, self.cpu_out_of_scope) = (readings, 0);

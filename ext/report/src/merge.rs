@@ -25,8 +25,9 @@ const MAX_SAMPLE_TYPES: usize = 256;
 /// A selected sample of one file, for those who need what the merge leaves out.
 pub struct Selected<'a> {
     pub sample: &'a Sample,
-    /// Its stack in the merge.
+    /// Its stack and its labels in the merge.
     pub stack: StackId,
+    pub labels: LabelSetId,
     /// When it ran, within the selected time. Absent for a sum over the profile.
     pub time: Option<Range<i64>>,
     share: f64,
@@ -168,7 +169,7 @@ impl Merger<'_> {
                 continue;
             }
             let (stack, labels) = (translator.stack(sample.stack), translator.labels(sample.labels, self.keep));
-            let chosen = Selected { sample, stack, time: time.map(|time| filter.clip(time)), share };
+            let chosen = Selected { sample, stack, labels, time: time.map(|time| filter.clip(time)), share };
             for (index, (&value, &(column, snapshot))) in sample.values.iter().zip(&columns).enumerate() {
                 if value == 0 {
                     continue;

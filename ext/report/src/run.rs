@@ -237,6 +237,8 @@ impl Run {
             audit: Audit { mode: self.modes.first().cloned().unwrap_or_default(), ..self.audit.clone() },
             endpoints: endpoints.collect(),
             slowest_requests: Vec::new(),
+            slowest_of_endpoints: Vec::new(),
+            source_digests: BTreeMap::new(),
             unfinished_requests: Vec::new(),
             counts_operations: self.counts_operations(),
             memory: self.memory.values().next().filter(|_| self.processes.len() == 1).map(|last| last.memory),
