@@ -20,6 +20,7 @@ module DatadogProfiling
     COMMANDS = {
       "exec" => "Profile a Ruby command",
       "top" => "List the costliest methods, lines, gems, endpoints, queries, hosts or views",
+      "source" => "Print the source of methods, with the cost beside each line",
       "summary" => "Say what is slow or large, and why",
       "report" => "Write an HTML report with a summary, a flame graph and a timeline",
       "diff" => "Show what grew and shrank between two runs",
@@ -39,6 +40,7 @@ module DatadogProfiling
         datadog-profiling exec --output profiles -- bundle exec rake import
         datadog-profiling summary profiles
         datadog-profiling top profiles --app --by line
+        datadog-profiling source profiles 'Order#total'
         datadog-profiling report profiles --output report.html
         datadog-profiling capture 4242 --for 10s
         datadog-profiling top --live 4242

@@ -78,7 +78,7 @@ RSpec.describe "the command line", :once do
     pages = %w[command-line running-processes].map { |page| File.join(RubyProcess::ROOT, "docs/#{page}.md") }
     manual = pages.map { |page| File.read(page, encoding: "UTF-8") }.join
     commands = cli("--help").stdout.scan(/^  (\w+)  +[A-Z]/).flatten
-    expect(commands).to eq(%w[exec top summary report diff convert ps dump capture doctor])
+    expect(commands).to eq(%w[exec top source summary report diff convert ps dump capture doctor])
     (commands - ["doctor"] + ["top --live"]).each do |command|
       help = cli(*command.split, "--help").stdout
       expect(help).to start_with("Usage: datadog-profiling #{command}")

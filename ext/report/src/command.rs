@@ -3,12 +3,13 @@
 use serde::Deserialize;
 
 use crate::input::{Input, Progress};
-use crate::{Result, convert, diff, html, suite, summary, text, top};
+use crate::{Result, convert, diff, html, listing, suite, summary, text, top};
 
 #[derive(Debug, Deserialize)]
 #[serde(tag = "command", rename_all = "snake_case")]
 pub enum Command {
     Top { query: top::Query, format: Format },
+    Source { query: listing::Query, format: Format },
     Diff { query: diff::Query, format: Format, flame_graph: bool },
     Summary { query: summary::Query, format: Format },
     Report { query: html::Query },
@@ -52,6 +53,10 @@ impl Command {
             (Self::Top { query, format }, [input]) => {
                 let top = top::top(input, query, progress)?;
                 Ok(Answer::of(&top, *format, || top.to_text(&query.by)))
+            }
+            (Self::Source { query, format }, [input]) => {
+                let listing = listing::listing(input, query, progress)?;
+                Ok(Answer::of(&listing, *format, || listing.to_text()))
             }
             (Self::Diff { query, format, flame_graph }, [before, after]) => {
                 let sides = diff::read([before, after], query, progress)?;

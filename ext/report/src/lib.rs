@@ -19,6 +19,7 @@ mod findings;
 mod grouping;
 mod html;
 mod input;
+mod listing;
 mod merge;
 mod operations;
 mod resident;

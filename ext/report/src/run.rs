@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use foldhash::HashSet;
 use profile::metadata::{self, Audit, Endpoint, Memory, Metadata, Process, TimeSplit};
 use profile::names::{labels, types};
 use profile::origin::Gap;
@@ -69,6 +70,8 @@ pub struct Run {
     /// What a sample stands for, if all are the files of other profilers and agree on that.
     pub common_period: Option<(ValueType, i64)>,
     pub foreign_files: u64,
+    /// By the recorded path. `None` stands for the profiles that have frames in that file and no digest of it.
+    pub source_digests: BTreeMap<String, BTreeSet<Option<String>>>,
     files_with_operations: u64,
     /// Whether `time` is by the calendar. Some profilers write no date, and their times count from 0.
     is_dated: bool,
@@ -106,6 +109,7 @@ impl Run {
         self.foreign_files += u64::from(profile.origin().is_some());
         self.processes.insert(process_key(profile).into());
         self.has_retainers = self.has_retainers || has_retainers(profile);
+        self.add_digests(profile);
 
         let Some(metadata) = &profile.metadata else { return };
         self.newest_format = self.newest_format.max(metadata.format);
@@ -141,6 +145,14 @@ impl Run {
             let known = self.time.take().filter(|_| is_dated == self.is_dated).unwrap_or(time.clone());
             self.time = Some(known.start.min(time.start)..known.end.max(time.end));
             self.is_dated = is_dated;
+        }
+    }
+
+    fn add_digests(&mut self, profile: &Profile) {
+        let files: HashSet<_> = profile.functions.iter().map(|function| function.file).collect();
+        for file in files.into_iter().map(|file| profile.string(file)) {
+            let digest = profile.metadata.as_ref().and_then(|metadata| metadata.source_digests.get(file));
+            self.source_digests.entry(file.into()).or_default().insert(digest.cloned());
         }
     }
 
@@ -217,6 +229,11 @@ impl Run {
         self.endpoints.values().fold(0.0, |sum, requests| sum + requests.time.wall_ns() as f64)
     }
 
+    /// When the selected time began, since the Unix epoch, if the profiles say.
+    pub fn date(&self) -> Option<i64> {
+        self.time.as_ref().filter(|_| self.is_dated).map(|time| time.start)
+    }
+
     pub fn duration_ns(&self) -> i64 {
         self.time.as_ref().map_or(0, |time| time.end.saturating_sub(time.start))
     }
@@ -231,6 +248,8 @@ impl Run {
             cpu_ms_squared: requests.cpu_ms_squared,
             histogram: requests.histogram.clone(),
         });
+        let agreed = self.source_digests.iter().filter(|(_, digests)| digests.len() == 1);
+        let digests = agreed.filter_map(|(file, digests)| Some((file.clone(), digests.first()?.clone()?)));
         Some(Metadata {
             format: metadata::FORMAT,
             process: self.process.clone()?,
@@ -238,7 +257,7 @@ impl Run {
             endpoints: endpoints.collect(),
             slowest_requests: Vec::new(),
             slowest_of_endpoints: Vec::new(),
-            source_digests: BTreeMap::new(),
+            source_digests: digests.collect(),
             unfinished_requests: Vec::new(),
             counts_operations: self.counts_operations(),
             memory: self.memory.values().next().filter(|_| self.processes.len() == 1).map(|last| last.memory),

@@ -18,8 +18,15 @@ pub enum Keep<'a> {
 
 impl Keep<'_> {
     pub fn has(self, key: &str) -> bool {
-        const FLEETING: [&str; 5] =
-            [labels::REQUEST_ID, labels::SPAN_ID, labels::LOCAL_ROOT_SPAN_ID, labels::TRACE_ID, labels::GC_GEN_AGE];
+        const FLEETING: [&str; 7] = [
+            labels::REQUEST_ID,
+            labels::SPAN_ID,
+            labels::LOCAL_ROOT_SPAN_ID,
+            labels::TRACE_ID,
+            labels::GC_GEN_AGE,
+            labels::FIRST_START_NS,
+            labels::LAST_END_NS,
+        ];
         match self {
             Self::Only(keys) => keys.contains(&key),
             Self::WithOperations(keys) => keys.contains(&key) || key.starts_with(labels::OPERATION_PREFIX),

@@ -24,9 +24,16 @@ module DatadogProfiling
                "exceptions, or any sample type (#{default})")
       end
 
-      def define_limit(parser)
-        option(parser, :limit, "-n", "--limit N", Integer, "How many rows; 0 for all (20)", &:nonzero?)
+      def define_limit(parser, things = "rows")
+        option(parser, :limit, "-n", "--limit N", Integer, "How many #{things}; 0 for all (20)", &:nonzero?)
         option(parser, :json, "--json", "Print JSON, with costs in the unit of the sample type")
+      end
+
+      def define_source_root(parser, *more_help)
+        help = "Where the application's files are now (the current folder)"
+        option(parser, :source_root, "--source-root DIR", help, *more_help) do |folder|
+          File.directory?(folder) ? folder : raise(Failure, "cannot read source from #{folder}: it is not a folder")
+        end
       end
 
       def define_label_for_endpoints(parser)

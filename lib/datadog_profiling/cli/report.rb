@@ -18,6 +18,8 @@ module DatadogProfiling
       def define(parser)
         option(parser, :output, "-o", "--output FILE", "Where to write; - for standard output (report.html)")
         option(parser, :title, "--title TEXT", "The heading (the name of the service)")
+        option(parser, :source, "--source", "Put the source of the profiled methods into the page")
+        define_source_root(parser, "It implies --source")
         define_label_for_endpoints(parser)
         define_filters(parser)
       end
@@ -25,7 +27,10 @@ module DatadogProfiling
       def run(arguments)
         output = options.fetch(:output, "report.html")
         check_output(output)
-        _, page = ask(paths(arguments)) { { command: :report, query: { selection:, **options.slice(:title, :label) } } }
+        options[:source] = true if options[:source_root]
+        _, page = ask(paths(arguments)) do
+          { command: :report, query: { selection:, **options.slice(:title, :label, :source, :source_root) } }
+        end
         write(output, page)
         0
       end
