@@ -2,13 +2,15 @@
 
 require_relative "support/workspace"
 
-desc "Run RuboCop, ShellCheck, rustfmt and clippy"
-task lint: %w[lint:ruby lint:shell lint:rust]
+desc "Run RuboCop, ShellCheck, ESLint, rustfmt and clippy"
+task lint: %w[lint:ruby lint:shell lint:page lint:rust]
 
 namespace :lint do
   task(:ruby) { ruby "-e", 'load Gem.bin_path("rubocop", "rubocop")', verbose: false }
 
   task(:shell) { sh "shellcheck", "--external-sources", ".ci/run", "bin/test", "bin/demo", *Dir["bin/support/*.sh"] }
+
+  task(:page) { sh "node_modules/.bin/eslint", "--max-warnings", "0", "ext/report/page", "eslint.config.js" }
 
   task :rust do
     sh "cargo", "fmt", "--all", "--check"
@@ -16,7 +18,7 @@ namespace :lint do
   end
 end
 
-desc "Check that the signatures in sig/ are valid and match the code in lib/"
+desc "Check that the signatures in sig/ are valid and match the code in lib/, and the types of the report's scripts"
 task :types do
   require_relative "support/signature_check"
 
@@ -25,4 +27,5 @@ task :types do
   abort problems.join("\n") unless problems.empty?
 
   puts "Every method in lib/ has a signature of the same shape."
+  sh "node_modules/.bin/tsc"
 end

@@ -12,6 +12,8 @@ class Browser
              --disable-component-update --disable-sync --remote-debugging-pipe].freeze
   TIMEOUT = 60
   KEY_CODES = { "Tab" => 9, "Enter" => 13, "Escape" => 27 }.freeze
+  # The report unpacks its data after it has loaded.
+  READY = "new Promise(function look(done) { document.querySelector('[aria-busy]') ? setTimeout(look, 1, done) : done() })"
 
   def initialize
     theirs_in, @commands = IO.pipe
@@ -35,6 +37,12 @@ class Browser
       loading { call("Page.navigate", url:) }
     end
   end
+
+  def reload = loading { call("Page.reload") }
+
+  def back = evaluate("new Promise((done) => { addEventListener('popstate', () => done()); history.back() })")
+
+  def address = evaluate("location.href")
 
   # Clicks a link, and waits for its page.
   def follow(selector) = loading { click(selector) }
@@ -64,7 +72,7 @@ class Browser
   def drag(selector, from, to)
     corner = evaluate(<<~JS)
       { const node = document.querySelector(#{selector.to_json}); node.scrollIntoView({ block: "nearest" });
-        const box = node.getBoundingClientRect(); [box.left, box.top] }
+        const box = node.getClientRects()[0]; [box.left, box.top] }
     JS
     [["mouseMoved", from], ["mousePressed", from], ["mouseMoved", to], ["mouseReleased", to]].each do |type, offset|
       x, y = corner.zip(offset).map(&:sum)
@@ -98,6 +106,7 @@ class Browser
     @events.clear
     yield
     @events << receive while events("Page.loadEventFired").empty?
+    evaluate(READY)
   end
 
   def events(name) = @events.select { |event| event["method"] == name }.map { |event| event["params"] }

@@ -130,8 +130,12 @@ fn gem_name(folder: &str) -> Option<&str> {
 fn is_system(file: &str) -> bool {
     let in_system_folder = ["/usr/lib/", "/usr/local/lib/", "/lib/"].iter().any(|folder| file.starts_with(folder));
     let is_command = file.starts_with('/') && file.rsplit('/').nth(1) == Some("bin");
-    let is_binary = file.ends_with(".so") || file.contains(".so.") || file.contains(" (build ID ");
-    in_system_folder || is_command || is_binary || file.starts_with("(eval")
+    in_system_folder || is_command || is_binary(file) || file.starts_with("(eval")
+}
+
+/// Whether it is the library of a native frame.
+pub fn is_binary(file: &str) -> bool {
+    file.ends_with(".so") || file.contains(".so.") || file.contains(" (build ID ")
 }
 
 #[cfg(test)]

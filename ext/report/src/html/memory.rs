@@ -1,6 +1,7 @@
 //! The data of the cards "Where the memory is" and "Who holds the heap".
 
 use foldhash::HashMap;
+use profile::metadata::Memory;
 use profile::names::{labels, types};
 use serde_json::{Value, json};
 
@@ -15,19 +16,24 @@ use crate::text::short;
 
 const MAX_RETAINERS: usize = 30;
 
+/// Its title, and its size where that could be read.
+type Part = (&'static str, fn(&Memory) -> Option<u64>);
+
+/// They add up to the RSS.
+pub const PARTS: [Part; 7] = [
+    ("Ruby's heap, live objects", |memory| memory.ruby_heap_live),
+    ("Ruby's heap, free slots", |memory| memory.ruby_heap_free),
+    ("malloc, in use", |memory| memory.malloc_in_use),
+    ("malloc, free but not returned", |memory| memory.malloc_free),
+    ("JIT code", |memory| memory.jit_code),
+    ("Code and mapped files", |memory| memory.files),
+    ("Other", |memory| Some(memory.other)),
+];
+
 /// Absent if no profile recorded its RSS.
 pub fn resident_card(merged: &Merged, selection: &Selection) -> Option<Value> {
     let resident = Resident::of(merged, !selection.keeps_snapshots_whole())?;
-    let parts = [
-        ("Ruby's heap, live objects", mean(merged, |memory| memory.ruby_heap_live)),
-        ("Ruby's heap, free slots", mean(merged, |memory| memory.ruby_heap_free)),
-        ("malloc, in use", mean(merged, |memory| memory.malloc_in_use)),
-        ("malloc, free but not returned", mean(merged, |memory| memory.malloc_free)),
-        ("JIT code", mean(merged, |memory| memory.jit_code)),
-        ("Code and mapped files", mean(merged, |memory| memory.files)),
-        ("Other", mean(merged, |memory| Some(memory.other))),
-    ];
-    let parts = parts.into_iter().filter_map(|(name, size)| Some(json!({ "name": name, "value": size? })));
+    let parts = PARTS.iter().filter_map(|(name, size)| Some(json!({ "name": name, "value": mean(merged, size)? })));
     let all = || merged.run.memory.values().map(|last| last.memory);
     let shared: Vec<_> = all().filter_map(|memory| memory.shared_with_parent).map(|size| size as f64).collect();
     Some(json!({

@@ -1,41 +1,42 @@
 //! The report: one page that holds its own data, styles and scripts, and loads nothing.
+//!
+//! `ext/report/page/types.d.ts` describes the data.
 
-mod flame;
+mod activity;
+mod calls;
+mod document;
+mod history;
+mod kinds;
 mod memory;
+mod numbered;
+mod packed;
 mod slowest;
 mod summary;
 mod timeline;
 
+use profile::Profile;
 use profile::names::{labels, types};
-use serde::{Deserialize, Serialize};
+use profile::origin::Gap;
+use serde::Deserialize;
 use serde_json::json;
 
-use self::flame::FlameBuilder;
+use self::activity::Activity;
+use self::calls::{Calls, Cell};
+use self::document::document;
+use self::history::History;
+use self::kinds::{Kind, kinds};
+use self::packed::Packed;
 use self::timeline::Timeline;
-use crate::Result;
 use crate::analysis::{Analysis, analyse};
 use crate::diff::{Diff, Sides};
 use crate::filter::Selection;
 use crate::input::{Input, Progress};
-use crate::merge::Merged;
-use crate::sample_types::scaled;
-use crate::text::{escape, short};
+use crate::merge::{Row, Selected};
+use crate::text::short;
+use crate::{Result, listing};
 
-const PAGE: &str = include_str!("../../assets/page.html");
-const STYLE: &str = include_str!("../../assets/style.css");
-const SCRIPTS: [&str; 10] = [
-    include_str!("../../assets/common.js"),
-    include_str!("../../assets/summary.js"),
-    include_str!("../../assets/request.js"),
-    include_str!("../../assets/memory.js"),
-    include_str!("../../assets/changes.js"),
-    include_str!("../../assets/tree.js"),
-    include_str!("../../assets/flame.js"),
-    include_str!("../../assets/flame_view.js"),
-    include_str!("../../assets/timeline.js"),
-    include_str!("../../assets/main.js"),
-];
 const MAX_FINDINGS: usize = 200;
+const MAX_SOURCE_BYTES: usize = 2_000_000;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
@@ -44,46 +45,9 @@ pub struct Query {
     pub title: Option<String>,
     /// A label that takes the place of endpoints.
     pub label: Option<String>,
-}
-
-/// A sample type that the page offers.
-#[derive(Serialize)]
-struct Kind<'a> {
-    title: &'a str,
-    unit: &'a str,
-    #[serde(skip)]
-    column: usize,
-}
-
-fn kinds(merged: &Merged) -> Vec<Kind<'_>> {
-    const MAX_KINDS: usize = 10;
-    let titles = [
-        (types::CPU_TIME.0, "CPU time"),
-        (types::WALL_TIME.0, "Wall time"),
-        (types::ALLOC_SAMPLES.0, "Allocations"),
-        (types::ALLOC_SAMPLES_UNSCALED.0, "Sampled allocations"),
-        (types::ALLOC_SIZE.0, "Allocated bytes"),
-        (types::HEAP_LIVE_SIZE.0, "Live heap"),
-        (types::HEAP_LIVE_SAMPLES.0, "Live objects"),
-        (types::NATIVE_LIVE_SIZE.0, "Native memory"),
-        (types::NATIVE_ALLOC_SIZE.0, "Native allocations"),
-        (types::EXCEPTION_SAMPLES.0, "Exceptions"),
-        (types::PEAK_RSS_GROWTH.0, "Peak RSS growth"),
-    ];
-    let is_bookkeeping = |name: &str| {
-        let is_weighed = scaled(name).is_some_and(|amount| merged.tables.type_index(amount).is_some());
-        is_weighed || name == "timeline" || types::OPERATIONS.iter().any(|kind| kind.0 == name)
-    };
-    let all = merged.tables.sample_types.iter().enumerate();
-    let shown = all.filter(|(column, kind)| !is_bookkeeping(&kind.name) && merged.total(*column) > 0);
-    let ranked = shown.map(|(column, kind)| {
-        let rank = titles.iter().position(|(name, _)| *name == kind.name);
-        let title = rank.map_or(kind.name.as_str(), |rank| titles[rank].1);
-        (rank.unwrap_or(usize::MAX), Kind { title, unit: &kind.unit, column })
-    });
-    let mut ranked: Vec<_> = ranked.collect();
-    ranked.sort_by_key(|(rank, _)| *rank);
-    ranked.into_iter().take(MAX_KINDS).map(|(_, kind)| kind).collect()
+    /// Whether the page is to hold the source of the methods.
+    pub source: bool,
+    pub source_root: Option<String>,
 }
 
 pub fn report(input: &Input, query: &Query, progress: &Progress) -> Result<String> {
@@ -97,76 +61,94 @@ pub(crate) fn report_beside<T>(
     progress: &Progress,
     look: impl FnOnce(&Analysis) -> T,
 ) -> Result<(String, T)> {
-    let timeline = Timeline::new(query.label.as_deref().unwrap_or(labels::ENDPOINT));
-    let show = |analysis: Analysis, timeline| {
-        let found = look(&analysis);
-        (show(query, analysis, timeline), found)
+    let over_time = (Timeline::new(query.label.as_deref().unwrap_or(labels::ENDPOINT)), History::default());
+    let observe = |(timeline, history): &mut (Timeline, History), profile: &Profile, selected: &[Selected]| {
+        timeline.add(profile, selected);
+        history.add(profile);
     };
-    analyse((input, progress), (&query.selection, query.label.as_deref()), (timeline, Timeline::add), show)
+    let show = |analysis: Analysis, (timeline, history)| {
+        let found = look(&analysis);
+        (show(query, analysis, timeline, history), found)
+    };
+    analyse((input, progress), (&query.selection, query.label.as_deref()), (over_time, observe), show)
 }
 
-fn show(
-    query: &Query,
-    Analysis { sites, findings, warnings, endpoints, slowest }: Analysis,
-    timeline: Timeline,
-) -> String {
+/// The views that have something to show, in the order of their tabs.
+fn views(analysis: &Analysis, kinds: &[Kind], has_timeline: bool, has_history: bool) -> Vec<&'static str> {
+    let (blame, has) = (analysis.sites.blame, |name: &str| kinds.iter().any(|kind| kind.r#type == name));
+    let is_wait = |row: &Row| Activity::of(&blame.merged.tables, row.labels).is_some_and(|it| it > Activity::Gc);
+    let all = [
+        ("summary", true),
+        ("flame", true),
+        ("timeline", has_timeline),
+        ("methods", !kinds.is_empty()),
+        ("requests", !analysis.slowest.is_empty()),
+        ("operations", has(types::OPERATION_COUNT.0) || has(types::OPERATION_SELF_TIME.0)),
+        ("waits", blame.costs(types::WALL_TIME).any(|(row, _)| is_wait(row))),
+        ("memory", has_history || has(types::HEAP_LIVE_SIZE.0) || has(types::ALLOC_SAMPLES.0)),
+        ("exceptions", has(types::EXCEPTION_SAMPLES.0)),
+    ];
+    all.into_iter().filter_map(|(name, is_shown)| is_shown.then_some(name)).collect()
+}
+
+fn show(query: &Query, analysis: Analysis, timeline: Timeline, history: History) -> String {
+    let Analysis { sites, findings, warnings, endpoints, slowest } = &analysis;
     let (blame, merged) = (sites.blame, sites.blame.merged);
-    let kinds = kinds(merged);
-    let mut flame = FlameBuilder::new(kinds.len(), true);
-    let nodes = flame.add(merged, |row| Some(kinds.iter().map(|kind| row.value(kind.column) as f64).collect()));
-    let times = [types::CPU_TIME, types::WALL_TIME].map(|(name, _)| merged.tables.type_index(name));
-    for (number, slow) in slowest.iter().enumerate() {
-        for (stack, spent) in &slow.parts.samples {
-            let value =
-                |kind: &Kind| times.iter().position(|&column| column == Some(kind.column)).map_or(0.0, |at| spent[at]);
-            flame.add_to_request(number, nodes[stack.index()], &kinds.iter().map(value).collect());
-        }
-    }
-    let data = json!({
+    let (kinds, (processes, omitted)) = (kinds(merged), history.finish(sites));
+    let report = json!({
         "title": short(query.title.as_deref().or(merged.run.service()).unwrap_or("Profile")),
         "noun": query.label.as_deref().unwrap_or("endpoint"),
+        "views": views(&analysis, &kinds, !timeline.is_empty(), !processes.is_empty()),
+        "has_stacks": !merged.run.lacks(Gap::Stacks),
         "findings": findings[..findings.len().min(MAX_FINDINGS)],
         "memory": memory::resident_card(merged, &query.selection),
         "retainers": memory::retainers_card(sites),
-        "summary": summary::summary(blame, &kinds, &endpoints),
+        "summary": summary::summary(blame, &kinds, endpoints, &query.selection),
         "slowest": slowest.iter().map(|slow| slowest::data(blame, slow)).collect::<Vec<_>>(),
+        "sources": query.source.then(|| listing::for_page(merged, query.source_root.as_deref(), MAX_SOURCE_BYTES)),
         "warnings": warnings,
-        "timeline": timeline.finish(blame),
         "kinds": kinds,
     });
-    page(&data, &flame.finish())
+
+    let mut packed = Packed::default();
+    timeline.pack(blame, &mut packed);
+    packed.json("history", &json!({ "processes": processes, "omitted": omitted }));
+    packed.json("steps", &slowest.iter().map(|slow| slowest::steps(blame, slow)).collect::<Vec<_>>());
+    let cells = merged.rows.iter().map(|row| {
+        let values = kinds.iter().map(|kind| row.value(kind.column) as f64).collect();
+        Cell { stack: row.stack, labels: row.labels, request: None, values }
+    });
+    let mut calls = Calls::new(kinds.len(), &merged.endpoint_label, true);
+    calls.add(merged, cells.chain(slowest::cells(slowest, &kinds)));
+    document(&report, &packed, calls)
 }
 
-/// The columns of its flame graph are the costs after and before, and then their variances.
+/// The values of its call tree are the costs after and before, and then their variances.
 pub fn difference(sides: &Sides, diff: &Diff) -> String {
-    let mut flame = FlameBuilder::new(2, false);
+    let mut calls = Calls::new(2, labels::ENDPOINT, false);
     for (index, side) in sides.sides.iter().enumerate() {
-        flame.add(&side.merged, |row| {
+        let cells = side.merged.rows.iter().filter_map(|row| {
             let work = &sides.work[sides.work_of(index, row)?];
             let scale = work.weight / work.amounts[index];
             let mut values = smallvec::smallvec![0.0; 4];
             values[1 - index] = row.value(side.column) as f64 * scale;
             values[3 - index] = row.variance(side.column) * scale * scale;
-            Some(values)
+            Some(Cell { stack: row.stack, labels: row.labels, request: None, values })
         });
+        calls.add(&side.merged, cells);
     }
-    let kind = |title| Kind { title, unit: &diff.unit, column: 0 };
-    let data = json!({
+    let kind = |r#type, title| Kind { r#type, title, unit: &diff.unit, column: 0 };
+    let report = json!({
         "title": short(sides.sides[1].merged.run.service().unwrap_or("Profile")),
         "noun": "endpoint",
-        "kinds": [kind("Widths after"), kind("Widths before")],
+        "views": ["changes", "flame"],
+        "has_stacks": true,
+        "kinds": [kind("after", "Widths after"), kind("before", "Widths before")],
+        "slowest": [],
         "diff": diff,
         "weights": sides.work.iter().map(|work| (work.endpoint.as_deref().map(short), work.weight)).collect::<Vec<_>>(),
         "heading": diff.heading(),
         "remarks": diff.remarks(),
     });
-    page(&data, &flame.finish())
-}
-
-fn page(data: &serde_json::Value, flame: &str) -> String {
-    let data = format!("{{\"flame\":{flame},\"report\":{data}}}");
-    // Without `<`, nothing in the data can end its element or start another.
-    let data = escape(&data, |character| character == '<');
-    let page = PAGE.replacen("/*STYLE*/", STYLE, 1).replacen("/*SCRIPT*/", &SCRIPTS.concat(), 1);
-    page.replacen("/*DATA*/", &data, 1)
+    document(&report, &Packed::default(), calls)
 }

@@ -1,33 +1,69 @@
 //! The slowest requests, as the page shows them.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
+use super::activity::Waits;
+use super::calls::Cell;
+use super::kinds::Kind;
 use crate::blame::Blame;
-use crate::operations::abridged;
-use crate::slowest::Slow;
+use crate::operations::{self, abridged};
+use crate::slowest::{Slow, Spent, operation_key};
 use crate::tally::Tally;
 use crate::text::short;
 
-const MAX_OPERATIONS: usize = 30;
+/// Rows of operations, for one of the slowest of all and for one of the slowest of its endpoint.
+const MAX_STEPS: [usize; 2] = [250, 60];
 
-pub fn data(blame: &Blame, Slow { request, pid, parts, difference }: &Slow) -> Value {
+pub fn data(blame: &Blame, Slow { request, pid, parts, difference, is_overall }: &Slow) -> Value {
     let lines: Tally<_> = parts.own.ranked().into_iter().map(|(stack, ns)| (blame.describe(stack), ns)).collect();
-    let operations = parts.ranked_operations().into_iter().take(MAX_OPERATIONS).map(|(kind, name, sums)| {
-        json!({ "kind": short(kind), "name": abridged(name), "count": sums.count, "time": sums.own })
-    });
+    let (mut waits, time) = (Waits::default(), request.time);
+    for (&(_, labels), Spent { values: [_, wall, ..], .. }) in &parts.samples {
+        waits.add(&blame.merged.tables, labels, *wall);
+    }
     json!({
         "name": short(&request.endpoint),
         "request_id": request.request_id.as_deref().map(short),
+        "is_overall": is_overall,
         "pid": pid,
         "thread": short(&request.thread_id),
         "start_ms": request.start_ns as f64 / 1e6,
-        "cpu": request.time.cpu_ns,
-        "gc": request.time.gc_ns,
-        "gvl": request.time.gvl_wait_ns,
-        "other": request.time.other_wait_ns,
+        "split": waits.split([time.cpu_ns, time.gc_ns, time.gvl_wait_ns, time.other_wait_ns].map(|ns| ns as f64)),
         "holder": parts.gvl_holders.largest().map(|(name, _)| name),
+        "lock_holder": parts.lock_holders.largest().map(|(name, _)| name),
         "place": lines.largest().map(|(place, _)| place),
         "difference": difference,
-        "operations": operations.collect::<Vec<_>>(),
+    })
+}
+
+/// Its operations by name and line, in the order in which they first began. Without their times, the costliest is first.
+pub fn steps(blame: &Blame, Slow { request, parts, is_overall, .. }: &Slow) -> Value {
+    let mut steps = BTreeMap::<_, Spent>::new();
+    for (&(stack, labels), spent) in parts.samples.iter().filter(|(_, spent)| spent.values[2..] != [0.0; 2]) {
+        let Some((kind, name)) = operations::named(&blame.merged.tables, labels).next() else { continue };
+        steps.entry((operation_key(kind, name), blame.describe(stack))).or_default().add(spent);
+    }
+    let mut steps: Vec<_> = steps.into_iter().collect();
+    steps.sort_by(|(_, a), (_, b)| b.values[3].total_cmp(&a.values[3]));
+    let omitted = steps.drain(MAX_STEPS[usize::from(!is_overall)].min(steps.len())..).count();
+    if steps.iter().all(|(_, spent)| spent.span.is_some()) {
+        steps.sort_by_key(|(_, spent)| spent.span.map(|[start, end]| (start, std::cmp::Reverse(end))));
+    }
+    let rows = steps.into_iter().map(|(((kind, name), place), Spent { values: [.., count, time], span })| {
+        let span = span.map(|span| span.map(|ns| ns.saturating_sub(request.start_ns)));
+        json!({ "kind": short(kind), "name": abridged(name), "place": place, "count": count, "time": time, "span": span })
+    });
+    json!({ "rows": rows.collect::<Vec<_>>(), "omitted": omitted })
+}
+
+/// Their samples, for the call tree.
+pub fn cells<'a>(slowest: &'a [Slow], kinds: &'a [Kind]) -> impl Iterator<Item = Cell> {
+    slowest.iter().enumerate().flat_map(move |(request, slow)| {
+        slow.parts.samples.iter().map(move |(&(stack, labels), spent)| {
+            let value =
+                |kind: &Kind| Spent::TYPES.iter().position(|it| it.0 == kind.r#type).map_or(0.0, |at| spent.values[at]);
+            Cell { stack, labels, request: Some(request), values: kinds.iter().map(value).collect() }
+        })
     })
 }

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use foldhash::HashMap;
-use profile::names::{labels, states, types};
+use profile::names::{labels, types};
 use profile::{LabelSetId, Profile, StackId};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::flame::Numbered;
+use super::activity::Activity;
+use super::numbered::Numbered;
+use super::packed::Packed;
 use crate::blame::Blame;
 use crate::merge::Selected;
 use crate::text::short;
@@ -19,16 +21,6 @@ const MAX_SLOTS: i64 = 300_000;
 const MAX_RUNS: usize = 60_000;
 const MAX_LANES: usize = 128;
 const MAX_NAMES: usize = 2_000;
-
-/// In the order in which the page stacks them.
-#[derive(Clone, Copy)]
-enum Activity {
-    Cpu,
-    Gc,
-    Gvl,
-    Waiting,
-    Idle,
-}
 
 /// The value with a majority of the weight, if there is one, by Boyer and Moore's vote.
 #[derive(Clone, Copy, Default)]
@@ -43,19 +35,41 @@ impl Majority {
     }
 }
 
+type Shares = [f32; Activity::ALL.len()];
+
 #[derive(Clone, Copy, Default)]
 struct Slot {
-    ns: [f32; 5],
+    /// By activity, outside requests and then in them.
+    ns: [Shares; 2],
     endpoint: Majority,
     stack: Majority,
 }
 
 impl Slot {
     fn add(&mut self, other: &Self) {
-        self.ns.iter_mut().zip(other.ns).for_each(|(sum, ns)| *sum += ns);
+        self.ns.as_flattened_mut().iter_mut().zip(other.ns.as_flattened()).for_each(|(sum, ns)| *sum += ns);
         self.endpoint.add(other.endpoint);
         self.stack.add(other.stack);
     }
+
+    /// In a server, a thread that is in no request and waits for work is idle. A script has no such threads.
+    fn percentages(&self, shift: u32, is_server: bool) -> [u8; Activity::ALL.len()] {
+        let [outside, mut ns] = self.ns;
+        for (activity, outside) in Activity::ALL.into_iter().zip(outside) {
+            ns[if is_server && activity.may_be_idle() { Activity::Idle } else { activity } as usize] += outside;
+        }
+        let whole = ns.iter().sum::<f32>().max((1_u64 << shift) as f32);
+        ns.map(|ns| (100.0 * ns / whole).round() as u8)
+    }
+}
+
+/// Equal slots in a row.
+struct Run {
+    first: i64,
+    slots: i64,
+    percentages: [u8; Activity::ALL.len()],
+    /// The endpoint and the place, by their numbers among the names.
+    names: [u32; 2],
 }
 
 struct Lane {
@@ -126,12 +140,12 @@ impl<'a> Timeline<'a> {
             for (time, (activity, endpoint), selected) in samples {
                 let cpu = cpu.map_or(0, |cpu| selected.part_of(selected.sample.values[cpu]));
                 let on_cpu = (cpu as f32 / time.end.abs_diff(time.start) as f32).clamp(0.0, 1.0);
-                let mut shares = [0.0; 5];
+                let mut shares = Shares::default();
+                let waiting = if activity == Activity::Cpu { Activity::Other } else { activity };
                 match activity {
                     Activity::Gc => shares[activity as usize] = 1.0,
                     Activity::Cpu if profile.origin().is_some() => shares[activity as usize] = 1.0,
-                    Activity::Cpu => [shares[0], shares[Activity::Waiting as usize]] = [on_cpu, 1.0 - on_cpu],
-                    _ => [shares[0], shares[activity as usize]] = [on_cpu, 1.0 - on_cpu],
+                    _ => [shares[Activity::Cpu as usize], shares[waiting as usize]] = [on_cpu, 1.0 - on_cpu],
                 }
                 lane.fill(time, self.shift, shares, endpoint, selected.stack);
             }
@@ -139,16 +153,12 @@ impl<'a> Timeline<'a> {
     }
 
     fn meaning(&mut self, profile: &Profile, set: LabelSetId) -> (Activity, u32) {
-        let endpoint = profile.text_label(set, self.endpoint_label);
-        let activity = match (profile.text_label(set, labels::STATE), endpoint) {
-            _ if profile.text_label(set, labels::EVENT) == Some(labels::EVENT_GC) => Activity::Gc,
-            (Some(states::HAD_CPU | states::RUNNING), _) => Activity::Cpu,
-            (Some(states::WAITING_FOR_GVL), _) => Activity::Gvl,
-            (Some(states::NETWORK | states::IO | states::CONNECTION_POOL), _) => Activity::Waiting,
-            (Some(states::WAITING_FOR_CPU | states::HOLDING_GVL), _) | (_, Some(_)) => Activity::Waiting,
-            _ => Activity::Idle,
-        };
-        (activity, self.endpoints.number(endpoint.map(short).unwrap_or_default()))
+        let endpoint = profile.text_label(set, self.endpoint_label).map(short).unwrap_or_default();
+        (Activity::of(profile, set).unwrap_or(Activity::Other), self.endpoints.number(endpoint))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.lanes.is_empty()
     }
 
     fn make_room(&mut self) {
@@ -173,7 +183,8 @@ impl<'a> Timeline<'a> {
         }
     }
 
-    pub fn finish(mut self, blame: &Blame) -> Value {
+    pub fn pack(mut self, blame: &Blame, packed: &mut Packed) {
+        let is_server = self.endpoints.values.len() > 1;
         loop {
             let first = self.lanes.values().map(|lane| lane.time.start >> self.shift).min().unwrap_or(0);
             let mut names = Numbered::new(String::new());
@@ -189,49 +200,69 @@ impl<'a> Timeline<'a> {
                 let place = places.entry((line, (line == 0).then_some(leaf)));
                 [endpoint, *place.or_insert_with(|| number(blame.describe(StackId(stack))))]
             };
-            let runs: Vec<_> = self.lanes.values().map(|lane| lane.runs(first, self.shift, &mut describe)).collect();
+            let runs: Vec<_> =
+                self.lanes.values().map(|lane| lane.runs(self.shift, is_server, &mut describe)).collect();
             if runs.iter().map(Vec::len).sum::<usize>() > MAX_RUNS {
                 self.widen();
                 continue;
             }
             let mut lanes: Vec<_> = self.lanes.iter().zip(runs).collect();
             lanes.sort_by_key(|(((pid, ..), lane), _)| (*pid, lane.name != "main", &lane.name));
+            let activities = pack_runs(&lanes.iter().flat_map(|(_, runs)| runs).collect::<Vec<_>>(), first, packed);
             let lanes = lanes.into_iter().map(|(((pid, _, id), lane), runs)| {
-                json!({ "pid": pid, "id": id, "name": lane.name, "busy": lane.busy_ns, "runs": runs.concat() })
+                json!({ "pid": pid, "id": id, "name": lane.name, "busy": lane.busy_ns, "runs": runs.len() })
             });
             let slot_ms = (1_u64 << self.shift) as f64 / 1e6;
-            return json!({
+            let timeline = json!({
                 "start_ms": first as f64 * slot_ms,
                 "slot_ms": slot_ms,
                 "names": names.values,
+                "activities": activities,
                 "lanes": lanes.collect::<Vec<_>>(),
                 "has_dropped_lanes": self.has_dropped_lanes,
             });
+            return packed.json("timeline", &timeline);
         }
     }
 }
 
+/// Returns the activities that occur, each of which has a column.
+fn pack_runs(runs: &[&Run], first_slot: i64, packed: &mut Packed) -> Vec<Activity> {
+    let mut column = |name: &str, value: &dyn Fn(&Run) -> f64| packed.numbers(name, runs.iter().map(|run| value(run)));
+    column("run_first", &|run| (run.first - first_slot) as f64);
+    column("run_slots", &|run| run.slots as f64);
+    column("run_endpoint", &|run| run.names[0].into());
+    column("run_place", &|run| run.names[1].into());
+    let occurs = |activity: &Activity| runs.iter().any(|run| run.percentages[*activity as usize] > 0);
+    let activities: Vec<_> = Activity::ALL.into_iter().filter(occurs).collect();
+    for (at, &activity) in activities.iter().enumerate() {
+        column(&format!("run_share_{at}"), &|run| run.percentages[activity as usize].into());
+    }
+    activities
+}
+
 impl Lane {
-    fn fill(&mut self, time: Range<i64>, shift: u32, shares: [f32; 5], endpoint: u32, stack: StackId) {
+    fn fill(&mut self, time: Range<i64>, shift: u32, shares: Shares, endpoint: u32, stack: StackId) {
         for index in time.start >> shift..=(time.end - 1) >> shift {
             let start = index << shift;
             let ns = (time.end.min(start.saturating_add(1 << shift)) - time.start.max(start)) as f32;
-            let (endpoint, stack) = (Majority(endpoint, ns), Majority(stack.0, ns));
-            self.slots.entry(index).or_default().add(&Slot { ns: shares.map(|share| share * ns), endpoint, stack });
+            let mut slot = Slot { endpoint: Majority(endpoint, ns), stack: Majority(stack.0, ns), ..Slot::default() };
+            slot.ns[usize::from(endpoint != 0)] = shares.map(|share| share * ns);
+            self.slots.entry(index).or_default().add(&slot);
         }
     }
 
-    /// Equal slots in a row: the first, how many, the percentage of each activity, the endpoint and the place.
-    fn runs(&self, first: i64, shift: u32, describe: &mut impl FnMut(&Slot) -> [u32; 2]) -> Vec<[i64; 9]> {
-        let mut runs = Vec::<[i64; 9]>::new();
-        for (index, slot) in &self.slots {
-            let whole = slot.ns.iter().sum::<f32>().max((1_u64 << shift) as f32);
-            let mut run = [index - first, 1, 0, 0, 0, 0, 0, 0, 0];
-            run[2..7].copy_from_slice(&slot.ns.map(|ns| (100.0 * ns / whole).round() as i64));
-            run[7..].copy_from_slice(&describe(slot).map(i64::from));
+    fn runs(&self, shift: u32, is_server: bool, describe: &mut impl FnMut(&Slot) -> [u32; 2]) -> Vec<Run> {
+        let mut runs = Vec::<Run>::new();
+        for (&first, slot) in &self.slots {
+            let (percentages, names) = (slot.percentages(shift, is_server), describe(slot));
             match runs.last_mut() {
-                Some(last) if last[0] + last[1] == run[0] && last[2..] == run[2..] => last[1] += 1,
-                _ => runs.push(run),
+                Some(last)
+                    if (last.first + last.slots, last.percentages, last.names) == (first, percentages, names) =>
+                {
+                    last.slots += 1
+                }
+                _ => runs.push(Run { first, slots: 1, percentages, names }),
             }
         }
         runs

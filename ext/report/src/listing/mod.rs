@@ -3,7 +3,6 @@
 mod costs;
 mod extent;
 mod files;
-#[cfg_attr(not(test), expect(dead_code, reason = "the page does not show source yet"))]
 mod page;
 mod pattern;
 mod reading;
@@ -14,8 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use self::costs::{Cost, Costs};
 use self::files::Files;
-#[expect(unused_imports, reason = "the page does not show source yet")]
-pub use self::page::{File, for_page};
+pub use self::page::for_page;
 use self::pattern::Pattern;
 use crate::Result;
 use crate::caveats::{NO_FILES, Shown, caveats, lacks_app};

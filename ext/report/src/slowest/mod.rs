@@ -11,7 +11,7 @@ use profile::names::labels;
 use profile::{LabelValue, Profile};
 
 use self::contrast::Usual;
-pub use self::parts::Parts;
+pub use self::parts::{Parts, Spent, operation_key};
 use crate::blame::Blame;
 use crate::merge::Selected;
 use crate::run::process_key;
@@ -24,6 +24,7 @@ pub struct Slow {
     pub parts: Parts,
     /// What sets it apart from a usual request of its endpoint, in sentences.
     pub difference: String,
+    pub is_overall: bool,
 }
 
 struct Candidate {
@@ -77,7 +78,7 @@ impl Slowest {
                 .entry(request.endpoint.clone())
                 .or_insert_with(|| Usual::of(blame, &request.endpoint).filter(|_| by_clocks));
             let difference = usual.as_ref().map(|usual| usual.against(blame, &request, &parts)).unwrap_or_default();
-            Slow { request, pid, parts, difference }
+            Slow { request, pid, parts, difference, is_overall: true }
         });
         slow.collect()
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use profile::names::operations::REQUIRE;
 use profile::names::{labels, states, types};
-use profile::{LabelSetId, Profile, StackId};
+use profile::{LabelSetId, LabelValue, Profile, StackId};
 
 use crate::merge::Selected;
 use crate::operations::{self, Columns, Sums};
@@ -14,10 +14,37 @@ use crate::text::short;
 /// All the files that a request loads count as one operation.
 pub const LOADED_FILES: &str = "(files)";
 
+/// The samples of a request that have one stack and one set of labels.
+#[derive(Default)]
+pub struct Spent {
+    /// In the order of [`Self::TYPES`].
+    pub values: [f64; 4],
+    /// Of operations, where the profile says: the start of the first and the end of the last, since the Unix epoch.
+    pub span: Option<[i64; 2]>,
+}
+
+impl Spent {
+    pub const TYPES: [(&str, &str); 4] =
+        [types::CPU_TIME, types::WALL_TIME, types::OPERATION_COUNT, types::OPERATION_SELF_TIME];
+
+    pub fn add(&mut self, other: &Self) {
+        self.values.iter_mut().zip(other.values).for_each(|(sum, value)| *sum += value);
+        let spans = [self.span, other.span].into_iter().flatten();
+        self.span = spans.reduce(|[start, end], [other_start, other_end]| [start.min(other_start), end.max(other_end)]);
+    }
+}
+
+fn span(profile: &Profile, set: LabelSetId) -> Option<[i64; 2]> {
+    match [labels::FIRST_START_NS, labels::LAST_END_NS].map(|key| profile.label(set, key)) {
+        [Some(LabelValue::Number(start)), Some(LabelValue::Number(end))] => Some([start, end]),
+        _ => None,
+    }
+}
+
 #[derive(Default)]
 pub struct Parts {
-    /// CPU and wall time, by stack.
-    pub samples: BTreeMap<StackId, [f64; 2]>,
+    /// By their stack and labels in the merge.
+    pub samples: BTreeMap<(StackId, LabelSetId), Spent>,
     /// By kind and name, with the count from each stack.
     pub operations: BTreeMap<(String, String), (Sums, Tally<StackId>)>,
     /// Wall time by state and stack, of the samples for which [`plain_state`] has one.
@@ -40,10 +67,11 @@ pub fn operation_key<'a>(kind: &'a str, name: &'a str) -> (&'a str, &'a str) {
 
 impl Parts {
     pub fn add(&mut self, profile: &Profile, samples: &[&Selected]) {
-        let (columns, times) =
-            (Columns::of(profile), [types::CPU_TIME, types::WALL_TIME].map(|(name, _)| profile.type_index(name)));
+        let (columns, kept) = (Columns::of(profile), Spent::TYPES.map(|(name, _)| profile.type_index(name)));
         for one in samples {
             let (set, value) = (one.sample.labels, |column: usize| one.part_of(one.sample.values[column]));
+            let values @ [_, wall, ..] = kept.map(|column| column.map_or(0.0, |column| value(column) as f64));
+            self.samples.entry((one.stack, one.labels)).or_default().add(&Spent { values, span: span(profile, set) });
             if let Some((sums, (kind, name))) =
                 columns.and_then(|columns| columns.read(value)).zip(operations::named(profile, set).next())
             {
@@ -53,9 +81,6 @@ impl Parts {
                 stacks.add(one.stack, sums.own);
                 continue;
             }
-            let [cpu, wall] = times.map(|column| column.map_or(0.0, |column| value(column) as f64));
-            let sums = self.samples.entry(one.stack).or_default();
-            *sums = [sums[0] + cpu, sums[1] + wall];
             match profile.text_label(set, labels::GVL_HOLDER) {
                 Some(holder) => self.gvl_holders.add(short(holder), wall),
                 None => self.own.add(one.stack, wall),

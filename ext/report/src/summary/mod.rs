@@ -129,7 +129,7 @@ fn endpoint(of: endpoints::Endpoint, has_gvl_waits: bool) -> Endpoint {
     Endpoint { name: of.name, requests, p50_ns, p95_ns, p99_ns, time, exact_requests: of.requests }
 }
 
-fn request(Slow { request, pid, parts, difference }: Slow, has_gvl_waits: bool) -> Request {
+fn request(Slow { request, pid, parts, difference, .. }: Slow, has_gvl_waits: bool) -> Request {
     let operations = parts.ranked_operations().into_iter().map(|(kind, name, sums)| Operation {
         kind: kind.into(),
         name: name.into(),

@@ -1,0 +1,44 @@
+//! Puts the page together from its data and the files in `ext/report/page`.
+
+use serde_json::Value;
+
+use super::calls::Calls;
+use super::packed::Packed;
+use crate::text::escape;
+
+/// It leaves room for the layout of the packed data, under a limit of 10 MB.
+const MAX_BYTES: usize = 9_950_000;
+
+macro_rules! scripts {
+    ($($name:literal)*) => { concat!($(include_str!(concat!("../../page/", $name, ".js"))),*) };
+}
+
+const PAGE: &str = include_str!("../../page/page.html");
+const STYLE: &str = include_str!("../../page/style.css");
+/// Each comes after those that it imports.
+const MODULES: &str = scripts!(
+    "data" "format" "dom" "table" "bars" "address" "links" "surface" "header"
+    "stacks" "outline" "tree" "zoom" "search" "method_costs" "label_costs"
+    "slowest" "controls" "findings" "breakdown" "memory_cards" "memory_chart" "source" "flame" "flame_colours" "lanes"
+    "summary_view" "changes_view" "flame_view" "timeline_view" "methods_view" "requests_view" "breakdown_views"
+    "memory_view" "main"
+);
+
+/// The modules as one. That takes no bundler, as long as each import is one line and no two declare the same name.
+fn script() -> String {
+    let lines = MODULES.split_inclusive('\n').filter(|line| !line.starts_with("import "));
+    lines.map(|line| line.strip_prefix("export ").unwrap_or(line)).collect()
+}
+
+/// The call tree gets the room that the rest leaves.
+pub fn document(report: &Value, packed: &Packed, calls: Calls) -> String {
+    let page = PAGE.replacen("/*STYLE*/", STYLE, 1).replacen("/*SCRIPT*/", &script(), 1);
+    // Without `<`, nothing in the data can end its element or start another.
+    let report = escape(&report.to_string(), |character| character == '<').into_owned();
+    let (layout, text) = calls.pack(packed, MAX_BYTES.saturating_sub(page.len() + report.len()));
+    page.replacen("/*PACKED*/", &text, 1).replacen(
+        "/*DATA*/",
+        &format!("{{\"layout\":{layout},\"report\":{report}}}"),
+        1,
+    )
+}
