@@ -5,7 +5,7 @@ AllCops:
   NewCops: disable
   SuggestExtensions: false
   Exclude:
-    - "{pkg,target,tmp,vendor}/**/*"
+    - "{node_modules,pkg,target,tmp,vendor}/**/*"
 
 Layout/LineLength:
   Max: 120

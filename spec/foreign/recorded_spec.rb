@@ -47,9 +47,11 @@ RSpec.describe "the files of vernier, rbspy, py-spy and speedscope", :once do
       page = Browser.new
       page.visit(File.join(scratch, "report.html"))
       expect(page.text("body")).to include("shop.rb:12", "Sampled allocations", "does not write its interval")
-      expect(page.evaluate("report.timeline.lanes.map((lane) => [lane.name, lane.busy > 1e8])"))
-        .to eq([["record.rb", true], ["worker", true]])
-      %w[2 3].each { |tab| page.press(tab) }
+      page.press("2", "3")
+      page.click("#timeline-idle")
+      page.press("3")
+      busy = Array.new(3) { page.text("#timeline-status b").tap { page.press("ArrowDown") } }
+      expect([busy.uniq, page.text("#timeline-legend")]).to match([%w[record.rb worker], include("CPU")])
       expect(page.errors).to be_empty
     ensure
       page&.quit

@@ -13,7 +13,7 @@ RSpec.describe "The report on Redmine under its request mix" do
   def findings_in(profiles)
     run_command(*CommandLine::ARGV, "report", profiles, "--output", "#{scratch}/report.html")
     page = File.read("#{scratch}/report.html", encoding: "UTF-8")
-    JSON.parse(page[/\{"flame":.*\}/], symbolize_names: true).dig(:report, :findings)
+    JSON.parse(page[/\{"layout":.*\}/], symbolize_names: true).dig(:report, :findings)
   end
 
   retainers = { "DD_PROFILING_HEAP_RETAINERS_ENABLED" => true }

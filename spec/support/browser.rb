@@ -82,6 +82,16 @@ class Browser
 
   def click(selector, offset = [5, 5]) = drag(selector, offset, offset)
 
+  # The first link or button in sight that has the text.
+  def click_on(text, within: "main")
+    evaluate(<<~JS)
+      { document.querySelector("[data-wanted]")?.removeAttribute("data-wanted");
+        [...document.querySelectorAll(#{"#{within} :is(a, button)".to_json})]
+          .find((node) => node.checkVisibility() && node.innerText.includes(#{text.to_json})).dataset.wanted = "" }
+    JS
+    click("[data-wanted]")
+  end
+
   def choose(selector, title)
     evaluate(<<~JS)
       { const select = document.querySelector(#{selector.to_json});

@@ -9,7 +9,9 @@ class ProfileWriter
                      %w[operation-delay nanoseconds], %w[operation-requests count]].freeze
   START = Time.utc(2030, 1, 31, 9)
 
-  def initialize(second: 0, **metadata)
+  # Each of `more_types` is a name and a unit. `add` takes their values as `more`.
+  def initialize(second: 0, more_types: [], **metadata)
+    @more_types = more_types
     @start_ns = (START.to_i + second) * (10**9)
     @metadata = { format: 1, process: { runtime_id: "a", pid: 7, app_root: "/app", service: "shop" }, **metadata }
     @strings = Hash.new { |table, text| table[text] = table.size }.merge!("" => 0)
@@ -19,14 +21,14 @@ class ProfileWriter
 
   # Frames go root first, as [name, file, line], with a 0 after that for a C method. Times are in milliseconds, and
   # `at` is when the sample ended.
-  def add(*frames, cpu: 0, wall: cpu, heap: 0, at: nil, labels: {})
+  def add(*frames, cpu: 0, wall: cpu, heap: 0, at: nil, more: [], labels: {})
     labels = labels.merge("end_timestamp_ns" => @start_ns + (at * (10**6))) if at
-    sample(frames, [cpu * (10**6), cpu / 10, wall * (10**6), heap], labels)
+    sample(frames, [cpu * (10**6), cpu / 10, wall * (10**6), heap, *more], labels)
   end
 
   # The operations of one request. The metadata must have `counts_operations`.
   def add_operations(*frames, count:, time:, labels:)
-    sample(frames, [*[0] * TYPES.size, count, time * (10**6), time * (10**6), 0, 1], labels)
+    sample(frames, [*[0] * (TYPES + @more_types).size, count, time * (10**6), time * (10**6), 0, 1], labels)
   end
 
   def to_s
@@ -42,7 +44,7 @@ class ProfileWriter
 
   private
 
-  def sample_types = @metadata[:counts_operations] ? TYPES + OPERATION_TYPES : TYPES
+  def sample_types = TYPES + @more_types + (@metadata[:counts_operations] ? OPERATION_TYPES : [])
 
   def sample(frames, values, labels)
     @samples << message(1 => frames.reverse.map { |frame| @frames[frame] },

@@ -65,11 +65,12 @@ export function filterChips() {
   return { node, show };
 }
 
-/** @param {string} id @param {string} title @param {(state: State) => boolean} isOn @param {(isOn: boolean) => State} changes @returns {Control} */
+/** @param {string} id @param {string} title @param {(state: State) => boolean} isOn @param {(isOn: boolean) => State} changes */
 export function checkbox(id, title, isOn, changes) {
   const input = element("input", { id, type: "checkbox" });
   input.onchange = () => change(changes(input.checked));
-  return { node: element("label", null, input, ` ${title}`), show: (state) => (input.checked = isOn(state)) };
+  const node = element("label", null, input, ` ${title}`);
+  return { node, show: (/** @type {State} */ state) => (input.checked = isOn(state)), toggle: () => input.click() };
 }
 
 /** @param {string} id @param {Stacks} stacks */

@@ -43,7 +43,7 @@ export class FlameView {
       onOpen: (box) => [this.#inMethods(box)].forEach((state) => state && go(state)),
     });
     this.focus = this.graph.surface.box;
-    this.shortcuts = { "/": () => search.node.select(), g: () => gems.node.click(), i: () => invert.node.click() };
+    this.shortcuts = { "/": () => search.node.select(), g: gems.toggle, i: invert.toggle };
     onKeys(search.node, { Enter: () => this.#goToMatch(change) });
     const hints = keyHints([["←↑↓→", "move"], ["Enter", "zoom"], ["Esc", "reset"], ["m", "method"], ["g", "gems"], ["i", "invert"]]);
     fill(panel, this.toolbar.node, this.focus, this.status, element("div", { class: "foot" }, this.legend, hints)).classList.add("tool");

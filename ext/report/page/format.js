@@ -7,10 +7,15 @@ export function printable(text) {
   return String(text).replace(/[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, spell);
 }
 
-const [WHOLE, TENTHS] = [0, 1].map((digits) => new Intl.NumberFormat("en-US", { maximumFractionDigits: digits }));
+/** An exact half goes to the even digit, as in the terminal, where `toFixed` would round it up. @param {number} value @param {number} digits */
+function fixed(value, digits) {
+  const isHalf = Math.abs(value * 2 ** (digits + 1)) % 2 === 1;
+  return (isHalf ? (2 * Math.round((value * 10 ** digits) / 2)) / 10 ** digits : value).toFixed(digits);
+}
 
 /** @param {number} value */
-export const count = (value) => (Math.abs(value) < 100 ? TENTHS : WHOLE).format(value);
+export const count = (value) =>
+  Math.abs(value) < 100 && !Number.isInteger(value) ? fixed(value, 1) : fixed(value, 0).replace(/\B(?=(\d{3})+$)/g, ",");
 
 /** @type {Map<string, [size: number, name: string][]>} */
 const UNITS = new Map([
@@ -25,7 +30,7 @@ export function amount(value, unit) {
   if (!steps) return unit === "count" || unit === "" ? count(value) : `${count(value)} ${unit}`;
   const [size, name] = steps.find(([size]) => Math.abs(value) >= size) ?? steps[3];
   const scaled = value / size;
-  return `${Math.abs(scaled) >= 99.95 || size === 1 ? count(Math.round(scaled)) : scaled.toPrecision(3)} ${name}`;
+  return `${Math.abs(scaled) >= 99.95 || size === 1 ? count(Math.round(scaled)) : fixed(scaled, Math.abs(scaled) >= 9.995 ? 1 : 2)} ${name}`;
 }
 
 /** @param {number} ns */
@@ -35,7 +40,7 @@ export const time = (ns) => amount(ns, "nanoseconds");
 export const bytes = (size) => amount(size, "bytes");
 
 /** @param {number} part @param {number} whole */
-export const percent = (part, whole) => `${(whole ? 100 * (part / whole) : 0).toFixed(1)}%`;
+export const percent = (part, whole) => `${fixed(whole ? 100 * (part / whole) : 0, 1)}%`;
 
 /** @param {number} before @param {number} after */
 export const ratio = (before, after) => (before ? (after >= before ? "+" : "") + percent(after - before, before) : "new");

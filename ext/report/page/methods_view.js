@@ -30,7 +30,7 @@ export class MethodsView {
     search.node.classList.add("push");
     const selection = [typeControl("methods-kind", stacks), endpointControl("methods-endpoint", stacks.labels[0].values), filterChips()];
     this.controls = toolbar([...selection, gems, search]);
-    this.shortcuts = { "/": () => search.node.select(), g: () => gems.node.click() };
+    this.shortcuts = { "/": () => search.node.select(), g: gems.toggle };
     fill(panel, this.controls.node, this.#body);
   }
 
