@@ -170,6 +170,9 @@ pub struct Request {
     /// Nanoseconds since the Unix epoch.
     pub start_ns: i64,
     pub time: TimeSplit,
+    /// It made operations, but for lack of room they are only in the sums of its endpoint.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub operations_folded: bool,
 }
 
 impl Metadata {

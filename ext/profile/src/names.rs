@@ -62,7 +62,7 @@ pub mod labels {
     pub const OPERATION_PREFIX: &str = "operation ";
 
     /// The profiler sets these too, but `with_labels` has always taken them. On a sample that has both, its value wins.
-    pub const SHARED: [&str; 4] = [LOCK_HOLDER, PEER, RACTOR, EXCEPTION_TYPE];
+    pub const SHARED: [&str; 6] = [LOCK_HOLDER, PEER, RACTOR, EXCEPTION_TYPE, FIRST_START_NS, LAST_END_NS];
 
     /// The keys that only the profiler sets.
     pub const RESERVED: [&str; 19] = [

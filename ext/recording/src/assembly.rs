@@ -120,9 +120,9 @@ impl Assembly<'_> {
     fn add_operations(&mut self, table: &operations::Table, endpoint: Option<&str>, request: RequestId) {
         for (&(stack, own), sum) in table {
             let stack = self.stacks.copy(&mut self.out, stack);
-            let labels = self.labelling.of_operation(&mut self.out, own, endpoint, request);
-            let mut values: Values = smallvec![0; self.out.profile().sample_types.len() - sum.len()];
-            values.extend(sum.map(|value| value as i64));
+            let labels = self.labelling.of_operation(&mut self.out, own, endpoint, request, sum);
+            let mut values: Values = smallvec![0; self.out.profile().sample_types.len() - sum.values.len()];
+            values.extend(sum.values.map(|value| value as i64));
             self.out.add(Sample { stack, labels, end_timestamp_ns: 0, values });
         }
     }

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use profile::metadata::{Endpoint, Request, TimeSplit};
+use profile::metadata::Endpoint;
 use profile::names::labels::OVERFLOW;
 
-use crate::record::{RequestId, ThreadId};
+use crate::record::RequestId;
+use crate::request::{FinishedRequest, Named};
+use crate::slowest_of_each::SlowestOfEach;
 
 /// The distinct values that a profile keeps of each label, and of endpoints.
 pub const MAX_LABEL_VALUES: usize = 1_000;
@@ -27,29 +29,25 @@ pub fn oldest(unfinished: &[UnfinishedRequest]) -> Vec<u64> {
     by_age.into_iter().take(SLOWEST).map(|(_, id)| id.into()).collect()
 }
 
-#[derive(Clone)]
-pub struct FinishedRequest {
-    pub id: RequestId,
-    pub name: Arc<str>,
-    /// The application's own ID for it.
-    pub given_id: Option<Arc<str>>,
-    pub thread: ThreadId,
-    /// By the monotonic clock.
-    pub start_ns: u64,
-    pub time: TimeSplit,
+/// The requests whose standing a new one has settled or lowered. It can be among them itself.
+pub struct Displaced {
+    /// These are listed nowhere.
+    pub unlisted: [Option<Named>; 2],
+    /// This one is listed only for its endpoint.
+    pub of_endpoint: Option<Named>,
 }
 
 #[derive(Clone, Default)]
 pub struct Endpoints {
     by_name: HashMap<Arc<str>, Endpoint>,
     slowest: Vec<FinishedRequest>,
+    slowest_of_each: SlowestOfEach,
     /// How many of each have been recorded only in part.
     cut: HashMap<Arc<str>, u64>,
 }
 
 impl Endpoints {
-    /// Returns the number and the name of the request that is no longer among the slowest, or never was.
-    pub fn add(&mut self, request: &FinishedRequest) -> Option<(RequestId, Arc<str>)> {
+    pub fn add(&mut self, request: &FinishedRequest) -> Displaced {
         let name = if self.keeps(&request.name) { request.name.clone() } else { OVERFLOW.into() };
         let endpoint = self.by_name.entry(name).or_default();
         endpoint.count += 1;
@@ -57,9 +55,21 @@ impl Endpoints {
         endpoint.cpu_ms_squared += ((request.time.cpu_ns + request.time.gc_ns) as f64 / 1e6).powi(2);
         endpoint.histogram.add(request.time.wall_ns());
 
+        let (of_all, of_own) = (self.rank(request), self.slowest_of_each.add(request));
+        let of_own = of_own.filter(|(id, _)| !self.is_among_slowest(*id));
+        match of_all {
+            Some(named) if self.slowest_of_each.has(&named) => {
+                Displaced { unlisted: [None, of_own], of_endpoint: Some(named) }
+            }
+            _ => Displaced { unlisted: [of_all, of_own], of_endpoint: None },
+        }
+    }
+
+    /// Returns the request that is no longer among the slowest of all, or never was.
+    fn rank(&mut self, request: &FinishedRequest) -> Option<Named> {
         let rank = self.slowest.partition_point(|slower| slower.time.wall_ns() >= request.time.wall_ns());
         if rank == SLOWEST {
-            return Some((request.id, request.name.clone()));
+            return Some(request.named());
         }
         self.slowest.insert(rank, request.clone());
         let overtaken = (self.slowest.len() > SLOWEST).then(|| self.slowest.pop())??;
@@ -88,15 +98,17 @@ impl Endpoints {
         totals
     }
 
-    pub fn slowest(&self, epoch_offset_ns: i64) -> Vec<Request> {
-        let describe = |request: &FinishedRequest| Request {
-            id: request.id.into(),
-            request_id: request.given_id.as_deref().map(String::from),
-            endpoint: request.name.to_string(),
-            thread_id: request.thread.to_string(),
-            start_ns: request.start_ns as i64 + epoch_offset_ns,
-            time: request.time,
-        };
-        self.slowest.iter().map(describe).collect()
+    /// Slowest first.
+    pub fn slowest(&self) -> impl Iterator<Item = &FinishedRequest> {
+        self.slowest.iter()
+    }
+
+    /// Those that are not among the slowest of all. Every endpoint's first comes before any second.
+    pub fn slowest_of_each(&self) -> impl Iterator<Item = &FinishedRequest> + use<'_> {
+        self.slowest_of_each.in_turns().filter(|request| !self.is_among_slowest(request.id))
+    }
+
+    fn is_among_slowest(&self, id: RequestId) -> bool {
+        self.slowest.iter().any(|request| request.id == id)
     }
 }

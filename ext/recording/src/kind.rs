@@ -36,7 +36,7 @@ pub enum Measure {
     OverlappingTime,
     /// The time and the self time of an operation, whose name is among its origin's labels. Its details are its count,
     /// and the microseconds of that self time for which it was held up.
-    Operation,
+    Operation(Timing),
     /// Amounts of one or two sample types, made by [`amount`]. They have no timestamp, and are summed by their stack
     /// and labels. A third type counts the records.
     Count(&'static [SampleType]),
@@ -46,6 +46,16 @@ pub enum Measure {
     /// Like `Count`, but where the true total of the first type is known, both values are scaled so that the first
     /// add up to it.
     EstimatedCount(&'static [SampleType]),
+}
+
+/// How an operation's time is counted, and how far back from the end of its record it reaches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timing {
+    Plain,
+    /// It is inside another of its name, whose time includes its own. So it adds only self time.
+    Nested,
+    /// Another thread has done it. It reaches back only by its self time, which is the wait for that thread.
+    Awaited,
 }
 
 /// Where the value of a label comes from. A number is an index into the record's [`Details`], and a label whose text
@@ -96,7 +106,7 @@ impl Kind {
         match self.measure {
             Measure::Count(types) | Measure::ExactCount(types) | Measure::EstimatedCount(types) => Some(types),
             Measure::SampledTime | Measure::MeasuredTime | Measure::PolledTime | Measure::OverlappingTime => None,
-            Measure::Operation => None,
+            Measure::Operation(_) => None,
         }
     }
 

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use crate::ended::{Ended, Estimate};
 use crate::endpoints::MAX_LABEL_VALUES;
 use crate::kind::{FRAMES_FOR_RULES, Frame, Kind, Value};
+use crate::operations::Sum;
 use crate::record::{Event, OPERATION_MARK, Origin, RequestId, SPAN_KEY, Span, ThreadId};
 
 /// How many keys of the application's own a profile keeps.
@@ -75,11 +76,16 @@ impl<'a> Labelling<'a> {
         own: LabelSetId,
         endpoint: Option<&str>,
         request: RequestId,
+        sum: &Sum,
     ) -> LabelSetId {
         let mut set = Labels::new();
         self.context(out, own, &mut set);
         set.extend(endpoint.and_then(|endpoint| self.bounded(out, labels::ENDPOINT, endpoint)));
-        set.extend((request != 0).then(|| out.number_label(labels::REQUEST_ID, request.into())));
+        if request != 0 {
+            set.push(out.number_label(labels::REQUEST_ID, request.into()));
+            let times = [(labels::FIRST_START_NS, sum.first_start_ns), (labels::LAST_END_NS, sum.last_end_ns)];
+            set.extend(times.map(|(key, time)| out.number_label(key, time as i64 + self.ended.epoch_offset_ns)));
+        }
         keep_first_of_each_key(&mut set);
         out.label_set(&set)
     }

@@ -38,7 +38,7 @@ impl CpuTotals {
                 self.samples = combine(self.samples, (cpu > 0).into());
             }
             Measure::MeasuredTime | Measure::OverlappingTime => self.measured_ns = combine(self.measured_ns, cpu),
-            Measure::Count(_) | Measure::ExactCount(_) | Measure::EstimatedCount(_) | Measure::Operation => {}
+            Measure::Count(_) | Measure::ExactCount(_) | Measure::EstimatedCount(_) | Measure::Operation(_) => {}
         }
     }
 }
@@ -59,8 +59,8 @@ impl Period {
     pub fn add(&mut self, record: Record) {
         self.cpu.apply(&record, u64::wrapping_add);
         let kind = record.event.kind;
-        if kind.measure == Measure::Operation {
-            self.overflowed += u64::from(!self.operations.add(record));
+        if let Measure::Operation(timing) = kind.measure {
+            self.overflowed += u64::from(!self.operations.add(record, timing));
         } else if kind.counted_types().is_some()
             || kind.measure == Measure::OverlappingTime
             || self.timed.len() >= MAX_TIMED

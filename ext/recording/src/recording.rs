@@ -9,12 +9,13 @@ use profile::metadata::{self, Audit, Metadata, Process};
 
 use crate::closing::Closing;
 use crate::ended::{Calibration, Ended, RequestNames};
-use crate::endpoints::{self, Endpoints, FinishedRequest, UnfinishedRequest};
+use crate::endpoints::{self, Displaced, Endpoints, UnfinishedRequest};
 use crate::filter::{Filter, Scope};
 use crate::kind::{Kind, Measure, PARTS, SampleType};
 use crate::period::Period;
 use crate::readings::Readings;
 use crate::record::{self, Record};
+use crate::request::FinishedRequest;
 
 /// Past this many in a period, the name of a request is kept only if a sample has its number.
 const MAX_NAMES: usize = 65_536;
@@ -111,7 +112,7 @@ impl Recording {
             let Some(counted) = filter.position(types[0]).map(|position| &mut self.counted[position]) else { return };
             let is_exact = !matches!(kind.measure, Measure::EstimatedCount(_));
             *(if is_exact { &mut counted.exact } else { &mut counted.estimated }) += record.values[0];
-        } else if kind.measure == Measure::Operation {
+        } else if matches!(kind.measure, Measure::Operation(_)) {
             if !filter.has_operations {
                 return;
             }
@@ -134,11 +135,21 @@ impl Recording {
     /// that is in scope may blame it.
     pub fn add_request(&mut self, request: &FinishedRequest, is_sampled: bool) {
         if self.scope().has(request.thread, request.id) && !self.is_stopped() {
-            self.endpoints.add(request).inspect(|(usual, endpoint)| self.period.operations.fold(*usual, endpoint));
+            self.rank(request);
             (request.start_ns < self.opened_at).then(|| self.endpoints.note_cut(&request.name));
         }
         if self.names.len() < MAX_NAMES * if is_sampled { 8 } else { 1 } {
             self.names.insert(request.id, request.name.clone());
+        }
+    }
+
+    /// Counts a request, and leaves their own operations only to those that the profile will list.
+    fn rank(&mut self, request: &FinishedRequest) {
+        let (Displaced { unlisted, of_endpoint }, operations) =
+            (self.endpoints.add(request), &mut self.period.operations);
+        unlisted.iter().flatten().for_each(|(id, endpoint)| operations.fold(*id, endpoint));
+        if let Some((id, endpoint)) = of_endpoint {
+            operations.keep_as_extra(id, endpoint, || self.endpoints.slowest_of_each().map(|request| request.id));
         }
     }
 
@@ -182,16 +193,21 @@ impl Recording {
         let Closing { estimates, memory, .. } = closing;
 
         let endpoints = std::mem::take(&mut self.endpoints);
+        let describe = |request: &FinishedRequest| metadata::Request {
+            operations_folded: period.operations.has_folded_extra(request.id),
+            ..request.describe(epoch_offset_ns)
+        };
         let metadata = Metadata {
             format: metadata::FORMAT,
             process: self.process.clone(),
             audit,
             endpoints: endpoints.totals(),
-            slowest_requests: endpoints.slowest(epoch_offset_ns),
+            slowest_requests: endpoints.slowest().map(describe).collect(),
+            slowest_of_endpoints: endpoints.slowest_of_each().map(describe).collect(),
             unfinished_requests: endpoints::oldest(&unfinished),
             counts_operations: self.options.filter.has_operations,
             memory,
-            ..Metadata::default()
+            source_digests: Default::default(),
         };
         let time = self.start.now..readings.now;
         (self.start, self.cpu_out_of_scope) = (readings, 0);

@@ -3,9 +3,9 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::endpoints::FinishedRequest;
 use crate::record::Record;
 use crate::recording::Recording;
+use crate::request::FinishedRequest;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RecordingId(pub u64);

@@ -1,9 +1,11 @@
+mod requests;
+
 use accounting::Random;
 use profile::dictionary::Dictionary;
 use profile::names::{labels, placeholders, types};
 use profile::{Profile, StackId};
 
-use crate::kind::{Measure, SampleType, Value, amount};
+use crate::kind::{Measure, SampleType, Timing, Value, amount};
 use crate::period::{MAX_SUMS, MAX_TIMED};
 use crate::record::{Event, Origin, Record, ThreadId};
 use crate::*;
@@ -26,6 +28,7 @@ static POLLED: Kind = Kind {
 static EXACT: Kind =
     Kind { measure: Measure::Count(&[THINGS, SIZE, DRAWN]), labels: &[("class", Value::Text(0))], leaf: None };
 static ESTIMATED: Kind = Kind { measure: Measure::EstimatedCount(&[THINGS, SIZE, DRAWN]), labels: &[], leaf: None };
+static OPERATION: Kind = Kind { measure: Measure::Operation(Timing::Plain), labels: &[], leaf: None };
 
 fn thread(serial: u32) -> ThreadId {
     ThreadId { native: 7, serial }
@@ -207,7 +210,6 @@ fn recordings_side_by_side_each_get_their_own_scope_types_and_interval() {
 
 #[test]
 fn operations_keep_their_count_when_requests_are_folded_and_when_the_period_is_full() {
-    static OPERATION: Kind = Kind { measure: Measure::Operation, labels: &[], leaf: None };
     let (mut dictionary, mut recording) = (Dictionary::default(), open(Scope::Process, &[], MS));
     let mut one = record(&mut dictionary, "query", &OPERATION, [5; 2]);
     one.event.details = [1, 0];

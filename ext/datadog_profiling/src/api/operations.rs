@@ -8,7 +8,7 @@ use magnus::rb_sys::AsRawValue;
 use magnus::{Error, Fixnum, Object, RModule, Ruby, Value, function};
 use profile::names::operations::REQUIRE;
 use sources::SourceId;
-use sources::operations::{Description, Dialect, Measured, Unlabelled};
+use sources::operations::{Description, Dialect, Measured, Timing, Unlabelled};
 use vm::os::clock;
 use vm::private::{LoadListener, Loader};
 use vm::token::Gvl;
@@ -95,14 +95,15 @@ fn end(ruby: &Ruby, kind: Value, count: Value) {
 fn add(ruby: &Ruby, kind: Value, text: Value, dialect: Value, time: u64, waited: u64) {
     let gvl = gvl(ruby);
     on_own_thread(&gvl, |profiler, thread| {
-        let measured = Measured { count: 1, time, own: Elapsed { time: waited.min(time), delay: 0 } };
+        let own = Elapsed { time: waited.min(time), delay: 0 };
+        let measured = Measured { count: 1, time, own, end_ns: clock::monotonic(), timing: Timing::Awaited };
         // SAFETY: `record` does not call Ruby.
         record(profiler, &gvl, thread, unsafe { describe(&gvl, kind, text, dialect) }?, measured)
     });
 }
 
 fn record(profiler: &Profiler, gvl: &Gvl, thread: &Thread, description: Description, measured: Measured) -> Option<()> {
-    let (Sampler { sources, runtime, .. }, started) = (&profiler.sampler, clock::monotonic());
+    let (Sampler { sources, runtime, .. }, started) = (&profiler.sampler, measured.end_ns);
     sources.operations.record(runtime, gvl, thread, &*sources.operations.name(description)?, measured);
     charge(&runtime.counters().hooks_ns, started);
     profiler.relieve_queue();

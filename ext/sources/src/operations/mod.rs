@@ -16,6 +16,7 @@ use concurrency::{Atomic, Counter, Lock};
 use foldhash::fast::FixedState;
 use profile::StackId;
 use profile::dictionary::Marks;
+pub use recording::kind::Timing;
 use recording::kind::{Kind, Measure};
 use recording::record::Event;
 use recording::{Closing, Options};
@@ -32,7 +33,9 @@ use crate::source::{Figure, Setup, Source};
 
 const SETTING: &str = "operations_enabled";
 
-static OPERATION: Kind = Kind { measure: Measure::Operation, labels: &[], leaf: None };
+static PLAIN: Kind = Kind { measure: Measure::Operation(Timing::Plain), labels: &[], leaf: None };
+static NESTED: Kind = Kind { measure: Measure::Operation(Timing::Nested), ..PLAIN };
+static AWAITED: Kind = Kind { measure: Measure::Operation(Timing::Awaited), ..PLAIN };
 
 /// It goes on through forks, so that a child can tell what its parent had begun.
 static LAST_RUN: AtomicU64 = AtomicU64::new(0);
@@ -58,6 +61,9 @@ pub struct Measured {
     /// With those inside it.
     pub time: u64,
     pub own: Elapsed,
+    /// By the monotonic clock.
+    pub end_ns: u64,
+    pub timing: Timing,
 }
 
 #[derive(Default)]
@@ -123,7 +129,8 @@ impl Operations {
             let all = now.minus(ended.began);
             let own = all.minus(open.covered.minus(ended.covered));
             open.covered = open.covered.plus(own);
-            Some((ended.name, Measured { count, time: if is_nested { 0 } else { all.time }, own }))
+            let timing = if is_nested { Timing::Nested } else { Timing::Plain };
+            Some((ended.name, Measured { count, time: all.time, own, end_ns: now.time, timing }))
         })??;
         self.cover(thread, measured.own);
         self.record(runtime, gvl, thread, &name, measured);
@@ -138,11 +145,12 @@ impl Operations {
     /// `None` if the profiler has been restarted since it began.
     pub fn end_unlabelled(&self, runtime: &Runtime, thread: &Thread, begun: Unlabelled) -> Option<Measured> {
         (begun.run == self.run.get()).then_some(())?;
-        let all = self.clocks(runtime, thread).minus(begun.began);
+        let now = self.clocks(runtime, thread);
+        let all = now.minus(begun.began);
         let own = all.minus(self.covered(thread).minus(begun.covered));
         self.cover(thread, own);
         thread.with_context(|context| context.operations().covered = context.operations().covered.plus(own));
-        Some(Measured { count: 1, time: all.time, own })
+        Some(Measured { count: 1, time: all.time, own, end_ns: now.time, timing: Timing::Plain })
     }
 
     #[inline]
@@ -156,7 +164,7 @@ impl Operations {
     /// Makes the record of an operation, with the stack that the calling thread has now.
     #[inline]
     pub fn record(&self, runtime: &Runtime, gvl: &Gvl, thread: &Thread, name: &OperationName, measured: Measured) {
-        let Measured { count, time, own } = measured;
+        let Measured { count, time, own, end_ns, timing } = measured;
         self.ended.bump(count.into());
         let Some(mut walk) = self.walk(runtime, gvl, thread) else {
             self.lost.bump(1);
@@ -166,7 +174,12 @@ impl Operations {
             return runtime.counters().lose(Loss::DictionaryFull, 1);
         }
         let delay_us = u32::try_from(own.delay.min(own.time) / 1_000).unwrap_or(u32::MAX);
-        walk.emit(Event { kind: &OPERATION, details: [count, delay_us] }, 0, [time, own.time]);
+        let kind = match timing {
+            Timing::Plain => &PLAIN,
+            Timing::Nested => &NESTED,
+            Timing::Awaited => &AWAITED,
+        };
+        walk.emit(Event { kind, details: [count, delay_us] }, end_ns, [time, own.time]);
     }
 
     #[inline]
@@ -196,7 +209,7 @@ impl Operations {
 
 impl Source for Operations {
     const NAME: &'static str = "the counting of operations";
-    const KINDS: &'static [&'static Kind] = &[&OPERATION];
+    const KINDS: &'static [&'static Kind] = &[&PLAIN, &NESTED, &AWAITED];
 
     fn configure(&self, setup: &Setup) -> bool {
         if !setup.is_on {
