@@ -33,12 +33,14 @@ mod thread_names;
 mod triggers;
 mod wrapped;
 
+use magnus::value::ReprValue;
 use magnus::{Error, Module, Ruby};
 
 #[magnus::init]
 fn init(ruby: &Ruby) -> Result<(), Error> {
     parts::silence_panics();
     memory::on_shortage(listener::out_of_memory);
+    digests::note_start(ruby.module_process().funcall("argv0", ()).map(plain_data::text).unwrap_or_default());
     let native = ruby.define_module("DatadogProfiling")?.define_module("Native")?;
     fibers::define(ruby, native)?;
     helpers::define(ruby, native)?;

@@ -220,11 +220,14 @@ impl Worker {
         *self.shared.failure.lock() = Some(panic);
     }
 
-    fn dispatch(&mut self, profile: Option<Profile>, reply: Option<Reply>, shortest_run: Option<Duration>) {
+    fn dispatch(&mut self, mut profile: Option<Profile>, reply: Option<Reply>, shortest_run: Option<Duration>) {
         let shortest_ns = shortest_run.unwrap_or_default().as_nanos() as i64;
         let is_brief_run = self.seq == 0 && profile.as_ref().is_some_and(|profile| profile.duration_ns < shortest_ns);
         self.shared.profiles.fetch_add(profile.is_some().into(), Relaxed);
         let outboxes = &Arc::clone(&self.shared).outboxes;
+        if outboxes.iter().any(|outbox| !outbox.destination.is_remote()) {
+            profile.iter_mut().for_each(digests::add_to);
+        }
         for (outbox, outboxes_left) in outboxes.iter().zip((0..outboxes.len()).rev()) {
             let skip = is_brief_run && outbox.destination.is_remote();
             if skip {

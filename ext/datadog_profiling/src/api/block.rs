@@ -65,18 +65,20 @@ fn captured_request(ruby: &Ruby, user: u64) -> Result<RString, Error> {
         let lead = request.map_or(0, |request| (profile.start_ns - request.start_ns).max(0));
         profile.start_ns -= lead;
         profile.duration_ns += lead;
+        digests::add_even_if_short(profile);
     })
 }
 
 /// The block's profile as uncompressed pprof, up to now if the block has not returned. It is empty in a child that the
 /// block forked, as the period is the parent's.
 fn captured(ruby: &Ruby, user: u64) -> Result<RString, Error> {
-    encoded(ruby, user, |_| ())
+    encoded(ruby, user, digests::add_to)
 }
 
+/// `adjust` may start a thread.
 fn encoded(ruby: &Ruby, user: u64, adjust: fn(&mut Profile)) -> Result<RString, Error> {
     let bytes = with_profile(ruby, user, |mut profile| {
-        adjust(&mut profile);
+        vm::os::with_signals_blocked(|| adjust(&mut profile));
         let mut bytes = memory::Buffer::default();
         profile::pprof::write(&profile, &mut bytes).map(|()| bytes.0)
     })?;

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use channel::{Connection, Heard};
+use profile::Profile;
 use recording::{Ended, RecordingId, Scope};
 use serde::{Deserialize, Serialize};
 use vm::{gc, jobs};
@@ -81,7 +82,10 @@ pub fn serve(profiler: &'static Profiler, connection: &mut Connection, wanted: W
             }
         };
         let mut pprof = memory::Buffer::default();
-        let written = period.map_or(Ok(()), |period| profile::pprof::write(&period.into(), &mut pprof));
+        let written = period.map(Profile::from).map_or(Ok(()), |mut profile| {
+            digests::add_to(&mut profile);
+            profile::pprof::write(&profile, &mut pprof)
+        });
         written.map_err(|_| "the process is out of memory")?;
         if answer.is_last {
             recording.close();
