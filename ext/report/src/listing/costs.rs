@@ -176,7 +176,7 @@ impl<'a> Costs<'a> {
             let Some((key @ (path, name), home)) = method(at).zip(homes[at]) else { continue };
             let Some(&cost) = costs.get(&key) else { continue };
             let method = methods.entry(key).or_insert_with(|| {
-                let without_line = without_line.get(&key).copied();
+                let without_line = without_line.get(&key).copied().filter(|&cost| cost != Cost::NONE);
                 Method { name, path, cost, without_line, parts: BTreeMap::new() }
             });
             let part = (merged.name(home), merged.tables.function_at(home).start_line);

@@ -17,8 +17,9 @@ pub fn line(lines: &[String], number: i32) -> Option<&str> {
     lines.get(usize::try_from(number).ok()?.checked_sub(1)?).map(String::as_str)
 }
 
+/// Older Ruby, such as its own library, has a tab for each eight spaces.
 fn indentation(line: &str) -> usize {
-    line.len() - line.trim_ascii_start().len()
+    line.bytes().take_while(u8::is_ascii_whitespace).map(|byte| if byte == b'\t' { 8 } else { 1 }).sum()
 }
 
 fn starts_with_word(code: &str, word: &str) -> bool {

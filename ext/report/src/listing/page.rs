@@ -59,3 +59,43 @@ pub fn for_page(merged: &Merged, root: Option<&str>, max_bytes: usize) -> Vec<Fi
     };
     ranked.into_iter().map(|(path, methods)| file(path, &methods, files.find(path))).take_while(fits).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::filter::Selection;
+    use crate::input::{Input, Progress};
+    use crate::translate::Keep;
+
+    #[test]
+    fn has_the_application_first_and_stops_at_the_limit() {
+        let root = std::env::temp_dir().join(format!("report-page-source-{}", std::process::id()));
+        std::fs::create_dir_all(&root).unwrap();
+        std::fs::write(root.join("a.rb"), "def idle = 1\ndef pay\n  each do\n    add\n  end\nend\n").unwrap();
+        std::fs::write(root.join("master.key"), "secret").unwrap();
+        let stacks = "call - /none/gems/rack-3.1.0/rack.rb:7 90\nkey - master.key:1 1\n\
+                      pay - a.rb:3;block in pay - a.rb:4 5\n";
+        let input = Input::Bytes(stacks.into());
+        let merged = Merged::read(&input, &Selection::default(), Keep::Only(&[]), &Progress::default()).unwrap();
+        let page = |max_bytes| serde_json::to_value(for_page(&merged, root.to_str(), max_bytes)).unwrap();
+        let all = page(usize::MAX);
+        let size = all.to_string().len();
+        let counts = [size, size - 1, 0].map(|max_bytes| page(max_bytes).as_array().unwrap().len());
+        std::fs::remove_dir_all(&root).unwrap();
+
+        let missing = |path, warning, method| json!({ "path": path, "warning": warning, "is_missing": true, "lines": [], "methods": [method] });
+        let expected = json!([
+            {
+                "path": "a.rb", "warning": null, "is_missing": false,
+                "lines": [[2, "def pay"], [3, "  each do"], [4, "    add"], [5, "  end"], [6, "end"]],
+                "methods": [["block in pay", 2, 6], ["pay", 2, 6]],
+            },
+            missing("master.key", "master.key is neither Ruby nor a template, so its source is not shown.", json!(["key", 1, 1])),
+            missing("rack/rack.rb", "rack/rack.rb was not found at /none/gems/rack-3.1.0/rack.rb.", json!(["call", 7, 7])),
+        ]);
+        assert_eq!(all, expected);
+        assert_eq!(counts, [3, 2, 0]);
+    }
+}

@@ -7,6 +7,7 @@ mod foreign;
 mod foreign_mutation;
 mod input;
 mod leaks;
+mod listing;
 mod memory;
 mod mutation;
 mod page;
