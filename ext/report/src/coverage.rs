@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use profile::names::types;
 use profile::{Profile, ValueType};
 
+use crate::cut::Cut;
 use crate::filter::Filter;
 use crate::run::Run;
 use crate::text::{count, counted};
@@ -41,7 +42,7 @@ fn listed(names: impl Iterator<Item = String>) -> String {
 
 impl Coverage {
     /// `columns` are those of the profile's sample types in the merge.
-    pub fn add(&mut self, profile: &Profile, columns: impl Iterator<Item = usize>, filter: &Filter) {
+    pub fn add(&mut self, profile: &Profile, columns: impl Iterator<Item = usize>, filter: &Filter, cut: Option<&Cut>) {
         let columns = columns.zip(&profile.sample_types).filter(|(_, kind)| !is_optional(kind));
         let columns: Vec<_> = columns.map(|(column, _)| column).collect();
         let Some(&default) = columns.first().filter(|_| filter.overlap(crate::run::period(profile)) > 0.0) else {
@@ -65,7 +66,7 @@ impl Coverage {
                 instead: &*instead | &[default].into(),
             });
             *known = shared;
-            run.add(profile, filter);
+            run.add(profile, filter, cut);
             self.groups.extend(split);
         }
         self.defaults.insert(default);

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use profile::metadata::Metadata;
+use profile::metadata::Request;
 use profile::names::labels;
 use profile::origin::Gap;
 use profile::{LabelSetId, LabelValue, Profile};
@@ -12,6 +12,7 @@ use regex_lite::Regex;
 use serde::Deserialize;
 
 use crate::input::{Input, Progress};
+use crate::ranking::{listed, span};
 use crate::{Error, Result};
 
 /// What the user asked to see.
@@ -43,9 +44,16 @@ pub enum Moment {
 impl Selection {
     /// Whether each request is either wholly selected or not at all, so that its clocks still describe the samples.
     pub fn keeps_requests_whole(&self) -> bool {
+        self.request.is_none() && !self.cuts_into_requests()
+    }
+
+    fn cuts_into_requests(&self) -> bool {
         let mut keys = self.labels.keys().chain(self.without_labels.keys());
-        [&self.focus, &self.ignore, &self.request].into_iter().all(Option::is_none)
-            && keys.all(|key| key == labels::ENDPOINT)
+        self.focus.is_some() || self.ignore.is_some() || keys.any(|key| key != labels::ENDPOINT)
+    }
+
+    pub fn has_endpoints(&self) -> bool {
+        self.labels.contains_key(labels::ENDPOINT)
     }
 
     /// Whether it selects by time at most.
@@ -77,13 +85,15 @@ fn means_absent(key: &str, value: &str) -> bool {
 fn find_requests(id: &str, input: &Input, progress: &Progress) -> Result<Vec<(String, LabelValue)>> {
     let mut found = Vec::new();
     input.each(progress, |profile| {
-        if let Some(Metadata { process, slowest_requests, .. }) = &profile.metadata {
-            let named = slowest_requests.iter().filter(|request| request.request_id.as_deref() == Some(id));
-            found.extend(named.map(|request| (process.runtime_id.clone(), LabelValue::Number(request.id as i64))));
+        if let Some(metadata) = &profile.metadata {
+            let named = listed(metadata).filter(|request| request.request_id.as_deref() == Some(id));
+            found.extend(
+                named.map(|request| (metadata.process.runtime_id.clone(), LabelValue::Number(request.id as i64))),
+            );
         }
         Ok(())
     })?;
-    let unknown = || Error::new(format!("no request has the ID {id:?}: a profile keeps those of its 20 slowest only"));
+    let unknown = || Error::new(format!("no request has the ID {id:?}: a profile keeps those of its slowest only"));
     if found.is_empty() { Err(unknown()) } else { Ok(found) }
 }
 
@@ -159,6 +169,18 @@ impl<'a> Filter<'a> {
             (_, true) => 0.0,
             _ => inside.end.abs_diff(inside.start) as f64 / time.end.abs_diff(time.start) as f64,
         }
+    }
+
+    /// Whether what ended at that moment falls in the selected time. It is in only one of two ranges that meet there.
+    pub fn has_end(&self, end_ns: i64) -> bool {
+        self.window.start < end_ns && end_ns <= self.window.end
+    }
+
+    /// Whether any part of a request is selected. `None` if only its samples can tell.
+    pub fn allows_request(&self, request: &Request) -> Option<bool> {
+        let is_wanted = self.selection.request.is_none() || self.selection.request == request.request_id;
+        let is_allowed = is_wanted && self.allows_endpoint(&request.endpoint) && self.overlap(span(request)) > 0.0;
+        (!self.selection.cuts_into_requests()).then_some(is_allowed)
     }
 
     pub fn allows_endpoint(&self, name: &str) -> bool {

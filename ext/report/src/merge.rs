@@ -1,7 +1,7 @@
 //! Adds profiles together, one at a time, so that memory follows distinct stacks and not files.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::ops::{Deref, Range};
 
 use foldhash::HashMap;
 use profile::names::{labels, types};
@@ -10,6 +10,7 @@ use profile::{LabelSetId, LocationId, Profile, Sample, StackId, ValueType, Value
 use smallvec::{SmallVec, smallvec};
 
 use crate::coverage::Coverage;
+use crate::cut::Cut;
 use crate::filter::{Filter, Selection};
 use crate::input::{Input, Progress};
 use crate::run::{Run, period, process_key};
@@ -37,6 +38,20 @@ impl Selected<'_> {
     /// How much of one of its values falls in the selected time.
     pub fn part_of(&self, value: i64) -> i64 {
         if self.share == 1.0 { value } else { (value as f64 * self.share).round() as i64 }
+    }
+}
+
+/// The selected samples of one file, and what selected them.
+pub struct Choice<'a> {
+    samples: Vec<Selected<'a>>,
+    pub filter: &'a Filter<'a>,
+}
+
+impl<'a> Deref for Choice<'a> {
+    type Target = [Selected<'a>];
+
+    fn deref(&self) -> &Self::Target {
+        &self.samples
     }
 }
 
@@ -146,11 +161,12 @@ impl Merger<'_> {
 
     fn add<'p>(&mut self, profile: &'p Profile) -> Result<Vec<Selected<'p>>> {
         self.filter.check(profile)?;
-        self.run.add(profile, &self.filter);
+        let cut = Cut::of(profile, period(profile), &self.filter);
+        self.run.add(profile, &self.filter, cut.as_ref());
         self.period = self.period.take().or_else(|| profile.period.clone());
         let columns = profile.sample_types.iter().map(|kind| Ok((self.column(kind)?, is_snapshot(kind))));
         let columns = columns.collect::<Result<Vec<_>>>()?;
-        self.coverage.add(profile, columns.iter().map(|&(column, _)| column), &self.filter);
+        self.coverage.add(profile, columns.iter().map(|&(column, _)| column), &self.filter, cut.as_ref());
         let (filter, end) = (&self.filter, period(profile).end);
         let has_heap = columns.iter().any(|&(_, snapshot)| snapshot) && filter.overlap(end..end) > 0.0;
         let (stacks, variance) = (filter.stacks(profile), Variance::new(profile));
@@ -164,8 +180,13 @@ impl Merger<'_> {
             }
             let length = wall.map_or(0, |wall| sample.values[wall].max(0));
             let time = Some(sample.end_timestamp_ns).filter(|&end| end != 0).map(|end| end.saturating_sub(length)..end);
-            let share = filter.overlap(time.clone().unwrap_or_else(|| period(profile)));
-            if share == 0.0 {
+            let share = match (&time, &cut) {
+                (None, Some(cut)) => cut.share(profile, sample),
+                _ => filter.overlap(time.clone().unwrap_or_else(|| period(profile))),
+            };
+            // What an endpoint has left alive is there even if it was silent in the selected time.
+            let is_live = || sample.values.iter().zip(&columns).any(|(&value, &(_, snapshot))| snapshot && value != 0);
+            if share == 0.0 && !(has_heap && is_live()) {
                 continue;
             }
             let (stack, labels) = (translator.stack(sample.stack), translator.labels(sample.labels, self.keep));
@@ -240,7 +261,7 @@ impl Merged {
         selection: &Selection,
         keep: Keep,
         progress: &Progress,
-        mut observe: impl FnMut(&Profile, &[Selected]) -> Result<()>,
+        mut observe: impl FnMut(&Profile, &Choice) -> Result<()>,
     ) -> Result<Self> {
         let mut merger = Merger {
             filter: Filter::new(selection, input, progress)?,
@@ -254,7 +275,10 @@ impl Merged {
             coverage: Coverage::default(),
             callee_costs: Some(Vec::new()),
         };
-        let skipped = input.each(progress, |profile| observe(&profile, &merger.add(&profile)?))?;
+        let skipped = input.each(progress, |profile| {
+            let samples = merger.add(&profile)?;
+            observe(&profile, &Choice { samples, filter: &merger.filter })
+        })?;
         merger.run.skipped_files = skipped as u64;
         Ok(merger.finish())
     }

@@ -3,25 +3,30 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use profile::metadata::{self, Audit, Endpoint, Memory, Metadata, Process, TimeSplit};
 use profile::names::{labels, types};
 use profile::origin::Gap;
 use profile::{Histogram, Profile, ValueType};
 
+use crate::cut::{Cut, since_start};
 use crate::filter::Filter;
+use crate::ranking::{Ranking, listed, span};
 
 const MAX_NOTES: usize = 20;
 
 /// Requests to one endpoint, by their clocks.
 #[derive(Clone, Debug, Default)]
 pub struct Requests {
-    /// Fractional where a time range takes part of a profile.
+    /// A whole number, which is an estimate where a time range takes part of a profile.
     pub count: f64,
     pub time: TimeSplit,
     pub cpu_ms_squared: f64,
-    /// Of every profile that the time range touches.
+    /// Of every profile that has any of these requests.
     pub histogram: Histogram,
+    pub ranking: Ranking,
+    /// How much their CPU time can be off for being estimated, as a variance.
+    pub cpu_variance: f64,
 }
 
 impl Requests {
@@ -63,6 +68,10 @@ pub struct Run {
     pub modes: BTreeSet<String>,
     pub audit: Audit,
     pub endpoints: BTreeMap<String, Requests>,
+    /// Those that the filter leaves out, which compete for the GVL all the same.
+    pub other_endpoints: BTreeMap<String, Requests>,
+    /// Whether the time range takes only part of some profile that has requests.
+    pub is_estimated: bool,
     /// By the key of the process.
     pub memory: BTreeMap<String, LastMemory>,
     /// Whether any heap sample has a retainer, selected or not.
@@ -95,9 +104,8 @@ fn has_retainers(profile: &Profile) -> bool {
 }
 
 impl Run {
-    pub fn add(&mut self, profile: &Profile, filter: &Filter) {
-        let share = filter.overlap(period(profile));
-        if share == 0.0 {
+    pub fn add(&mut self, profile: &Profile, filter: &Filter, cut: Option<&Cut>) {
+        if filter.overlap(period(profile)) == 0.0 {
             return;
         }
         self.files += 1;
@@ -119,24 +127,54 @@ impl Run {
             self.process = None;
         }
         self.add_process(&metadata.process);
-        self.add_audit(&metadata.audit);
+        self.add_audit(cut.map(|cut| cut.audit(&metadata.audit)).as_ref().unwrap_or(&metadata.audit));
         let end_ns = period(profile).end;
         let is_last = self.memory.get(process_key(profile)).is_none_or(|known| known.end_ns <= end_ns);
         if let Some(memory) = metadata.memory.filter(|_| is_last && filter.overlap(end_ns..end_ns) > 0.0) {
             self.memory.insert(process_key(profile).into(), LastMemory { end_ns, pid: metadata.process.pid, memory });
         }
-        let part = |ns: u64| if share == 1.0 { ns } else { (ns as f64 * share) as u64 };
-        for endpoint in metadata.endpoints.iter().filter(|endpoint| filter.allows_endpoint(&endpoint.name)) {
-            let sum = self.endpoints.entry(endpoint.name.clone()).or_default();
-            sum.count += endpoint.count as f64 * share;
-            sum.cpu_ms_squared += endpoint.cpu_ms_squared * share;
-            sum.histogram.merge(&endpoint.histogram);
-            sum.time += TimeSplit {
-                cpu_ns: part(endpoint.time.cpu_ns),
-                gc_ns: part(endpoint.time.gc_ns),
-                gvl_wait_ns: part(endpoint.time.gvl_wait_ns),
-                other_wait_ns: part(endpoint.time.other_wait_ns),
+        self.add_endpoints(metadata, filter, cut);
+    }
+
+    fn add_endpoints(&mut self, metadata: &Metadata, filter: &Filter, cut: Option<&Cut>) {
+        self.is_estimated |= cut.is_some() && !metadata.endpoints.is_empty();
+        let mut lists = HashMap::<_, Vec<_>>::default();
+        for request in listed(metadata) {
+            lists.entry(&request.endpoint).or_default().push((request, filter.overlap(span(request)) > 0.0));
+        }
+        // A cut profile can have time of an endpoint whose requests all ended later.
+        let names: HashSet<_> = metadata.endpoints.iter().map(|endpoint| &*endpoint.name).collect();
+        let unfinished = cut.iter().flat_map(|cut| cut.endpoints.keys()).filter(|name| !names.contains(*name));
+        let unfinished: Vec<_> =
+            unfinished.map(|&name| Endpoint { name: name.into(), ..Endpoint::default() }).collect();
+        for whole in metadata.endpoints.iter().chain(&unfinished) {
+            let part = cut.and_then(|cut| cut.endpoints.get(&*whole.name));
+            let list = lists.get(&whole.name).map_or(&[][..], Vec::as_slice);
+            let (count, time, squared) = match part {
+                Some(part) => (part.count, part.time, part.cpu_ms_squared),
+                None => {
+                    (whole.count, since_start(whole.time, list.iter().map(|it| it.0), filter), whole.cpu_ms_squared)
+                }
             };
+            if part.is_some() && count == 0 && time.wall_ns() == 0 {
+                continue;
+            }
+            let sums =
+                if filter.allows_endpoint(&whole.name) { &mut self.endpoints } else { &mut self.other_endpoints };
+            let sum = sums.entry(whole.name.clone()).or_default();
+            sum.count += count as f64;
+            sum.time += time;
+            sum.cpu_ms_squared += squared;
+            if count > 0 {
+                sum.histogram.merge(&whole.histogram);
+            }
+            let counted = list.iter().filter(|(request, _)| cut.is_none() || filter.has_end(span(request).end));
+            sum.ranking.merge(&Ranking::of(whole, list, count.saturating_sub(counted.count() as u64)));
+            if part.is_some() {
+                // The time rests on samples, and a request at an end of the range is counted wholly or not at all.
+                let cpu = time.cpu_ns as f64 + time.gc_ns as f64;
+                sum.cpu_variance += cpu * metadata.audit.interval_ns as f64 + (cpu / count.max(1) as f64).powi(2);
+            }
         }
     }
 
@@ -211,8 +249,8 @@ impl Run {
 
     /// Whether threads are likely to have waited for the GVL, in a way that reads as any other waiting.
     pub fn hides_gvl_waits(&self) -> bool {
-        let is_busy =
-            self.audit.actual_cpu_ns as f64 > 0.5 * self.profiled_ns && self.request_time() > self.profiled_ns;
+        let in_requests = self.time_of_all_endpoints().wall_ns() as f64;
+        let is_busy = self.audit.actual_cpu_ns as f64 > 0.5 * self.profiled_ns && in_requests > self.profiled_ns;
         self.audit.gvl_wait_ns.is_none() && is_busy
     }
 
@@ -224,9 +262,27 @@ impl Run {
         self.endpoints.values().fold(0.0, |sum, requests| sum + requests.count)
     }
 
-    /// The wall time of all requests, in nanoseconds.
-    pub fn request_time(&self) -> f64 {
-        self.endpoints.values().fold(0.0, |sum, requests| sum + requests.time.wall_ns() as f64)
+    /// With those that the filter leaves out.
+    pub fn all_endpoints(&self) -> impl Iterator<Item = (&String, &Requests)> {
+        self.endpoints.iter().chain(&self.other_endpoints)
+    }
+
+    pub fn time_of_all_endpoints(&self) -> TimeSplit {
+        let mut sum = TimeSplit::default();
+        self.all_endpoints().for_each(|(_, requests)| sum += requests.time);
+        sum
+    }
+
+    /// Whether the filter takes only some of the requests of a profile.
+    pub fn leaves_out_requests(&self) -> bool {
+        self.is_estimated || !self.other_endpoints.is_empty()
+    }
+
+    /// Of the selected requests of all endpoints together.
+    pub fn ranking(&self) -> Ranking {
+        let mut ranking = Ranking::default();
+        self.endpoints.values().for_each(|requests| ranking.merge(&requests.ranking));
+        ranking
     }
 
     /// When the selected time began, since the Unix epoch, if the profiles say.
@@ -241,13 +297,14 @@ impl Run {
     /// For a merged profile. It lists no slowest requests, because merged samples have no request IDs. It has
     /// the resident memory only if it is of one process.
     pub fn metadata(&self) -> Option<Metadata> {
-        let endpoints = self.endpoints.iter().map(|(name, requests)| Endpoint {
-            name: name.clone(),
-            count: requests.count.round() as u64,
-            time: requests.time,
-            cpu_ms_squared: requests.cpu_ms_squared,
-            histogram: requests.histogram.clone(),
-        });
+        let endpoints =
+            self.endpoints.iter().filter(|(_, requests)| requests.count > 0.0).map(|(name, requests)| Endpoint {
+                name: name.clone(),
+                count: requests.count.round() as u64,
+                time: requests.time,
+                cpu_ms_squared: requests.cpu_ms_squared,
+                histogram: requests.histogram.clone(),
+            });
         let agreed = self.source_digests.iter().filter(|(_, digests)| digests.len() == 1);
         let digests = agreed.filter_map(|(file, digests)| Some((file.clone(), digests.first()?.clone()?)));
         Some(Metadata {

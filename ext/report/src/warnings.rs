@@ -14,6 +14,13 @@ const MAX_REASONS: usize = 10;
 
 pub const NO_OPERATIONS: &str = "Operations were not counted in every profile, so queries, hosts and views are missing. \
                                  Either the first release wrote it, or DD_PROFILING_OPERATIONS_ENABLED was false.";
+pub const ESTIMATED: &str = "The time range takes only part of a profile, so its counts of requests, operations and \
+                             allocations are estimates, and so are the times of its endpoints. Percentiles are of \
+                             whole profiles.";
+const UNLISTED_IN_RANGE: &str = "Some of the slowest requests of the time range may not be listed, as a profile keeps only \
+                                 the slowest of its whole period.";
+const UNLISTED: &str = "Some of the slowest requests are not listed. Profiles of earlier releases keep only their 20 slowest \
+                        of all endpoints, and a merge by `convert` keeps none.";
 const HIDDEN_GVL_WAITS: &str = "Threads competed for the GVL, and their waits for it were not recorded, as on Ruby 3.1. \
                                 Operations take longer for that, and a slow query or call may have gone unreported.";
 const FEW_FINDINGS: &str = "Another profiler's file has no requests or queries, and does not say what a thread waits for, \
@@ -65,6 +72,10 @@ pub fn warnings(merged: &Merged) -> Vec<String> {
         });
     }
     warnings.extend((run.requests() > 0.0 && !run.counts_operations()).then(|| NO_OPERATIONS.into()));
+    warnings.extend(run.is_estimated.then(|| ESTIMATED.into()));
+    if run.leaves_out_requests() && run.ranking().lacks_slowest() {
+        warnings.push(if run.is_estimated { UNLISTED_IN_RANGE } else { UNLISTED }.into());
+    }
     warnings.extend(run.hides_gvl_waits().then(|| HIDDEN_GVL_WAITS.into()));
     warnings.extend(stackless(merged));
     warnings.extend(merged.coverage.warning(&merged.tables.sample_types));

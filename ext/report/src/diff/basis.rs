@@ -8,6 +8,7 @@ use crate::caveats::{NO_FILES, Shown, caveats, lacks_app};
 use crate::grouping::By;
 use crate::merge::Merged;
 use crate::source::Owner;
+use crate::warnings::ESTIMATED;
 
 const BY_METHOD: &str = "The stacks of a run lack lines, so methods are compared.";
 const NO_SHARED_FILES: &str = "\
@@ -36,7 +37,12 @@ impl Basis {
         let is_apart = any(|merged| merged.run.foreign_files > 0)
             && !any(lacks_app)
             && app_files(&sides[0]).is_disjoint(&app_files(&sides[1]));
-        let own = [(by_method, BY_METHOD), (app && any(lacks_app), NO_FILES), (is_apart, NO_SHARED_FILES)];
+        let own = [
+            (by_method, BY_METHOD),
+            (app && any(lacks_app), NO_FILES),
+            (is_apart, NO_SHARED_FILES),
+            (any(|merged| merged.run.is_estimated), ESTIMATED),
+        ];
         let mut all: Vec<String> = own.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.into()).collect();
         for Side { merged, column } in sides {
             let shown = Shown { kind: Some(&merged.tables.sample_types[*column].name), has_lines: false };

@@ -144,7 +144,8 @@ impl Sides {
             let spread = (requests.cpu_ms_squared * 1e12 / requests.count - mean * mean).max(0.0);
             let usable =
                 merged.tables.sample_types[*column].name == types::CPU_TIME.0 && requests.count >= ENOUGH_REQUESTS;
-            (usable && mean > 0.0).then(|| Measure { value: mean, variance: spread / (requests.count - 1.0) })
+            let variance = spread / (requests.count - 1.0) + requests.cpu_variance / requests.count.powi(2);
+            (usable && mean > 0.0).then_some(Measure { value: mean, variance })
         });
         Some(Pair::measured([before?, after?]))
     }

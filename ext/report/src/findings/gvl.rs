@@ -25,9 +25,15 @@ const HOG: Words = Words {
 const CROWD: Words =
     Words { title: "Too many busy threads", remedy: "Run more processes with fewer threads each.", ..HOG };
 
+const VICTIM: Words = Words {
+    title: "Kept waiting by another endpoint",
+    remedy: "Look at that endpoint, or run more processes with fewer threads each.",
+    ..HOG
+};
+
 /// The CPU time that a quarter of the requests to other endpoints stay under.
 fn light_request(scope: &Scope) -> f64 {
-    let others = scope.blame.merged.run.endpoints.iter().filter(|(name, _)| Some(name.as_str()) != scope.endpoint);
+    let others = scope.blame.merged.run.all_endpoints().filter(|(name, _)| Some(name.as_str()) != scope.endpoint);
     let mut others: Vec<_> = others.map(|(_, requests)| (requests.cpu_each(), requests.count)).collect();
     others.sort_by(|a, b| a.0.total_cmp(&b.0));
     let mut left = others.iter().map(|(_, count)| count).sum::<f64>() / 4.0;
@@ -83,12 +89,15 @@ pub fn find(scopes: &[Scope], company: &Company) -> Vec<Finding> {
     let Some(first) = scopes.first() else { return Vec::new() };
     let is_recorded = first.blame.merged.run.audit.gvl_wait_ns.is_some() || holders.total() > 0.0;
     let ranked = holders.ranked().into_iter();
-    let threads: Vec<_> = ranked.filter(|(name, _)| scopes.iter().all(|scope| scope.endpoint != Some(name))).collect();
+    let (left_out, threads): (Vec<_>, Vec<_>) = ranked
+        .filter(|(name, _)| scopes.iter().all(|scope| scope.endpoint != Some(name)))
+        .partition(|(name, _)| first.blame.merged.run.other_endpoints.contains_key(*name));
 
     let (mut findings, mut explained) = (Vec::new(), 0.0);
     for scope in scopes {
         let caused = scope.endpoint.map_or_else(|| threads.iter().map(|(_, ns)| ns).sum(), |name| holders.get(&name));
-        let Some(mut finding) = hog(scope, is_recorded.then_some(caused), company) else { continue };
+        let unselected = scope.endpoint.map_or(0.0, |name| company.kept_others_waiting.get(&name.into()));
+        let Some(mut finding) = hog(scope, is_recorded.then_some(caused + unselected), company) else { continue };
         finding.subject = threads.first().filter(|_| scope.endpoint.is_none()).map(|(name, _)| short(name));
         findings.push(finding);
         explained += caused;
@@ -97,15 +106,18 @@ pub fn find(scopes: &[Scope], company: &Company) -> Vec<Finding> {
     let all: f64 = victims().filter_map(|scope| scope.requests).map(|requests| requests.time.wall_ns() as f64).sum();
     let rest = holders.total() - explained;
     if all > 0.0 && rest >= MIN_SAMPLED_NS.max(MIN_CROWDED_SHARE * all) {
-        let detail = format!(
-            "Requests waited {} for the GVL behind each other, {} of their time.",
-            time(rest),
-            percent(rest, all)
-        );
+        let (words, behind, ns) = match left_out.first().filter(|(_, ns)| *ns > 0.5 * rest) {
+            Some(&(name, ns)) => (VICTIM, short(name), ns),
+            None if left_out.is_empty() => (CROWD, "each other".into(), rest),
+            None => (CROWD, "other requests".into(), rest),
+        };
+        let detail =
+            format!("Requests waited {} for the GVL behind {behind}, {} of their time.", time(ns), percent(ns, all));
+        let is_filtered = !first.blame.merged.run.other_endpoints.is_empty();
         findings.push(Finding {
             endpoint: None,
-            subject: Some("All requests".into()),
-            ..first.finding(CROWD, None, rest, detail)
+            subject: Some(if is_filtered { "The selected requests" } else { "All requests" }.into()),
+            ..first.finding(words, None, ns, detail)
         });
     }
     findings

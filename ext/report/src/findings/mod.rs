@@ -22,7 +22,7 @@ use self::memory::Peaks;
 use self::scope::Scope;
 use crate::blame::Blame;
 use crate::grouping::Grouping;
-use crate::merge::{Merged, Selected};
+use crate::merge::{Choice, Merged};
 use crate::resident::mean;
 use crate::sites::Sites;
 use crate::text::share;
@@ -39,7 +39,7 @@ impl<'a> Evidence<'a> {
         Self { endpoint_label, peaks: Peaks::new(endpoint_label), company: Company::default() }
     }
 
-    pub fn add(&mut self, profile: &Profile, selected: &[Selected]) {
+    pub fn add(&mut self, profile: &Profile, selected: &Choice) {
         self.peaks.add(profile, selected);
         self.company.add(profile, selected, self.endpoint_label);
     }

@@ -58,8 +58,8 @@ pub fn locks(scope: &Scope) -> Vec<Finding> {
     // Where no holder is ever named, the method tells a lock from a `join`.
     let names_holders = run.modes.iter().any(|mode| mode != "fallback");
     // A library's brief lock, such as a logger's, is held for long by a thread that waits for the GVL. That is no fault of the lock.
-    let for_gvl: f64 = run.endpoints.values().map(|requests| requests.time.gvl_wait_ns as f64).sum();
-    let is_crowded = run.hides_gvl_waits() || for_gvl > MIN_CROWDED_SHARE * run.request_time();
+    let all = run.time_of_all_endpoints();
+    let is_crowded = run.hides_gvl_waits() || all.gvl_wait_ns as f64 > MIN_CROWDED_SHARE * all.wall_ns() as f64;
     let in_library = |row: &Row| locker(merged, row).filter(|&location| merged.source(location).owner != Owner::App);
     let is_lock = |row: &Row| {
         let method = parts(merged.name(merged.tables.stacks[row.stack.index()].location)).1;

@@ -29,16 +29,24 @@ pub struct Usual<'a> {
 }
 
 impl<'a> Usual<'a> {
-    pub fn of(blame: &Blame<'a>, endpoint: &str) -> Option<Self> {
+    /// One for each of these endpoints whose requests were counted.
+    pub fn of<'e>(blame: &Blame<'a>, endpoints: impl Iterator<Item = &'e str>) -> HashMap<&'a str, Self> {
         let merged = blame.merged;
-        let mut operations = HashMap::<_, Sums>::default();
-        for one in operations::all(merged).filter(|one| merged.endpoint(one.row) == Some(endpoint)) {
-            *operations.entry(operation_key(one.kind, one.name)).or_default() += one.sums;
+        let empty = |requests| Self { requests, operations: HashMap::default(), states: Tally::default() };
+        let counted = endpoints.filter_map(|name| merged.run.endpoints.get_key_value(name));
+        let mut all: HashMap<_, _> = counted.map(|(name, requests)| (name.as_str(), empty(requests))).collect();
+        for one in operations::all(merged) {
+            if let Some(usual) = merged.endpoint(one.row).and_then(|name| all.get_mut(name)) {
+                *usual.operations.entry(operation_key(one.kind, one.name)).or_default() += one.sums;
+            }
         }
-        let rows = blame.costs(types::WALL_TIME).filter(|(row, _)| merged.endpoint(row) == Some(endpoint));
-        let states = rows
-            .filter_map(|(row, ns)| Some(((plain_state(&merged.tables, row.labels)?, blame.describe(row.stack)), ns)));
-        Some(Self { requests: merged.run.endpoints.get(endpoint)?, operations, states: states.collect() })
+        for (row, ns) in blame.costs(types::WALL_TIME) {
+            let usual = merged.endpoint(row).and_then(|name| all.get_mut(name));
+            if let Some((usual, state)) = usual.zip(plain_state(&merged.tables, row.labels)) {
+                usual.states.add((state, blame.describe(row.stack)), ns);
+            }
+        }
+        all
     }
 
     /// The mean of the other requests, given the sum of all and this one's part.
@@ -94,7 +102,8 @@ impl<'a> Usual<'a> {
 
     pub fn against(&self, blame: &Blame, request: &Request, parts: &Parts) -> String {
         if self.requests.count < 2.0 {
-            return "It is the only request of its endpoint.".into();
+            let when = if blame.merged.run.is_estimated { " that ended in the selected time" } else { "" };
+            return format!("It is the only request of its endpoint{when}.");
         }
         let (own, mean) = (
             request.time.wall_ns() as f64,

@@ -163,7 +163,11 @@ pub fn summary(input: &Input, query: &Query, progress: &Progress) -> Result<Summ
             findings: findings.into_iter().map(Finding::from).collect(),
             warnings,
             endpoints: endpoints.into_iter().map(|of| endpoint(of, has_gvl_waits)).collect(),
-            slowest_requests: slowest.into_iter().map(|slow| request(slow, has_gvl_waits)).collect(),
+            slowest_requests: slowest
+                .into_iter()
+                .filter(|slow| slow.is_overall)
+                .map(|slow| request(slow, has_gvl_waits))
+                .collect(),
         }
     };
     analyse((input, progress), (&query.selection, query.label.as_deref()), ((), |(), _, _| ()), show)

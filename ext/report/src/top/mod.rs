@@ -91,7 +91,7 @@ pub struct Top {
     /// Why operations may be missing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
-    /// What another profiler's files lack.
+    /// What another profiler's files lack, and which figures are estimates.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub caveats: Vec<String>,
     /// Those without the sample type, which are not in `files`.
@@ -123,6 +123,9 @@ pub fn top(input: &Input, query: &Query, progress: &Progress) -> Result<Top> {
     let mut caveats = caveats(&merged, Shown { kind: Some(&kind.name), has_lines: query.by == By::Line });
     let needs_files = label.is_none() && (query.app || query.by == By::Gem);
     caveats.extend((needs_files && lacks_app(&merged)).then(|| NO_FILES.into()));
+    let is_timed = [types::CPU_TIME, types::CPU_SAMPLES, types::WALL_TIME].iter().any(|(name, _)| *name == kind.name);
+    let has_counts = matches!(query.by, By::Endpoint | By::Operation(_)) || !(is_timed || is_snapshot(&kind));
+    caveats.extend((has_counts && merged.run.is_estimated).then(|| crate::warnings::ESTIMATED.into()));
     Ok(Top {
         memory: Resident::of(&merged, !query.selection.keeps_snapshots_whole()).filter(|_| is_snapshot(&kind)),
         r#type: kind.name,

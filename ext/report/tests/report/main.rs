@@ -2,6 +2,7 @@
 
 mod convert;
 mod diff;
+mod filters;
 mod findings;
 mod foreign;
 mod foreign_mutation;

@@ -66,6 +66,8 @@ fn every_command_survives_damage() {
         command("top", json!({ "by": "line", "app": true }), "text"),
         command("top", json!({ "by": "endpoint", "selection": window }), "text"),
         command("report", json!({}), "text"),
+        command("summary", json!({ "selection": { "from": { "elapsed_ns": 1 } } }), "text"),
+        command("source", json!({ "pattern": "." }), "text"),
         command("convert", json!({ "selection": window, "compression": "none" }), "text"),
         command("convert", json!({ "format": "folded" }), "text"),
         command("convert", json!({ "format": "speedscope" }), "text"),

@@ -106,7 +106,13 @@ impl Draft {
         self.add_values(stack, labels, None, &all)
     }
 
-    fn add_values(&mut self, stack: &str, labels: &[(&str, &str)], end_ns: Option<i64>, values: &[i64]) -> &mut Self {
+    pub fn add_values(
+        &mut self,
+        stack: &str,
+        labels: &[(&str, &str)],
+        end_ns: Option<i64>,
+        values: &[i64],
+    ) -> &mut Self {
         let (mut id, mut place) = (StackId::EMPTY, ("", "0"));
         for frame in stack.split(';') {
             let (name, own) = frame.split_once('@').map_or((frame, None), |(name, own)| (name, own.rsplit_once(':')));
