@@ -15,8 +15,8 @@ import { endpointsCard, requestFacts, requestTitle, slowestCard, timelineLink } 
 import { chartColumn, numberColumn, table, textColumn } from "./table.js";
 
 /** @param {Packed["steps"][number]} steps @param {SlowRequest} request @param {State} selection */
-function stepsCard({ rows, omitted }, request, selection) {
-  if (rows.length === 0) return false;
+function stepsCard({ rows, omitted, is_folded: isFolded }, request, selection) {
+  if (rows.length === 0) return isFolded && card("Operations", null, note("The profile had room for them only in the sums of its endpoint."));
   const [whole, isOrdered] = [wallOf(request.split), rows.every((row) => row.span)];
   /** @param {Step} step */
   function when({ span, count: times }) {
@@ -39,6 +39,9 @@ function stepsCard({ rows, omitted }, request, selection) {
   return Object.assign(card(isOrdered ? "Operations, in order" : "Operations", order, steps, rest), { id: "request-operations" });
 }
 
+/** Where a label takes the place of endpoints, it says nothing of requests. */
+const hasEndpoints = report.noun === "endpoint";
+
 export class RequestsView {
   #controls = toolbar([endpointControl("requests-endpoint", (report.summary?.endpoints ?? []).map(({ name }) => name), false)]);
   #body = element("div", { class: "contents" });
@@ -60,9 +63,9 @@ export class RequestsView {
   show(state) {
     const [request, last] = [requestOf(state), this.#request];
     this.#request = request;
-    this.#controls.node.hidden = Boolean(request);
+    this.#controls.node.hidden = Boolean(request) || !hasEndpoints;
     this.#graphCard.hidden = !request;
-    if (!request) return this.#showList(state);
+    if (!request) return this.#showList(hasEndpoints ? state : {});
     if (request !== last) this.#showRequest(request, { request: state.request });
     this.flame.show(state);
   }
@@ -76,15 +79,15 @@ export class RequestsView {
     this.#controls.show(state);
     const list = slowestCard(requests, 20);
     list?.setAttribute("id", "requests-slowest");
-    fill(this.#body, endpointsCard((report.summary?.endpoints ?? []).filter(isChosen), "requests"), list ?? none);
+    fill(this.#body, hasEndpoints && endpointsCard((report.summary?.endpoints ?? []).filter(isChosen), "requests"), list ?? none);
   }
 
   /** @param {SlowRequest} request @param {State} selection */
   #showRequest(request, selection) {
-    const links = [timelineLink(request, "On the timeline"), link({ view: "requests", endpoint: request.name }, "Others of its endpoint")];
+    const others = link({ view: "requests", endpoint: hasEndpoints ? request.name : undefined }, "Other requests");
     const about = card(
       requestTitle(request),
-      element("span", { class: "legend" }, links),
+      element("span", { class: "legend" }, timelineLink(request, "On the timeline"), others),
       note(`At ${clock(request.start_ms)} UTC, in process ${request.pid}`),
       requestFacts(request),
       splitBar(request.split, wallOf(request.split)),

@@ -218,6 +218,6 @@ export interface Packed {
     has_dropped_lanes: boolean;
   };
   /** For each of the slowest requests. */
-  steps: { rows: Step[]; omitted: number }[];
+  steps: { rows: Step[]; omitted: number; is_folded: boolean }[];
   history: { processes: ProcessMemory[]; omitted: number };
 }

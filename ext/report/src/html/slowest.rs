@@ -54,7 +54,7 @@ pub fn steps(blame: &Blame, Slow { request, parts, is_overall, .. }: &Slow) -> V
         let span = span.map(|span| span.map(|ns| ns.saturating_sub(request.start_ns)));
         json!({ "kind": short(kind), "name": abridged(name), "place": place, "count": count, "time": time, "span": span })
     });
-    json!({ "rows": rows.collect::<Vec<_>>(), "omitted": omitted })
+    json!({ "rows": rows.collect::<Vec<_>>(), "omitted": omitted, "is_folded": request.operations_folded })
 }
 
 /// Their samples, for the call tree.

@@ -1,3 +1,5 @@
+use base64::Engine;
+use profile::compression::decompress;
 use profile::metadata::{Request, TimeSplit};
 use serde_json::{Value, json};
 
@@ -10,6 +12,15 @@ fn data(input: report::Input) -> Value {
 fn findings(data: &Value) -> Vec<String> {
     let findings = data["report"]["findings"].as_array().unwrap().iter();
     findings.map(|one| format!("{} {} {}", one["kind"], subject(one), one["line"]["place"]).replace('"', "")).collect()
+}
+
+/// One part of the packed data, as the width of its numbers and its bytes.
+fn packed(page: &[u8], name: &str) -> (usize, Vec<u8>) {
+    let text = std::str::from_utf8(page).unwrap().split_once("text/plain\">").unwrap().1.split_once('<').unwrap().0;
+    let gzip = base64::engine::general_purpose::STANDARD.decode(text).unwrap();
+    let layout: Vec<(String, usize, usize, usize)> = serde_json::from_value(page_data(page)["layout"].take()).unwrap();
+    let &(_, width, start, length) = layout.iter().find(|part| part.0 == name).unwrap();
+    (width, decompress(&gzip, usize::MAX).unwrap()[start..][..length * width.max(1)].into())
 }
 
 #[test]
@@ -77,11 +88,13 @@ fn passes_on_the_audit() {
 
 #[test]
 fn stays_small_and_loses_no_cost_whatever_the_stacks_and_threads() {
+    // Names that neither repeat nor compress.
+    let name = |random: &mut Random| [0; 4].map(|_| format!("{:x}", random.below(1 << 30))).concat();
     let random = &mut Random(1);
     let folder = Folder::new((0..4).map(|minute| {
         let mut draft = Draft::new("a", minute);
         for at in 1..=12_000 {
-            let frames: Vec<_> = (0..12).map(|_| format!("A{}#m@/app/a.rb:1", random.below(90_000))).collect();
+            let frames: Vec<_> = (0..12).map(|_| format!("A{}#m@/app/a.rb:1", name(random))).collect();
             let thread = format!("t{}", random.below(300));
             let labels = [("thread id", thread.as_str()), ("state", "had cpu")];
             draft.add(&frames.join(";"), &labels, Some(at * 5 * MS), [MS, 1, 40 * MS, 0, 0, 0]);
@@ -90,11 +103,13 @@ fn stays_small_and_loses_no_cost_whatever_the_stacks_and_threads() {
     }));
     let page = run("report", json!({}), &[folder.input()]).unwrap().file;
     assert!(page.len() < 10_000_000, "{} bytes", page.len());
-    let data = page_data(&page);
-    let cells = data["flame"]["columns"][0].as_array().unwrap().chunks(3);
-    assert_eq!(cells.map(|cell| cell[2].as_i64().unwrap()).sum::<i64>(), 48_000 * MS);
-    assert_eq!(
-        (&data["flame"]["is_cut"], &data["report"]["timeline"]["has_dropped_lanes"]),
-        (&json!(true), &json!(true))
-    );
+    let (width, values) = packed(&page, "cell_value_0");
+    let values = values.chunks(width).map(|bytes| match bytes.try_into() {
+        Ok(float) => f64::from_le_bytes(float),
+        Err(_) => u32::from_le_bytes(bytes.try_into().unwrap()).into(),
+    });
+    assert_eq!(values.sum::<f64>(), (48_000 * MS) as f64);
+    let [calls, timeline] =
+        ["calls", "timeline"].map(|name| serde_json::from_slice::<Value>(&packed(&page, name).1).unwrap());
+    assert_eq!((&calls["is_cut"], &timeline["has_dropped_lanes"]), (&json!(true), &json!(true)));
 }
