@@ -12,16 +12,15 @@ RSpec.describe "the HTML report", :once do
 
   # Each is made for the first time since the page opened, so none finds its answer ready.
   def clicks
-    frame = lambda do |row|
-      "const canvas = $('#flame-scroll canvas'), { left, top } = canvas.getBoundingClientRect(); " \
-        "canvas.dispatchEvent(new MouseEvent('click', { clientX: left + 8, clientY: top + #{15 + (20 * row)} }))"
-    end
-    { "the flame graph" => "$('#tab-flame').click()", "zoom" => frame[20], "invert" => "$('#flame-invert').click()",
-      "zoom, inverted" => frame[1], "hide gems" => "$('#flame-hide').click()",
-      "an endpoint" => "$('#flame-endpoint').value = 7; $('#flame-endpoint').dispatchEvent(new Event('change'))",
+    zoom = "const canvas = $('#flame-scroll canvas'), { left, top } = canvas.getBoundingClientRect(); " \
+           "canvas.dispatchEvent(new MouseEvent('click', { clientX: left + 8, clientY: top + 415 }))"
+    { "the methods" => "$('#tab-methods').click()", "callers and source" => "$('#methods tbody a').click()",
+      "the flame graph" => "$('#tab-flame').click()", "zoom" => zoom, "invert" => "$('#flame-invert').click()",
+      "zoom, inverted" => "$('#flame-scroll').dispatchEvent(new KeyboardEvent('keydown', { key: 'ArrowDown' }))",
+      "hide gems" => "$('#flame-hide').click()",
       "search" => "$('#flame-search').value = 'method12'; $('#flame-search').dispatchEvent(new Event('input'))",
-      "the timeline" => "$('#tab-timeline').click()", "the methods" => "$('#tab-methods').click()",
-      "callers and source" => "$('#methods tbody a').click()" }
+      "an endpoint" => "$('#flame-endpoint').value = 7; $('#flame-endpoint').dispatchEvent(new Event('change'))",
+      "the timeline" => "$('#tab-timeline').click()" }
   end
 
   # Milliseconds until the frame that shows the result has been drawn.

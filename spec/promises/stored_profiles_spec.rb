@@ -22,6 +22,24 @@ Release.all.each do |release|
       end
     end
 
+    # The first release gave a time range its share of the requests by its length, which was wrong. The profiles list
+    # every request, so the true count of those that ended in the range takes its place.
+    def corrected(answer)
+      range = { "--by endpoint --from 100ms" => (1e8..), "--by endpoint --to 0.1s" => (..1e8) }
+              .find { |flags, _| answer[:question].include?(flags) }&.last
+      return answer unless range
+
+      counts = requests_ending_in(range).map { _1[:endpoint] }.tally
+      rows = answer[:output][:rows].map { |row| row.merge(requests: counts[row[:name]]).select { |key, _| row.key?(key) } }
+      answer.merge(output: answer[:output].merge(rows:))
+    end
+
+    def requests_ending_in(range)
+      profiles = stored.select { |path, _| path.include?("/before/") }.values
+      start = profiles.map(&:time_nanos).min
+      profiles.flat_map { _1.metadata[:slowest_requests] }.select { range.cover?(_1[:start_ns] + _1[:time].values.sum - start) }
+    end
+
     # Folded stacks tell required files apart by their paths. Merged again, they must be what the release gave.
     def lines_of(result, question)
       lines = result.stdout.lines(chomp: true)
@@ -35,7 +53,7 @@ Release.all.each do |release|
 
     %w[top diff convert].each do |command|
       it "get the same answers from #{command}", :once do
-        answers = release.answers.select { |answer| answer[:question].start_with?(command) }
+        answers = release.answers.select { |answer| answer[:question].start_with?(command) }.map { corrected(_1) }
         results = commands(*answers.map { |answer| answer[:question] }, chdir: release.path)
         broken = answers.zip(results).flat_map do |answer, result|
           next "#{answer[:question]}: #{result.stderr}" unless result.stderr.empty?

@@ -36,6 +36,8 @@ class Browser
     ["about:blank", path.start_with?("http://") ? path : "file://#{path}"].each do |url|
       loading { call("Page.navigate", url:) }
     end
+    # A full history drops steps from its middle.
+    call("Page.resetNavigationHistory")
   end
 
   def reload = loading { call("Page.reload") }

@@ -2,6 +2,7 @@
 
 /** @import { Box } from "./tree.js" */
 import { onKeys, style } from "./dom.js";
+import { sum } from "./format.js";
 import { Surface, drawText } from "./surface.js";
 
 const [FLAME_ROW, FLAME_MARGIN] = [20, 6];
@@ -21,6 +22,8 @@ function captionOf(box, width) {
 export class FlameGraph {
   /** @type {Placed[][]} */
   #rows = [];
+  /** By depth: the room of the boxes that are too thin to draw. @type {{ x: number, width: number }[][]} */
+  #slivers = [];
   #laidOutFor = 0;
   /** From the root to the box that fills the width. @type {Box[]} */
   #path = [];
@@ -97,11 +100,15 @@ export class FlameGraph {
   /** @param {number} width */
   #layOut(width) {
     this.#rows = this.#path.map((box) => [{ box, x: FLAME_MARGIN, width }]);
+    this.#slivers = [];
     const scale = width / this.#path[this.#path.length - 1].total;
     for (let row = this.#rows[this.#rows.length - 1]; ; this.#rows.push(row)) {
       row = row.flatMap(({ box, x }) => {
         const wide = box.children.filter((child) => child.total * scale >= 1);
-        return wide.map((child) => ({ box: child, x: (x += child.total * scale) - child.total * scale, width: child.total * scale }));
+        const placed = wide.map((child) => ({ box: child, x: (x += child.total * scale) - child.total * scale, width: child.total * scale }));
+        const rest = sum(box.children.slice(wide.length).map((child) => child.total)) * scale;
+        if (rest >= 2) (this.#slivers[box.depth + 1] ??= []).push({ x, width: rest });
+        return placed;
       });
       if (row.length === 0) break;
     }
@@ -113,7 +120,7 @@ export class FlameGraph {
     if (this.#path.length === 0 || !this.surface.isVisible) return;
     const fullWidth = frame.clientWidth - 2 * FLAME_MARGIN;
     if (this.#laidOutFor !== fullWidth) this.#layOut(fullWidth);
-    const context = this.surface.begin(this.#rows.length * FLAME_ROW + 2 * FLAME_MARGIN);
+    const context = this.surface.begin(Math.max(this.#rows.length, this.#slivers.length) * FLAME_ROW + 2 * FLAME_MARGIN);
     const [paint, text] = [this.view.painter(), style("text")];
     const first = Math.max(0, Math.floor(frame.scrollTop / FLAME_ROW) - 1);
     for (const { box, x, width } of this.#rows.slice(first, first + frame.clientHeight / FLAME_ROW + 3).flat()) {
@@ -124,5 +131,13 @@ export class FlameGraph {
       if (width > 28) drawText(context, captionOf(box, width), [x + 5, y + FLAME_ROW / 2 - 1, width - 10]);
       if (box === this.cursor && box.depth > 0) context.strokeRect(x + 0.5, y + 0.5, width - 2, FLAME_ROW - 2);
     }
+    const [faded, muted] = [style("faded"), style("muted")];
+    context.globalAlpha = 1;
+    this.#slivers.forEach((row, depth) => row.forEach(({ x, width }) => {
+      context.fillStyle = faded;
+      context.fillRect(x, FLAME_MARGIN + depth * FLAME_ROW, width - 1, FLAME_ROW - 1);
+      context.fillStyle = muted;
+      if (width > 110) drawText(context, "(too thin to draw)", [x + 5, FLAME_MARGIN + (depth + 0.5) * FLAME_ROW - 1, width - 10]);
+    }));
   }
 }

@@ -67,7 +67,7 @@ export class Palette {
     return (context, box, [x, y, width, height]) => {
       context.fillStyle = sides ? this.#ofChange(change(box, false) || change(box, true)) : box.parent ? this.#ofMethod(box.frame) : this.#faded;
       context.fillRect(x, y, width, height);
-      const matched = search ? box.costOfMarked(search.marked) : 0;
+      const matched = search?.markedCost(box) ?? 0;
       context.fillStyle = match;
       if (matched > 0) context.fillRect(x, y, Math.max((width * matched) / box.total, Math.min(width, 2)), sides ? height - STRIP : height);
       if (!waits) return;

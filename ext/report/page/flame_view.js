@@ -19,7 +19,7 @@ import { Tree } from "./tree.js";
 import { findZoom, nameOfZoom } from "./zoom.js";
 
 export class FlameView {
-  /** What the state was last worked out into. @type {{ tree: Tree, zoom?: string, text: string, search?: Search, sides?: Costs[], waits?: Split } | undefined} */
+  /** What the state was last worked out into. @type {{ tree: Tree, zoom?: string, search?: Search, sides?: Costs[], waits?: Split } | undefined} */
   #shown;
   /** @type {Box | undefined} */
   #described;
@@ -56,10 +56,10 @@ export class FlameView {
     const [last, text, zoom] = [this.#shown, state.search?.trim() ?? "", state.zoom || undefined];
     const isSame = last?.tree.outline === outline && last.tree.costs === costs && last.tree.isInverted === isInverted;
     const tree = isSame ? last.tree : new Tree(outline, costs, isInverted);
-    const search = isSame && last.text === text ? last.search : text ? new Search(tree, text) : undefined;
+    const search = isSame && last.search?.text === text ? last.search : text ? new Search(tree, text, last?.search) : undefined;
     const sides = report.diff && [0, 1, 2, 3].map((column) => stacks.costs(state, column));
     const waits = isSame ? last.waits : kindOf(state).type === WALL_TIME ? tree.root.split(false) : undefined;
-    [this.#shown, this.#described] = [{ tree, zoom, text, search, sides, waits }, undefined];
+    [this.#shown, this.#described] = [{ tree, zoom, search, sides, waits }, undefined];
     this.toolbar.show(state);
     this.reset.disabled = !zoom;
     const cost = search?.costs.total ?? 0;

@@ -22,6 +22,9 @@ const AXIS_STEPS = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3, 2e3, 5e3, 1e4, 3e4,
  */
 
 export class Lanes {
+  /** They stay while only the cursor moves. @type {{ key: string, byLane: Map<Lane, OffscreenCanvas> }} */
+  #pictures = { key: "", byLane: new Map() };
+
   /** @param {Packed} packed @param {() => Scene} scene */
   constructor({ timeline, numbers }, scene) {
     this.timeline = timeline;
@@ -90,35 +93,40 @@ export class Lanes {
     return sums;
   }
 
-  /** @param {CanvasRenderingContext2D} context @param {Lane} lane @param {number} bottom @param {string[]} colours */
-  #drawLane(context, lane, bottom, colours) {
-    const [sums, { left, width }, parts] = [this.#pixels(lane), this.geometry, 2 * colours.length];
-    for (let pixel = 0; pixel < width; pixel++) {
-      // Short waits are sampled, so the parts of a pixel add up to its time only on average.
-      const own = sums.subarray(pixel * parts, (pixel + 1) * parts);
-      const whole = own.reduce((total, part) => total + part);
-      for (let at = 0, y = bottom; at < parts; at++) {
-        if (!own[at]) continue;
-        const height = ((BAND - 6) * own[at]) / whole;
-        context.globalAlpha = at < colours.length ? 1 : 0.18;
-        context.fillStyle = colours[at % colours.length];
-        context.fillRect(left + pixel, (y -= height), 1, height);
+  /** @param {Lane} lane @param {string[]} colours */
+  #picture(lane, colours) {
+    const [sums, { width }, parts] = [this.#pixels(lane), this.geometry, 2 * colours.length];
+    const picture = new OffscreenCanvas(width, BAND - 6);
+    const context = /** @type {OffscreenCanvasRenderingContext2D} */ (picture.getContext("2d"));
+    // Short waits are sampled, so the parts of a pixel add up to its time only on average.
+    const [wholes, tops] = [new Float32Array(width), new Float32Array(width).fill(picture.height)];
+    for (let at = 0; at < sums.length; at++) wholes[Math.floor(at / parts)] += sums[at];
+    for (let part = 0; part < parts; part++) {
+      Object.assign(context, { globalAlpha: part < colours.length ? 1 : 0.18, fillStyle: colours[part % colours.length] });
+      for (let x = 0; x < width; x++) {
+        const height = (picture.height * sums[x * parts + part]) / wholes[x];
+        if (height > 0) context.fillRect(x, (tops[x] -= height), 1, height);
       }
     }
-    context.globalAlpha = 1;
+    return picture;
   }
 
   draw() {
     if (!this.surface.isVisible) return;
-    const [{ box }, { lanes, from, to, cursor, marked, dragStart }] = [this.surface, this.scene()];
+    const [{ box }, { lanes, from, to, cursor, endpoint, marked, dragStart }] = [this.surface, this.scene()];
     const context = this.surface.begin(AXIS + lanes.length * this.geometry.row + 6);
     const [{ left, row, width, scale }, colours, text] = [this.geometry, this.timeline.activities.map(style), style("text")];
     /** @param {number} at */
     const x = (at) => left + (clamp(at, from, to) - from) * scale;
+    const key = JSON.stringify([from, to, width, endpoint, colours]);
+    if (this.#pictures.key !== key) this.#pictures = { key, byLane: new Map() };
+    context.imageSmoothingEnabled = false;
     lanes.forEach((lane, at) => {
       const bottom = AXIS + (at + 1) * row - 3;
       if (bottom < box.scrollTop || bottom - row > box.scrollTop + box.clientHeight) return;
-      this.#drawLane(context, lane, bottom, colours);
+      const picture = this.#pictures.byLane.get(lane) ?? this.#picture(lane, colours);
+      this.#pictures.byLane.set(lane, picture);
+      context.drawImage(picture, left, bottom - picture.height);
       context.fillStyle = style(at === cursor.lane ? "accent" : "text");
       drawText(context, lane.title, row > BAND ? [left, bottom - BAND - 3, width] : [12, bottom - 12, left - 24]);
       Object.assign(context, { strokeStyle: text, lineWidth: 2 });

@@ -10,6 +10,7 @@ import { FlameView } from "./flame_view.js";
 import { heading, themeButton } from "./header.js";
 import { MemoryView } from "./memory_view.js";
 import { MethodsView } from "./methods_view.js";
+import { outlineOf } from "./outline.js";
 import { RequestsView } from "./requests_view.js";
 import { Stacks } from "./stacks.js";
 import { SummaryView } from "./summary_view.js";
@@ -90,7 +91,11 @@ showState(currentState());
 
 try {
   const packed = await unpack();
-  unpacked = { stacks: new Stacks(packed), packed };
+  const stacks = new Stacks(packed);
+  // In a large profile these would take much of the time of a click.
+  for (const hidesGems of [false, true]) outlineOf(stacks, hidesGems);
+  stacks.costs(currentState());
+  unpacked = { stacks, packed };
 } catch (error) {
   const cause = `This view cannot be shown. The file is damaged, or the browser is from before 2023: ${error}`;
   tabs.slice(1).forEach((tab) => fill(tab.panel, note(cause)));

@@ -21,6 +21,18 @@ class Totals {
     this.counted[group] = this.end[node];
   }
 
+  /** Adds each node to the group of its class, unless that is -1. @param {ArrayLike<number>} classOf @param {Int32Array} groupOf */
+  addAll(classOf, groupOf) {
+    // It is `add`, spelled out for the millions of nodes that it can meet.
+    const { end, sums, counted, costs: { running, firstCell } } = this;
+    for (let node = 1; node < end.length; node++) {
+      const group = groupOf[classOf[node]];
+      if (group < 0 || node < counted[group]) continue;
+      counted[group] = end[node];
+      sums[group] += running[firstCell[end[node]]] - running[firstCell[node]];
+    }
+  }
+
   /** The costliest first. */
   ranked() {
     const rows = [...this.sums.keys()].filter((group) => this.sums[group] > 0).map((group) => ({ group, value: this.sums[group] }));
@@ -42,9 +54,9 @@ export function methodCosts(outline, costs) {
   const { key, methods } = outline;
   const [self, totals] = [new Float64Array(methods.length), new Totals(outline, costs, methods.length)];
   eachSelfCost(outline, costs, (node, cost) => (self[outline.methodOf(key[node])] += cost));
-  for (let node = 1; node < key.length; node++) {
-    if (!outline.isHidden(node) || key[node] === outline.outside) totals.add(outline.methodOf(key[node]), node);
-  }
+  const isCounted = (/** @type {number} */ own) => !outline.hidesGems || own >= outline.firstLine || own === outline.outside;
+  const keys = outline.firstLine + outline.stacks.frames.method.length;
+  totals.addAll(key, Int32Array.from({ length: keys }, (_, own) => (isCounted(own) ? outline.methodOf(own) : -1)));
   return totals.ranked().map(({ group, value }) => ({ method: methods[group], self: self[group], total: value }));
 }
 
@@ -73,15 +85,14 @@ export function neighbours(outline, costs, method) {
  * @param {(method: number) => boolean} isOwn Which methods' unknown lines count.
  */
 export function lineCosts(outline, costs, file, isOwn) {
-  const { frame, frames, size } = outline.stacks;
-  const inFile = [...frames.file.keys()].filter((at) => frames.file[at] === file && (frames.line[at] > 0 || isOwn(frames.method[at])));
+  const { frame, frames } = outline.stacks;
+  const isShown = (/** @type {number} */ at) => !outline.hidesGems || frames.isApp[at];
+  const inFile = [...frames.file.keys()].filter((at) => frames.file[at] === file && isShown(at) && (frames.line[at] > 0 || isOwn(frames.method[at])));
   const lines = [...new Set(inFile.map((at) => frames.line[at]))];
   const [places, groupOf] = [new Map(lines.map((line, at) => [line, at])), new Int32Array(frames.file.length).fill(-1)];
   for (const at of inFile) groupOf[at] = places.get(frames.line[at]) ?? -1;
   const [self, totals] = [new Float64Array(lines.length), new Totals(outline, costs, lines.length)];
-  /** @param {number} node */
-  const group = (node) => (outline.isHidden(node) ? -1 : groupOf[frame[node]]);
-  eachSelfCost(outline, costs, (node, cost) => group(node) >= 0 && (self[group(node)] += cost));
-  for (let node = 1; node < size; node++) if (groupOf[frame[node]] >= 0 && !outline.isHidden(node)) totals.add(groupOf[frame[node]], node);
+  eachSelfCost(outline, costs, (node, cost) => groupOf[frame[node]] >= 0 && (self[groupOf[frame[node]]] += cost));
+  totals.addAll(frame, groupOf);
   return new Map(lines.map((line, at) => [line, { self: self[at], total: totals.sums[at] }]));
 }

@@ -1,6 +1,7 @@
 // Finds the frames that a text names. Its share is that of whole stacks, as with `top --focus`, whatever is hidden.
 
 /** @import { Method } from "./types" */
+/** @import { Stacks } from "./stacks.js" */
 /** @import { Box, Tree } from "./tree.js" */
 import { OUTSIDE, outlineOf } from "./outline.js";
 
@@ -23,40 +24,39 @@ export function matcherOf(text) {
   };
 }
 
+/** For each stored node, the nearest match at it or above it, or 0. @param {Stacks} stacks @param {string} text */
+function nearestMatches({ frames, frame, methods, size, parent }, text) {
+  const matches = matcherOf(text);
+  const isMatch = Uint8Array.from(frames.method, (method, at) => Number(matches(methods[method], frames.line[at])));
+  const nearest = new Int32Array(size);
+  for (let node = 1; node < size; node++) nearest[node] = isMatch[frame[node]] ? node : nearest[parent[node]];
+  return nearest;
+}
+
+/** The same for the stacks that have no frame of the application. @param {Stacks} stacks */
+function outsideMatches(stacks) {
+  const { key, outside } = outlineOf(stacks, true);
+  return key.map((own, node) => (own === outside ? node : 0));
+}
+
 export class Search {
-  /** @param {Tree} tree @param {string} text */
-  constructor(tree, text) {
-    this.tree = tree;
+  /** @param {Tree} tree @param {string} text @param {Search} [last] Its matches are used again if its text is the same. */
+  constructor(tree, text, last) {
     const { stacks } = tree.outline;
-    /** For each stored node, whether its box is marked for it. */
-    this.marked = new Uint8Array(stacks.size);
-    const inside = text.trim().toLowerCase() === OUTSIDE ? this.#markOutside() : this.#markMatches(text);
+    this.tree = tree;
+    this.text = text;
+    this.isForOutside = text.toLowerCase() === OUTSIDE;
+    /** @type {Int32Array} */
+    this.nearest = last?.text === text ? last.nearest : this.isForOutside ? outsideMatches(stacks) : nearestMatches(stacks, text);
     /** Of the stacks that have a match. */
-    this.costs = stacks.within(tree.costs, inside);
+    this.costs = stacks.within(tree.costs, this.nearest);
   }
 
-  /** Returns which nodes are in a stack with a match. @param {string} text */
-  #markMatches(text) {
-    const { marked, tree: { outline } } = this;
-    const { frames, frame, methods, size, parent } = outline.stacks;
-    const matches = matcherOf(text);
-    const isMatch = Uint8Array.from(frames.method, (method, at) => Number(at > 0 && matches(methods[method], frames.line[at])));
-    const inside = new Uint8Array(size);
-    for (let node = 1; node < size; node++) {
-      const [own, caller] = [isMatch[frame[node]], parent[node]];
-      inside[node] = own | inside[caller];
-      // What stands for a gem is marked for the matches that it hides.
-      marked[node] = own || Number(marked[caller] === 1 && outline.isHidden(node) && outline.isHidden(caller));
-    }
-    return inside;
-  }
-
-  #markOutside() {
-    const { key, outside } = outlineOf(this.tree.outline.stacks, true);
-    const inside = new Uint8Array(key.length);
-    for (let node = 1; node < key.length; node++) inside[node] = Number(key[node] === outside);
-    if (this.tree.outline.hidesGems) this.marked = inside;
-    return inside;
+  /** What stands for a gem is marked for the matches that it hides. @param {Box} box */
+  markedCost(box) {
+    const { nearest, tree: { outline } } = this;
+    if (this.isForOutside && !outline.hidesGems) return 0;
+    return box.costWhere((node) => node > 0 && (nearest[node] === node || (outline.isHidden(node) && nearest[node] > outline.parent[node])));
   }
 
   /** The box with the most cost in matches, at any depth. Branches that hold no more than the best so far are left alone. */
@@ -67,7 +67,7 @@ export class Search {
     const pending = [{ box: this.tree.root, bound: this.costs.total }];
     for (let next = pending.pop(); next; next = pending.pop()) {
       if (next.bound <= most) continue;
-      const cost = next.box.costOfMarked(this.marked);
+      const cost = this.markedCost(next.box);
       if (cost > most) [best, most] = [next.box, cost];
       if (next.bound <= most) continue;
       const children = next.box.children.filter((box) => box.total > most).map((box) => ({ box, bound: box.cost(this.costs) }));

@@ -67,6 +67,8 @@ export class Stacks {
     this.end = end;
     this.firstCell = firstCell;
     this.cellNode = cellNode;
+    /** The nodes at which some stack ends. */
+    this.leaves = cellNode.filter((node, cell) => cell === firstCell[node]);
     this.cellContext = context;
   }
 
@@ -119,7 +121,7 @@ export class Stacks {
     return costs;
   }
 
-  /** The part of some costs that is in the marked nodes. @param {Costs} costs @param {Uint8Array} marked */
+  /** The part of some costs that is in the nodes whose mark is not 0. @param {Costs} costs @param {Int32Array} marked */
   within(costs, marked) {
     const running = new Float64Array(costs.running.length);
     for (let cell = 0, total = 0; cell < this.cellNode.length; cell++) {

@@ -6,12 +6,14 @@ import { clamp, printable } from "./format.js";
 export class Surface {
   canvas = element("canvas", null);
   #content = element("div", null, this.canvas);
+  /** The size and the theme of the last drawing. */
+  #drawnFor = "";
 
   /** @param {string} id @param {string} label @param {() => void} draw */
   constructor(id, label, draw) {
     this.box = element("div", { id, class: "surface", tabindex: 0, role: "application", "aria-label": label }, this.#content);
     this.box.addEventListener("scroll", draw);
-    new ResizeObserver(draw).observe(this.box);
+    new ResizeObserver(() => this.#drawnFor === this.#setting() || draw()).observe(this.box);
     document.addEventListener("themechange", draw);
   }
 
@@ -19,11 +21,16 @@ export class Surface {
     return this.box.clientWidth > 0;
   }
 
+  #setting() {
+    return [this.box.clientWidth, this.box.clientHeight, document.documentElement.dataset.theme].join();
+  }
+
   /** Returns a cleared context in the coordinates of the content. @param {number} contentHeight */
   begin(contentHeight) {
     const { box, canvas } = this;
     this.#content.style.height = `${contentHeight}px`;
     const [width, height, scale] = [box.clientWidth, box.clientHeight, devicePixelRatio];
+    this.#drawnFor = this.#setting();
     Object.assign(canvas, { width: width * scale, height: height * scale });
     Object.assign(canvas.style, { width: `${width}px`, height: `${height}px` });
     const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));

@@ -4,22 +4,24 @@
 /** @import { Outline } from "./outline.js" */
 /** @import { Costs } from "./stacks.js" */
 
+/** @typedef {{ nodes: number[] | Int32Array, origins: number[] | Int32Array, total: number }} Members */
+
 export class Box {
-  /** The stored nodes that it merges. @type {number[]} */
-  nodes = [];
-  total = 0;
   /** @type {Box[] | undefined} */
   #children;
 
-  /** @param {Tree} tree @param {number} key @param {Box | null} parent */
-  constructor(tree, key, parent) {
+  /** @param {Tree} tree @param {number} key @param {Box | null} parent @param {Members} members */
+  constructor(tree, key, parent, { nodes, origins, total }) {
     this.tree = tree;
     this.key = key;
     this.parent = parent;
     /** @type {number} */
     this.depth = parent ? parent.depth + 1 : 0;
+    /** The stored nodes that it merges. */
+    this.nodes = nodes;
     /** For each of those, the node at which its cost begins. In an inverted tree that is the stack's last. */
-    this.origins = tree.isInverted ? [] : this.nodes;
+    this.origins = origins;
+    this.total = total;
   }
 
   /** The widest first. */
@@ -33,7 +35,7 @@ export class Box {
 
   /** The same box in another place, with the children that it has in another tree. @param {Box | null} parent @param {Tree} tree */
   graft(parent, tree) {
-    const copy = Object.assign(new Box(this.tree, this.key, parent), { nodes: this.nodes, origins: this.origins, total: this.total });
+    const copy = new Box(this.tree, this.key, parent, this);
     copy.#children = tree.expand(copy);
     return copy;
   }
@@ -53,10 +55,10 @@ export class Box {
     return total;
   }
 
-  /** The part of its total that is of the marked nodes. @param {Uint8Array} marked */
-  costOfMarked(marked) {
+  /** The part of its total that is of some of its nodes. @param {(node: number) => boolean} counts */
+  costWhere(counts) {
     let total = 0;
-    this.#ranges(false, (from, to, at) => (total += marked[this.nodes[at]] ? this.tree.costs.between(from, to) : 0));
+    this.#ranges(false, (from, to, at) => (total += counts(this.nodes[at]) ? this.tree.costs.between(from, to) : 0));
     return total;
   }
 
@@ -78,59 +80,79 @@ export class Tree {
     this.costs = costs;
     this.isInverted = isInverted;
     /** @type {Box} */
-    this.root = Object.assign(new Box(this, 0, null), { total: costs.total });
-    this.root.nodes.push(0);
+    this.root = new Box(this, 0, null, { nodes: [0], origins: [0], total: costs.total });
   }
 
   /** @param {Box} box */
   expand(box) {
-    /** @type {Map<number, Box>} */
-    const children = new Map();
-    /** @param {number} key @param {number} node @param {number} origin @param {number} cost */
-    const add = (key, node, origin, cost) => {
-      let child = children.get(key);
-      if (!child) children.set(key, (child = new Box(this, key, box)));
-      child.nodes.push(node);
-      if (this.isInverted) child.origins.push(origin);
-      child.total += cost;
-    };
-    if (!this.isInverted) this.#callees(box, add);
-    else if (box.depth === 0) this.#leaves(add);
-    else this.#callers(box, add);
-    return [...children.values()].sort((a, b) => b.total - a.total);
+    const children = !this.isInverted ? this.#callees(box) : box.depth === 0 ? this.#leaves(box) : this.#callers(box);
+    return children.sort((a, b) => b.total - a.total);
   }
 
-  /** @typedef {(key: number, node: number, origin: number, cost: number) => void} Add */
+  /**
+   * Makes a box of each key that has any cost.
+   * @param {Box} parent
+   * @param {(add: (key: number, node: number, origin: number, cost: number) => void) => void} each
+   */
+  #gather(parent, each) {
+    /** @type {Map<number, { nodes: number[], origins: number[], total: number }>} */
+    const groups = new Map();
+    each((key, node, origin, cost) => {
+      if (cost <= 0) return;
+      let group = groups.get(key);
+      if (!group) groups.set(key, (group = { nodes: [], origins: [], total: 0 }));
+      group.nodes.push(node);
+      group.origins.push(origin);
+      group.total += cost;
+    });
+    return [...groups].map(([key, members]) => new Box(this, key, parent, members));
+  }
 
-  /** @param {Box} box @param {Add} add */
-  #callees(box, add) {
+  /** @param {Box} box */
+  #callees(box) {
     const { key, end } = this.outline;
-    for (const node of box.nodes) {
-      for (let child = node + 1, last = box.tree.outline.end[node]; child < last; child = end[child]) {
-        const cost = this.costs.between(child, end[child]);
-        if (cost > 0) add(key[child], child, child, cost);
+    return this.#gather(box, (add) => {
+      for (const node of box.nodes) {
+        for (let child = node + 1, last = box.tree.outline.end[node]; child < last; child = end[child]) {
+          add(key[child], child, child, this.costs.between(child, end[child]));
+        }
       }
-    }
+    });
   }
 
-  /** One for each method, as in `top`. @param {Add} add */
-  #leaves(add) {
-    const { outline } = this;
-    const { cellNode, firstCell } = outline.stacks;
-    for (let cell = 0; cell < cellNode.length; cell = firstCell[cellNode[cell] + 1]) {
-      const origin = cellNode[cell];
-      const cost = this.costs.between(origin, origin + 1);
-      const node = outline.charged(origin);
-      if (cost > 0) add(outline.methodOf(outline.key[node]), node, origin, cost);
-    }
-  }
-
-  /** @param {Box} box @param {Add} add */
-  #callers(box, add) {
+  /** @param {Box} box */
+  #callers(box) {
     const { key, parent } = this.outline;
-    box.origins.forEach((origin, at) => {
-      const caller = parent[box.nodes[at]];
-      if (caller > 0) add(key[caller], caller, origin, this.costs.between(origin, origin + 1));
+    return this.#gather(box, (add) => {
+      box.origins.forEach((origin, at) => {
+        const caller = parent[box.nodes[at]];
+        if (caller > 0) add(key[caller], caller, origin, this.costs.between(origin, origin + 1));
+      });
+    });
+  }
+
+  /** One for each method, as in `top`. All stacks are among them, so they are sorted into two arrays that they share. @param {Box} root */
+  #leaves(root) {
+    const { outline, costs } = this;
+    const { leaves } = outline.stacks;
+    const [methodOf, ends, totals] = [new Int32Array(leaves.length), new Int32Array(outline.firstLine + 1), new Float64Array(outline.firstLine)];
+    for (let at = 0; at < leaves.length; at++) {
+      const cost = costs.between(leaves[at], leaves[at] + 1);
+      const method = (methodOf[at] = cost > 0 ? outline.methodOf(outline.key[outline.charged(leaves[at])]) : -1);
+      if (method < 0) continue;
+      totals[method] += cost;
+      ends[method + 1]++;
+    }
+    for (let method = 1; method < ends.length; method++) ends[method] += ends[method - 1];
+    const [next, nodes, origins] = [ends.slice(), new Int32Array(leaves.length), new Int32Array(leaves.length)];
+    for (let at = 0; at < leaves.length; at++) {
+      if (methodOf[at] < 0) continue;
+      origins[next[methodOf[at]]] = leaves[at];
+      nodes[next[methodOf[at]]++] = outline.charged(leaves[at]);
+    }
+    return [...totals.keys()].filter((method) => totals[method] > 0).map((method) => {
+      const [from, to] = [ends[method], ends[method + 1]];
+      return new Box(this, method, root, { nodes: nodes.subarray(from, to), origins: origins.subarray(from, to), total: totals[method] });
     });
   }
 }

@@ -11,7 +11,7 @@ export function nameOfZoom({ tree, origins, depth }) {
   if (depth === 0) return undefined;
   /** @param {number} node */
   const cost = (node) => tree.costs.between(node, tree.isInverted ? node + 1 : tree.outline.end[node]);
-  const heaviest = origins.reduce((best, node) => (cost(node) > cost(best) ? node : best));
+  const heaviest = [...origins].reduce((best, node) => (cost(node) > cost(best) ? node : best));
   return `${tree.outline.hidesGems ? "h" : "s"}${heaviest}${tree.isInverted ? `.${depth}` : ""}`;
 }
 

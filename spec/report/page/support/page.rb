@@ -31,8 +31,7 @@ module ReportPage
     path = ReportPage.files[[flags, name]] ||= begin
       4.times { |step| scratch_file("run/#{step}", Shop.new(step, name:).to_s) }
       Shop.sources(name).each { |file, text| scratch_file(file, text) }
-      cli("report", "run", *flags)
-      "#{scratch}/report.html"
+      "#{Scratch.directory}/report.html".tap { |output| cli("report", "run", "--output", output, *flags) }
     end
     open_page(path, address)
   end
