@@ -30,14 +30,20 @@ Release.all.each do |release|
       return answer unless range
 
       counts = requests_ending_in(range).map { _1[:endpoint] }.tally
-      rows = answer[:output][:rows].map { |row| row.merge(requests: counts[row[:name]]).select { |key, _| row.key?(key) } }
+      rows = answer[:output][:rows].map do |row|
+        row.merge(requests: counts[row[:name]]).select do |key, _|
+          row.key?(key)
+        end
+      end
       answer.merge(output: answer[:output].merge(rows:))
     end
 
     def requests_ending_in(range)
       profiles = stored.select { |path, _| path.include?("/before/") }.values
       start = profiles.map(&:time_nanos).min
-      profiles.flat_map { _1.metadata[:slowest_requests] }.select { range.cover?(_1[:start_ns] + _1[:time].values.sum - start) }
+      profiles.flat_map do
+        _1.metadata[:slowest_requests]
+      end.select { range.cover?(_1[:start_ns] + _1[:time].values.sum - start) }
     end
 
     # Folded stacks tell required files apart by their paths. Merged again, they must be what the release gave.

@@ -1,6 +1,7 @@
 // What a thread can be doing, each with its one colour and title, and the bars and legends that are made of those.
 
 /** @import { Split } from "./types" */
+import { report } from "./data.js";
 import { element } from "./dom.js";
 import { percent, sum, time } from "./format.js";
 
@@ -43,6 +44,10 @@ export const activityLegend = (splits) => legend(activitiesIn(splits).map((key) 
 export function splitLegend(split, spell = time) {
   return legend(activitiesIn([split]).map((key) => [colourOf(key), `${ACTIVITIES[key]} ${spell(split[key])}`]));
 }
+
+/** For wherever samples say what a thread waited for. */
+export const gvlCaveat = () =>
+  report.hides_gvl_waits && element("span", { class: "note" }, "Waits for the GVL were not recorded, so the other waits include them.");
 
 /** @param {Split} split */
 export const wallOf = (split) => sum(Object.values(split));

@@ -4,7 +4,7 @@
 /** @import { LabelRow } from "./label_costs.js" */
 /** @import { Stacks } from "./stacks.js" */
 import { link } from "./address.js";
-import { ACTIVITIES, bar, colourOf, swatch } from "./bars.js";
+import { ACTIVITIES, bar, colourOf, gvlCaveat, swatch } from "./bars.js";
 import { WALL_TIME, hasType, kindOf, report, requestOf } from "./data.js";
 import { card, code, small } from "./dom.js";
 import { amount, capitalised, count, percent, time } from "./format.js";
@@ -29,7 +29,7 @@ const CAUSES = [["gvl holder", "behind"], ["lock holder", "behind"], ["peer", "f
 const valueLink = (selection, row, text) => link({ ...selection, ...row.filter, view: "flame" }, code(text));
 
 /** @param {State} selection @returns {Column<LabelRow>} */
-const lineColumn = (selection) => textColumn("Most at", (row) => lineLinks(row.line(), { ...selection, ...row.filter }));
+const lineColumn = (selection) => textColumn("Costliest line", (row) => lineLinks(row.line(), { ...selection, ...row.filter }));
 
 /** @param {Stacks} stacks @param {State} selection @param {{ title: string, heading: string, key: string }} words */
 export function breakdownCard(stacks, selection, { title, heading, key }) {
@@ -84,7 +84,7 @@ export function waitsCard(stacks, chosen) {
   rows.sort((a, b) => b.value - a.value);
   /** @param {LabelRow} row */
   const activity = (row) => stacks.activity(row.context);
-  return rows.length > 0 && Object.assign(card("Waits and their causes", "Sampled wall time", table([
+  return rows.length > 0 && Object.assign(card("Waits and their causes", "Sampled wall time", gvlCaveat(), table([
     textColumn("Wait", (row) => [
       swatch(colourOf(activity(row))),
       link({ ...selection, ...row.filter, view: "flame" }, ACTIVITIES[activity(row)]),

@@ -4,9 +4,9 @@
 /** @import { Costs, Stacks } from "./stacks.js" */
 /** @import { Box } from "./tree.js" */
 import { amend, change, currentState, go, link, selectionOf } from "./address.js";
-import { activityLegend, legend, splitLegend } from "./bars.js";
+import { activityLegend, gvlCaveat, legend, splitLegend } from "./bars.js";
 import { checkbox, endpointControl, filterChips, gemsControl, searchControl, toolbar, typeControl } from "./controls.js";
-import { WALL_TIME, kindOf, report } from "./data.js";
+import { WALL_TIME, columnOf, kindOf, report } from "./data.js";
 import { button, element, fill, onKeys } from "./dom.js";
 import { FlameGraph } from "./flame.js";
 import { Palette } from "./flame_colours.js";
@@ -55,9 +55,9 @@ export class FlameView {
     const [outline, costs, isInverted] = [outlineOf(stacks, stacks.hidesGems(state)), stacks.costs(state), Boolean(state.invert)];
     const [last, text, zoom] = [this.#shown, state.search?.trim() ?? "", state.zoom || undefined];
     const isSame = last?.tree.outline === outline && last.tree.costs === costs && last.tree.isInverted === isInverted;
-    const tree = isSame ? last.tree : new Tree(outline, costs, isInverted);
-    const search = isSame && last.search?.text === text ? last.search : text ? new Search(tree, text, last?.search) : undefined;
     const sides = report.diff && [0, 1, 2, 3].map((column) => stacks.costs(state, column));
+    const tree = isSame ? last.tree : new Tree(outline, costs, isInverted, sides?.[1 - columnOf(state)]);
+    const search = isSame && last.search?.text === text ? last.search : text ? new Search(tree, text, last?.search) : undefined;
     const waits = isSame ? last.waits : kindOf(state).type === WALL_TIME ? tree.root.split(false) : undefined;
     [this.#shown, this.#described] = [{ tree, zoom, search, sides, waits }, undefined];
     this.toolbar.show(state);
@@ -94,7 +94,7 @@ export class FlameView {
   #painter() {
     const [palette, { search, sides, waits } = {}] = [new Palette(), this.#shown];
     const cut = this.stacks.isCut && element("span", null, "The smallest branches are merged");
-    const strips = waits && [element("span", null, "Strips under self time:"), activityLegend([waits])];
+    const strips = waits && [element("span", null, "Strips under self time:"), activityLegend([waits]), gvlCaveat()];
     fill(this.legend, legend(palette.legend(this.kinds)), strips, cut);
     return palette.painter(search, sides, waits);
   }
@@ -122,7 +122,7 @@ export class FlameView {
       return after + before > 0 && element("span", null, `${title} ${amount(before, unit)} → ${amount(after, unit)} (${ratio(before, after)})`);
     };
     const method = this.#inMethods(box);
-    const heading = [element("b", null, name), place && element("code", { class: "muted" }, place), method && link(method, "Callers and source")];
-    fill(this.status, heading, element("br", null), figure("Total", false), figure("Self", true), waits && splitLegend(box.split(false)));
+    const heading = [element("b", null, name), " ", place && element("code", { class: "muted" }, place), " ", method && link(method, "Callers and source")];
+    fill(this.status, heading, element("br", null), figure("Total", false), " ", figure("Self", true), waits && splitLegend(box.split(false)));
   }
 }

@@ -24,8 +24,8 @@ function costliestLine(stacks, costs, cells) {
     sums.set(frame, (sums.get(frame) ?? 0) + costs.ofCell(cell));
   }
   const [frame, value] = [...sums].reduce((best, other) => (other[1] > best[1] ? other : best));
-  const { name, file } = stacks.methods[frames.method[frame]];
-  return { place: placeOf(file, frames.line[frame]), method: name, in_gem: !frames.isApp[frame], value, callee: null, endpoint: null };
+  const [{ name }, place] = [stacks.methods[frames.method[frame]], placeOf(stacks.files[frames.file[frame]], frames.line[frame])];
+  return { place, method: name, in_gem: !frames.isApp[frame], value, callee: null, endpoint: null };
 }
 
 /**

@@ -79,7 +79,7 @@ function showState(state) {
 
 const [theme, tabList] = [themeButton(), element("nav", { id: "tabs", role: "tablist", "aria-label": "Views" }, tabs.map((tab) => tab.button))];
 const main = element("main", { "aria-busy": true }, tabs.map((tab) => tab.panel));
-document.body.prepend(element("header", null, heading(), tabList, theme), main);
+document.body.prepend(element("header", null, heading(), theme, tabList), main);
 onKeys(tabList, { ArrowLeft: () => stepTab(-1), ArrowRight: () => stepTab(1) });
 onKeys(document.documentElement, {
   t: () => theme.click(),

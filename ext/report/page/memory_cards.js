@@ -35,7 +35,7 @@ export function retainersCard(shown) {
   /** @param {string} name */
   const holder = (name) => (name === "(no retainer)" ? code(name) : link({ view: "flame", type: LIVE_HEAP, "label:retainer": name }, code(name)));
   return card("Who holds the heap", "Live heap of all processes", table([
-    textColumn("Holder", (row) => [holder(row.name), small(row.path)]),
+    textColumn("Holder", (row) => [holder(row.name), small(row.path?.startsWith(row.name) ? row.path.slice(row.name.length) : row.path)]),
     textColumn("Made most by", ({ line }) => line && lineLinks(line, { type: LIVE_HEAP })),
     ...sizeColumns(report.retainers.total),
   ], report.retainers.rows, shown));

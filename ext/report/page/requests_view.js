@@ -7,12 +7,14 @@ import { splitBar, wallOf } from "./bars.js";
 import { waitsCard } from "./breakdown.js";
 import { endpointControl, toolbar } from "./controls.js";
 import { report, requestOf } from "./data.js";
-import { card, code, element, fill, note, prose, small } from "./dom.js";
+import { button, card, code, element, fill, note, prose, small } from "./dom.js";
 import { FlameView } from "./flame_view.js";
 import { clamp, clock, count, counted, percent, time } from "./format.js";
 import { inFlame } from "./links.js";
 import { endpointsCard, requestFacts, requestTitle, slowestCard, timelineLink } from "./slowest.js";
 import { chartColumn, numberColumn, table, textColumn } from "./table.js";
+
+const FIRST_STEPS = 12;
 
 /** @param {Packed["steps"][number]} steps @param {SlowRequest} request @param {State} selection */
 function stepsCard({ rows, omitted, is_folded: isFolded }, request, selection) {
@@ -26,14 +28,19 @@ function stepsCard({ rows, omitted, is_folded: isFolded }, request, selection) {
   }
   /** @param {Step} step */
   const place = ({ place }) => link(inFlame({ place, in_gem: false }, { ...selection, type: "operation-count" }), place);
-  const steps = table([
+  /** @param {Step[]} shown */
+  const tableOf = (shown) => table([
     textColumn("Operation", (row) => [code(row.name), small(`${row.kind} · `, place(row))]),
     isOrdered && numberColumn("From", (row) => row.span && time(Math.max(0, row.span[0]))),
     isOrdered && numberColumn("To", (row) => row.span && time(Math.max(0, row.span[1]))),
     numberColumn("Count", (row) => count(row.count)),
     numberColumn("Self time", (row) => time(row.time)),
     isOrdered && chartColumn("When", when),
-  ], rows, 25);
+  ], shown, shown.length);
+  const costliest = new Set([...rows].sort((a, b) => b.time - a.time).slice(0, FIRST_STEPS));
+  const steps = element("div", { tabindex: -1 }, tableOf(rows.filter((row) => costliest.has(row))));
+  const all = button(`These are the ${FIRST_STEPS} costliest. Show all ${rows.length}`, () => fill(steps, tableOf(rows)).focus(), { class: "more" });
+  if (rows.length > FIRST_STEPS) steps.append(all);
   const order = isOrdered ? "Repeats from one line are one striped row, from the first to the last" : "Costliest first: the profile lacks their order";
   const rest = omitted > 0 && note(`Left out: ${counted(omitted, "cheaper row", "cheaper rows")}.`);
   return Object.assign(card(isOrdered ? "Operations, in order" : "Operations", order, steps, rest), { id: "request-operations" });

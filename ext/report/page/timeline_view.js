@@ -3,7 +3,7 @@
 /** @import { Packed, State } from "./types" */
 /** @import { Scene, Spot } from "./lanes.js" */
 import { change, link } from "./address.js";
-import { ACTIVITIES, colourOf, legend, splitLegend, wallOf } from "./bars.js";
+import { ACTIVITIES, colourOf, gvlCaveat, legend, splitLegend, wallOf } from "./bars.js";
 import { checkbox, endpointControl, toolbar } from "./controls.js";
 import { requestOf } from "./data.js";
 import { button, element, fill, onKeys } from "./dom.js";
@@ -34,7 +34,7 @@ export class TimelineView {
     const buttons = [button("Zoom in", zoomIn, { id: "timeline-in" }), ...this.widening];
     this.toolbar = toolbar([endpointControl("timeline-endpoint", endpoints, false), idle, ...buttons, this.#range]);
     const colours = legend(activities.map((key) => [colourOf(key), ACTIVITIES[key]]));
-    const legends = element("span", { id: "timeline-legend", class: "legends" }, colours, hasDropped && "Only the busiest threads are shown");
+    const legends = element("span", { id: "timeline-legend", class: "legends" }, colours, gvlCaveat(), hasDropped && "Only the busiest threads are shown");
     const hints = keyHints([["Drag", "zoom"], ["←↑↓→", "move"], ["+ −", "zoom"], ["Esc", "reset"]]);
     fill(panel, this.toolbar.node, this.#request, this.focus, this.#status, element("div", { class: "foot" }, legends, hints));
     panel.classList.add("tool");

@@ -74,8 +74,14 @@ export class Box {
 }
 
 export class Tree {
-  /** @param {Outline} outline @param {Costs} costs @param {boolean} isInverted */
-  constructor(outline, costs, isInverted) {
+  /**
+   * @param {Outline} outline
+   * @param {Costs} costs They give the widths.
+   * @param {boolean} isInverted
+   * @param {Costs} [compared] Those of the other run. A box must also have the stacks that only that run has.
+   */
+  constructor(outline, costs, isInverted, compared) {
+    this.compared = compared;
     this.outline = outline;
     this.costs = costs;
     this.isInverted = isInverted;
@@ -86,24 +92,29 @@ export class Tree {
   /** @param {Box} box */
   expand(box) {
     const children = !this.isInverted ? this.#callees(box) : box.depth === 0 ? this.#leaves(box) : this.#callers(box);
-    return children.sort((a, b) => b.total - a.total);
+    return children.filter((child) => child.total > 0).sort((a, b) => b.total - a.total);
+  }
+
+  /** @param {number} from @param {number} to */
+  #hasCost(from, to) {
+    return this.costs.between(from, to) > 0 || (this.compared !== undefined && this.compared.between(from, to) > 0);
   }
 
   /**
-   * Makes a box of each key that has any cost.
+   * Makes a box of each key. The cost of a node is that of the range from its origin.
    * @param {Box} parent
-   * @param {(add: (key: number, node: number, origin: number, cost: number) => void) => void} each
+   * @param {(add: (key: number, node: number, origin: number, end: number) => void) => void} each
    */
   #gather(parent, each) {
     /** @type {Map<number, { nodes: number[], origins: number[], total: number }>} */
     const groups = new Map();
-    each((key, node, origin, cost) => {
-      if (cost <= 0) return;
+    each((key, node, origin, end) => {
+      if (!this.#hasCost(origin, end)) return;
       let group = groups.get(key);
       if (!group) groups.set(key, (group = { nodes: [], origins: [], total: 0 }));
       group.nodes.push(node);
       group.origins.push(origin);
-      group.total += cost;
+      group.total += this.costs.between(origin, end);
     });
     return [...groups].map(([key, members]) => new Box(this, key, parent, members));
   }
@@ -114,7 +125,7 @@ export class Tree {
     return this.#gather(box, (add) => {
       for (const node of box.nodes) {
         for (let child = node + 1, last = box.tree.outline.end[node]; child < last; child = end[child]) {
-          add(key[child], child, child, this.costs.between(child, end[child]));
+          add(key[child], child, child, end[child]);
         }
       }
     });
@@ -126,7 +137,7 @@ export class Tree {
     return this.#gather(box, (add) => {
       box.origins.forEach((origin, at) => {
         const caller = parent[box.nodes[at]];
-        if (caller > 0) add(key[caller], caller, origin, this.costs.between(origin, origin + 1));
+        if (caller > 0) add(key[caller], caller, origin, origin + 1);
       });
     });
   }
@@ -137,10 +148,10 @@ export class Tree {
     const { leaves } = outline.stacks;
     const [methodOf, ends, totals] = [new Int32Array(leaves.length), new Int32Array(outline.firstLine + 1), new Float64Array(outline.firstLine)];
     for (let at = 0; at < leaves.length; at++) {
-      const cost = costs.between(leaves[at], leaves[at] + 1);
-      const method = (methodOf[at] = cost > 0 ? outline.methodOf(outline.key[outline.charged(leaves[at])]) : -1);
+      const leaf = leaves[at];
+      const method = (methodOf[at] = this.#hasCost(leaf, leaf + 1) ? outline.methodOf(outline.key[outline.charged(leaf)]) : -1);
       if (method < 0) continue;
-      totals[method] += cost;
+      totals[method] += costs.between(leaf, leaf + 1);
       ends[method + 1]++;
     }
     for (let method = 1; method < ends.length; method++) ends[method] += ends[method - 1];

@@ -180,6 +180,7 @@ export interface Report {
   /** The views that have something to show, in order. */
   views: string[];
   has_stacks: boolean;
+  hides_gvl_waits?: boolean;
   slowest: SlowRequest[];
   summary?: Summary;
   findings?: Finding[];

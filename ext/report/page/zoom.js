@@ -47,7 +47,7 @@ export function findZoom(tree, name) {
     return follow(tree, node);
   }
   // This tree has no such box, so it is kept, and only what lies beyond it changes.
-  const kept = follow(new Tree(other, tree.costs, tree.isInverted), node, steps);
+  const kept = follow(new Tree(other, tree.costs, tree.isInverted, tree.compared), node, steps);
   if (kept.depth === 0) return tree.root;
   return kept.graft(tree.isInverted ? kept.parent : follow(tree, tree.outline.parent[kept.nodes[0]]), tree);
 }

@@ -44,6 +44,12 @@ pub fn json(data: &impl Serialize) -> String {
     format!("{}\n", escape(&json, |character| character != '\n' && is_unsafe(character)))
 }
 
+/// Without `<`, nothing in it can end its element or start another.
+pub fn json_in_page(data: &impl Serialize) -> String {
+    let json = serde_json::to_string(data).expect("a page's data has only string keys");
+    escape(&json, |character| character == '<').into_owned()
+}
+
 pub fn count(value: f64) -> String {
     if value.abs() < 100.0 && value.fract() != 0.0 {
         return format!("{value:.1}");

@@ -50,9 +50,11 @@ RSpec.describe "the report's flame graph", :once do
     it "has one root for each method when it is inverted" do
       show("flame?gems=shown")
       page.press("2", "i", "ArrowDown")
-      expect(along).to match([/\AHog#run.*Self 12\.0 s/, /\AString#gsub.*Self 8\.00 s \(33\.3%\)/, /Self 2\.00 s/, /Self 2\.00 s/])
+      expect(along).to match([/\AHog#run.*Self 12\.0 s/, /\AString#gsub.*Self 8\.00 s \(33\.3%\)/, /Self 2\.00 s/,
+                              /Self 2\.00 s/])
       page.press("g", "ArrowDown")
-      expect(along).to include(/\AItem#price.*Self 8\.00 s/, /\A\(outside the app\).*Self 2\.00 s/).and have_attributes(size: 4)
+      expect(along).to include(/\AItem#price.*Self 8\.00 s/,
+                               /\A\(outside the app\).*Self 2\.00 s/).and have_attributes(size: 4)
     end
 
     it "gives a search the same share with gems hidden, and marks what hides the match" do
@@ -104,10 +106,25 @@ RSpec.describe "the report's flame graph", :once do
       expect(reddish).to be_within(0.04).of(6.0 / 8.5)
     end
 
+    it "counts in a frame's change the stacks that only one run has" do
+      runs = %w[Old New].map do |name|
+        writer = ProfileWriter.new.add(Shop::RACK, Shop::JOB, Shop::QUERY, cpu: 1000)
+        scratch_file(name, writer.add(["#{name}#call", Shop::RACK[1], 2], Shop::JOB, Shop::QUERY, cpu: 500).to_s)
+      end
+      cli("diff", *runs, "-o", "diff.html")
+      %w[gems=hidden gems=hidden&type=before gems=shown&invert=1].each do |address|
+        open_page("#{scratch}/diff.html", "flame?#{address}")
+        page.press("2", "ArrowDown")
+        expect(status).to include("Total 1.50 s → 1.50 s (+0.0%)")
+      end
+    end
+
     it "marks the matches of a search in a difference" do
       show_difference
       page.press("2")
-      expect { search("shop.rb") }.to change { flame_colours(1)[palette(:match)] }.from(nil).to(be_within(0.02).of(2 / 8.5))
+      expect { search("shop.rb") }.to change {
+                                        flame_colours(1)[palette(:match)]
+                                      }.from(nil).to(be_within(0.02).of(2 / 8.5))
     end
 
     it "follows (outside the app) from the changes to its frame" do

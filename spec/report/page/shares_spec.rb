@@ -13,7 +13,9 @@ RSpec.describe "the report's shares", :once do
   # Few names, so that stacks recurse and methods have many callers. A C method has the file and line of its caller.
   def random_stack
     random.rand(1..9).times.with_object([]) do |_, stack|
-      name, line = %w[a b c d].zip(1..).then { pick(_1) }.then { |letter, first| [letter, (10 * first) + random.rand(3)] }
+      name, line = %w[a b c d].zip(1..).then do
+                     pick(_1)
+                   end.then { |letter, first| [letter, (10 * first) + random.rand(3)] }
       _, file, at = stack.last
       stack << pick([["App##{name}", "/app/models/#{name}.rb", line], ["App##{name}", "/app/models/#{name}.rb", line],
                      ["Pay##{name}", "/x/gems/pay-1.0/#{name}.rb", line], ["Rack##{name}", "/x/gems/rack-3.0/rack.rb", line],
@@ -24,7 +26,8 @@ RSpec.describe "the report's shares", :once do
   def drafted
     writer = ProfileWriter.new
     600.times do
-      labels = { "trace endpoint" => pick(["list", "show", "pay", nil]), "state" => pick(["had cpu", "network", "blocked"]) }
+      labels = { "trace endpoint" => pick(["list", "show", "pay", nil]),
+                 "state" => pick(["had cpu", "network", "blocked"]) }
       writer.add(*random_stack, cpu: 10 * random.rand(4), wall: 40, heap: random.rand(5000), labels: labels.compact)
     end
     scratch_file("drafted", writer.to_s)
@@ -39,7 +42,9 @@ RSpec.describe "the report's shares", :once do
   # The page's address, and the flags that ask `top` the same.
   def random_filter(path, types)
     type = pick(types)
-    endpoint, state = ["trace endpoint", "state"].map { pick([nil, pick((@values ||= {})[[type, _1]] ||= values(path, type, _1))]) }
+    endpoint, state = ["trace endpoint", "state"].map do
+      pick([nil, pick((@values ||= {})[[type, _1]] ||= values(path, type, _1))])
+    end
     address = { type:, endpoint:, "label:state": state, gems: pick(%w[hidden shown]) }.compact
     [address, ["--type", type, *(["--endpoint", endpoint] if endpoint), *(["--label", "state=#{state}"] if state)]]
   end
@@ -48,7 +53,9 @@ RSpec.describe "the report's shares", :once do
     open_page("#{scratch}/report.html", "methods?#{URI.encode_www_form(address)}")
     page.click_on("more") while page.text("#methods").match?(/Show \d+ more/)
     own = rows("#methods").map { |name, *figures| [*figures, name].join(" ") }
-    expect(own).to match_array(table.map { _1.split.join(" ") }), "#{address}\n#{own - table.map { _1.split.join(" ") }}"
+    expect(own).to match_array(table.map { _1.split.join(" ") }), "#{address}\n#{own - table.map do
+                                                                                         _1.split.join(" ")
+                                                                                       end}"
   end
 
   def expect_the_roots_of_top(address, table)
@@ -59,9 +66,12 @@ RSpec.describe "the report's shares", :once do
   end
 
   def expect_the_share_of_top(path, flags, text)
-    part, whole = [["--focus", "(?i)#{Regexp.escape(text).gsub("\\ ", " ")}"], []].map { cli_json("top", path, *flags, *_1)[:total] }
+    part, whole = [["--focus", "(?i)#{Regexp.escape(text).gsub("\\ ", " ")}"], []].map do
+      cli_json("top", path, *flags, *_1)[:total]
+    end
     page.press("/", *text.chars)
-    expect(page.text("#flame-matches")).to start_with(part.zero? ? "No match" : format("Matches %.1f%%", 100 * part.fdiv(whole)))
+    expect(page.text("#flame-matches")).to start_with(part.zero? ? "No match" : format("Matches %.1f%%",
+                                                                                       100 * part.fdiv(whole)))
   end
 
   def expect_the_figures_of_top(path, types, texts, rounds)

@@ -28,7 +28,7 @@ RSpec.describe "the report's summary", :once do
       show
       links = page.texts(".finding a")
       page.press("Tab", "Tab", *["Tab"] * (1 + links.index("item.rb:3")), "Enter")
-      expect(status).to start_with("Item#priceitem.rb:3")
+      expect(status).to start_with("Item#price item.rb:3")
       page.press("ArrowDown")
       expect(status).to start_with("activerecord")
     end

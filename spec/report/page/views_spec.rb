@@ -57,6 +57,19 @@ RSpec.describe "the report's pages of methods, requests, operations and memory",
       expect(status("request-flame")).to match(/\AShop#list.*Total 5\.40 s \(90\.0%\)/)
     end
 
+    it "first shows the costliest of a request's many operations, in their order" do
+      request = { id: 1, endpoint: "list", start_ns: 0, time: { cpu_ns: 10**9 } }
+      writer = ProfileWriter.new(slowest_requests: [request], counts_operations: true)
+      20.times do |at|
+        labels = { "request id" => 1, "operation query" => "Q#{at}", "first_start_ns" => at + 1, "last_end_ns" => at + 2 }
+        writer.add_operations(Shop::JOB, count: 1, time: 1 + at, labels:)
+      end
+      cli("report", scratch_file("run", writer.to_s))
+      open_page("#{scratch}/report.html", "requests?request=0")
+      expect { page.click_on("Show all 20") }.to change { rows("#request-operations").map { _1.first[/\d+/].to_i } }
+        .from([*8..19]).to([*0..19])
+    end
+
     it "lists an endpoint's own slowest requests" do
       show("requests")
       page.click_on("ping")
@@ -89,7 +102,7 @@ RSpec.describe "the report's pages of methods, requests, operations and memory",
       expect { page.press("ArrowLeft", "ArrowLeft") }.to change { page.text(".process .facts").gsub(/\s+/, " ") }
         .from(start_with("RSS 130 MB at 09:00:40")).to("RSS 110 MB at 09:00:20 UTC Ruby's heap, live objects 30.0 MB Other 80.0 MB")
       expect(rows("#view-memory")).to include(["String", "item.rb:3 Item#price", "8.00 MB", "100.0%"],
-                                              start_with("Thread.current[:Hog#run] Thread.current[:Hog#run] → String"))
+                                              start_with("Thread.current[:Hog#run] → String"))
       page.click_on("Thread.current")
       page.press("ArrowDown")
       expect(status).to match(/\ALog#add.*30\.0 MB/)

@@ -6,6 +6,7 @@ use profile::names::{labels, states};
 use profile::{LabelSetId, Profile};
 use serde::Serialize;
 
+use crate::run::Run;
 use crate::tally::Tally;
 
 /// In the order in which the page stacks them.
@@ -72,11 +73,13 @@ impl Waits {
         }
     }
 
-    /// Divides the other waiting of the clocks among these. What the samples do not account for stays other waiting.
-    pub fn split(self, [cpu, gc, gvl, other]: [f64; 4]) -> BTreeMap<Activity, f64> {
-        let sampled = self.0.total();
+    /// Divides the other waiting of the clocks among these. What the samples do not account for stays other waiting,
+    /// and so does all where waits for the GVL pass for any other.
+    pub fn split(self, run: &Run, [cpu, gc, gvl, other]: [f64; 4]) -> BTreeMap<Activity, f64> {
+        let waits = if run.hides_gvl_waits() { Tally::default() } else { self.0 };
+        let sampled = waits.total();
         let scale = if sampled > other { other / sampled } else { 1.0 };
-        let mut split: BTreeMap<_, _> = self.0.ranked().into_iter().map(|(wait, ns)| (wait, ns * scale)).collect();
+        let mut split: BTreeMap<_, _> = waits.ranked().into_iter().map(|(wait, ns)| (wait, ns * scale)).collect();
         *split.entry(Activity::Other).or_default() += (other - sampled).max(0.0);
         split.extend([(Activity::Cpu, cpu), (Activity::Gc, gc), (Activity::Gvl, gvl)]);
         split.retain(|_, ns| *ns > 0.0);

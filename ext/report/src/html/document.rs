@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::calls::Calls;
 use super::packed::Packed;
-use crate::text::escape;
+use crate::text::json_in_page;
 
 /// It leaves room for the layout of the packed data, under a limit of 10 MB.
 const MAX_BYTES: usize = 9_950_000;
@@ -33,8 +33,7 @@ fn script() -> String {
 /// The call tree gets the room that the rest leaves.
 pub fn document(report: &Value, packed: &Packed, calls: Calls) -> String {
     let page = PAGE.replacen("/*STYLE*/", STYLE, 1).replacen("/*SCRIPT*/", &script(), 1);
-    // Without `<`, nothing in the data can end its element or start another.
-    let report = escape(&report.to_string(), |character| character == '<').into_owned();
+    let report = json_in_page(report);
     let (layout, text) = calls.pack(packed, MAX_BYTES.saturating_sub(page.len() + report.len()));
     page.replacen("/*PACKED*/", &text, 1).replacen(
         "/*DATA*/",

@@ -36,7 +36,7 @@ use crate::text::short;
 use crate::{Result, listing};
 
 const MAX_FINDINGS: usize = 200;
-const MAX_SOURCE_BYTES: usize = 2_000_000;
+const MAX_SOURCE_BYTES: usize = 3_000_000;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
@@ -100,6 +100,7 @@ fn show(query: &Query, analysis: Analysis, timeline: Timeline, history: History)
         "noun": query.label.as_deref().unwrap_or("endpoint"),
         "views": views(&analysis, &kinds, !timeline.is_empty(), !processes.is_empty()),
         "has_stacks": !merged.run.lacks(Gap::Stacks),
+        "hides_gvl_waits": merged.run.hides_gvl_waits(),
         "findings": findings[..findings.len().min(MAX_FINDINGS)],
         "memory": memory::resident_card(merged, &query.selection),
         "retainers": memory::retainers_card(sites),

@@ -29,7 +29,7 @@ pub fn data(blame: &Blame, Slow { request, pid, parts, difference, is_overall }:
         "pid": pid,
         "thread": short(&request.thread_id),
         "start_ms": request.start_ns as f64 / 1e6,
-        "split": waits.split([time.cpu_ns, time.gc_ns, time.gvl_wait_ns, time.other_wait_ns].map(|ns| ns as f64)),
+        "split": waits.split(&blame.merged.run, [time.cpu_ns, time.gc_ns, time.gvl_wait_ns, time.other_wait_ns].map(|ns| ns as f64)),
         "holder": parts.gvl_holders.largest().map(|(name, _)| name),
         "lock_holder": parts.lock_holders.largest().map(|(name, _)| name),
         "place": lines.largest().map(|(place, _)| place),

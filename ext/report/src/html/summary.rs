@@ -46,7 +46,10 @@ fn endpoint_rows(blame: &Blame, endpoints: &[Endpoint]) -> Vec<Value> {
     let mut waits: HashMap<_, _> = waits.into_iter().map(|(name, waits)| (name.map(short), waits)).collect();
     let rows =
         endpoints.iter().take(MAX_ENDPOINTS).map(|Endpoint { name, requests, percentiles, cpu, gc, gvl, other }| {
-            let split = waits.remove(&Some(name.clone())).unwrap_or_default().split([*cpu, *gc, *gvl, *other]);
+            let split = waits
+                .remove(&Some(name.clone()))
+                .unwrap_or_default()
+                .split(&blame.merged.run, [*cpu, *gc, *gvl, *other]);
             json!({ "name": name, "requests": requests, "percentiles": percentiles, "split": split })
         });
     rows.collect()

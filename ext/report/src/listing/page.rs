@@ -54,7 +54,7 @@ pub fn for_page(merged: &Merged, root: Option<&str>, max_bytes: usize) -> Vec<Fi
     // The list has two brackets, and one comma fewer than it has files.
     let mut size = 1_usize;
     let fits = |file: &File| {
-        size += serde_json::to_vec(file).expect("a file has only strings and numbers").len() + 1;
+        size += crate::text::json_in_page(file).len() + 1;
         size <= max_bytes
     };
     ranked.into_iter().map(|(path, methods)| file(path, &methods, files.find(path))).take_while(fits).collect()

@@ -69,6 +69,20 @@ fn a_leak_is_what_grows_steadily_and_not_what_is_large_or_sampled_once() {
 }
 
 #[test]
+fn splits_an_endpoints_waiting_by_its_samples_unless_they_hide_waits_for_the_gvl() {
+    let split = |gvl_wait_ns| {
+        let mut draft = Draft::new("a", 0);
+        draft.requests("show", 10, 1_000.0, 0.0).metadata.endpoints[0].time.other_wait_ns = 100 * SECOND as u64;
+        draft.add("read", &[("trace endpoint", "show"), ("state", "network")], None, [0, 0, 70 * SECOND, 0, 0, 0]);
+        (draft.metadata.audit.actual_cpu_ns, draft.metadata.audit.gvl_wait_ns) = (50 * SECOND as u64, gvl_wait_ns);
+        let split = data(draft.input())["report"]["summary"]["endpoints"][0]["split"].take();
+        [split["network"].as_f64(), split["other"].as_f64()]
+    };
+    assert_eq!(split(Some(0)), [Some(70e9), Some(30e9)]);
+    assert_eq!(split(None), [None, Some(100e9)]);
+}
+
+#[test]
 fn passes_on_the_audit() {
     let mut draft = Draft::new("a", 0);
     let audit = &mut draft.cpu("f", "", 300).metadata.audit;
