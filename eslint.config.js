@@ -9,7 +9,10 @@ export default [
       eqeqeq: ["error", "smart"],
       "prefer-const": "error",
       // Text from a profile must never become markup.
-      "no-restricted-properties": ["error", ...["innerHTML", "outerHTML", "insertAdjacentHTML"].map((property) => ({ property }))],
+      "no-restricted-properties": [
+        "error",
+        ...["innerHTML", "outerHTML", "insertAdjacentHTML"].map((property) => ({ property })),
+      ],
     },
   },
 ];

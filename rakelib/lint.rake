@@ -2,7 +2,7 @@
 
 require_relative "support/workspace"
 
-desc "Run RuboCop, ShellCheck, ESLint, rustfmt and clippy"
+desc "Run RuboCop, ShellCheck, ESLint, Prettier, rustfmt and clippy"
 task lint: %w[lint:ruby lint:shell lint:page lint:rust]
 
 namespace :lint do
@@ -10,7 +10,11 @@ namespace :lint do
 
   task(:shell) { sh "shellcheck", "--external-sources", ".ci/run", "bin/test", "bin/demo", *Dir["bin/support/*.sh"] }
 
-  task(:page) { sh "node_modules/.bin/eslint", "--max-warnings", "0", "ext/report/page", "eslint.config.js" }
+  task :page do
+    scripts = Dir["{ext/report/page,spec/report/page/support}/*.js", "eslint.config.js"]
+    sh "node_modules/.bin/eslint", "--max-warnings", "0", *scripts, verbose: false
+    sh "node_modules/.bin/prettier", "--check", "ext/report/page/types.d.ts", *scripts, verbose: false
+  end
 
   task :rust do
     sh "cargo", "fmt", "--all", "--check"

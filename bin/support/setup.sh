@@ -60,12 +60,12 @@ python_environment() {
   echo "$2" >"$cache/$1/requirement"
 }
 
-# The linter and the type checker of the report's scripts, as package-lock.json has them.
+# The linter, the formatter and the type checker of the report's scripts, as package-lock.json has them.
 setup_node() {
   program node nodejs
   program npm npm
   cmp -s package-lock.json node_modules/installed.json && return
-  say "Installing ESLint and TypeScript"
+  say "Installing ESLint, Prettier and TypeScript"
   quietly npm ci --ignore-scripts --no-audit --no-fund
   cp package-lock.json node_modules/installed.json
 }

@@ -41,9 +41,8 @@ Release.all.each do |release|
     def requests_ending_in(range)
       profiles = stored.select { |path, _| path.include?("/before/") }.values
       start = profiles.map(&:time_nanos).min
-      profiles.flat_map do
-        _1.metadata[:slowest_requests]
-      end.select { range.cover?(_1[:start_ns] + _1[:time].values.sum - start) }
+      requests = profiles.flat_map { _1.metadata[:slowest_requests] }
+      requests.select { range.cover?(_1[:start_ns] + _1[:time].values.sum - start) }
     end
 
     # Folded stacks tell required files apart by their paths. Merged again, they must be what the release gave.

@@ -16,7 +16,10 @@ export function addressOf({ view, ...rest }) {
 }
 
 let current = readAddress();
-/** Names the gesture that made the last step, such as typing, as long as more of it belongs to that step. @type {string | undefined} */
+/**
+ * Names the gesture that made the last step, such as typing, as long as more of it belongs to that step.
+ * @type {string | undefined}
+ */
 let lastGesture;
 /** @type {(state: State) => void} */
 let listener = () => {};
@@ -40,7 +43,11 @@ function write(state, isNewStep) {
   listener(state);
 }
 
-/** Takes a step that Back undoes. @param {State} state @param {string} [gesture] */
+/**
+ * Takes a step that Back undoes.
+ * @param {State} state
+ * @param {string} [gesture]
+ */
 export function go(state, gesture) {
   const isNewStep = !gesture || gesture !== lastGesture;
   lastGesture = gesture;
@@ -50,7 +57,10 @@ export function go(state, gesture) {
 /** @param {State} changes @param {string} [gesture] */
 export const change = (changes, gesture) => go({ ...current, ...changes }, gesture);
 
-/** Completes the last step. @param {State} changes */
+/**
+ * Completes the last step.
+ * @param {State} changes
+ */
 export const amend = (changes) => write({ ...current, ...changes }, false);
 
 /**
@@ -68,13 +78,29 @@ export function link(state, ...text) {
   return node;
 }
 
-/** The labels that samples must have. @param {State} state @returns {[key: string, value: string][]} */
+/**
+ * The labels that samples must have.
+ * @param {State} state
+ * @returns {[key: string, value: string][]}
+ */
 export function labelsOf(state) {
-  return Object.entries(state).flatMap(([key, value]) => (key.startsWith("label:") && value ? [[key.slice(6), value]] : []));
+  return Object.entries(state).flatMap(([key, value]) =>
+    key.startsWith("label:") && value ? [[key.slice(6), value]] : [],
+  );
 }
 
-/** The part of a state that chooses samples. @param {State} state @returns {State} */
+/**
+ * The part of a state that chooses samples.
+ * @param {State} state
+ * @returns {State}
+ */
 export function selectionOf(state) {
   const { type, endpoint, scope, request } = state;
-  return { type, endpoint, scope, request, ...Object.fromEntries(labelsOf(state).map(([key, value]) => [`label:${key}`, value])) };
+  return {
+    type,
+    endpoint,
+    scope,
+    request,
+    ...Object.fromEntries(labelsOf(state).map(([key, value]) => [`label:${key}`, value])),
+  };
 }

@@ -20,7 +20,10 @@ import { Tree } from "./tree.js";
  * @returns {View}
  */
 function tablesView(panel, stacks, cards, withDefaults = (state) => state) {
-  const controls = toolbar([endpointControl(`${panel.id.slice("view-".length)}-endpoint`, stacks.labels[0].values), filterChips()]);
+  const controls = toolbar([
+    endpointControl(`${panel.id.slice("view-".length)}-endpoint`, stacks.labels[0].values),
+    filterChips(),
+  ]);
   const body = element("div", { class: "contents" });
   fill(panel, controls.node, body);
   return {
@@ -33,21 +36,36 @@ function tablesView(panel, stacks, cards, withDefaults = (state) => state) {
 }
 
 /** @param {HTMLElement} panel @param {Stacks} stacks */
-export const operationsView = (panel, stacks) => tablesView(panel, stacks, (selection) => operationCards(stacks, selection));
+export const operationsView = (panel, stacks) =>
+  tablesView(panel, stacks, (selection) => operationCards(stacks, selection));
 
 /** @param {HTMLElement} panel @param {Stacks} stacks */
 export function exceptionsView(panel, stacks) {
   const words = { title: "Raised, rescued or not", heading: "Class", key: "exception type" };
-  return tablesView(panel, stacks, (selection) => [breakdownCard(stacks, { ...selection, type: "exception-samples" }, words)]);
+  return tablesView(panel, stacks, (selection) => [
+    breakdownCard(stacks, { ...selection, type: "exception-samples" }, words),
+  ]);
 }
 
-/** It opens on the requests, since idle threads wait more than all of those. @param {HTMLElement} panel @param {Stacks} stacks */
+/**
+ * It opens on the requests, since idle threads wait more than all of those.
+ * @param {HTMLElement} panel
+ * @param {Stacks} stacks
+ */
 export function waitsView(panel, stacks) {
   /** @param {State} selection */
   function cards(selection) {
-    const split = new Tree(outlineOf(stacks, false), stacks.costs({ ...selection, type: WALL_TIME }), false).root.split(false);
+    const split = new Tree(outlineOf(stacks, false), stacks.costs({ ...selection, type: WALL_TIME }), false).root.split(
+      false,
+    );
     const total = element("b", null, `Wall time ${time(wallOf(split))}`);
-    return [wallOf(split) > 0 && element("p", { class: "facts" }, total, splitLegend(split)), waitsCard(stacks, selection)];
+    return [
+      wallOf(split) > 0 && element("p", { class: "facts" }, total, splitLegend(split)),
+      waitsCard(stacks, selection),
+    ];
   }
-  return tablesView(panel, stacks, cards, (state) => ({ ...state, scope: state.scope || (stacks.labels[0].values.length > 1 ? "requests" : "") }));
+  return tablesView(panel, stacks, cards, (state) => ({
+    ...state,
+    scope: state.scope || (stacks.labels[0].values.length > 1 ? "requests" : ""),
+  }));
 }

@@ -19,8 +19,16 @@ function changeColumns(unit) {
   ];
 }
 
-/** What is gone has a width only before. @param {Change} row @returns {State} */
-const flameOfChange = ({ endpoint, after }) => ({ view: "flame", endpoint: endpoint ?? undefined, type: after > 0 ? undefined : "before" });
+/**
+ * What is gone has a width only before.
+ * @param {Change} row
+ * @returns {State}
+ */
+const flameOfChange = ({ endpoint, after }) => ({
+  view: "flame",
+  endpoint: endpoint ?? undefined,
+  type: after > 0 ? undefined : "before",
+});
 
 /** @param {Change} row */
 function changedCode(row) {
@@ -35,20 +43,43 @@ export class ChangesView {
     const { endpoints, rows, unit, by, queries, statements } = /** @type {Diff} */ (report.diff);
     const counts = [...queries.filter((row) => row.verdict !== "noise"), ...statements];
     // The flame graph has no frame for a retainer, so its name is no link.
-    const name = textColumn("Self cost", by === "retainer" ? (/** @type {Change} */ row) => code(row.name) : changedCode);
+    const name = textColumn(
+      "Self cost",
+      by === "retainer" ? (/** @type {Change} */ row) => code(row.name) : changedCode,
+    );
     const flagged = rows.filter((row) => row.verdict !== "noise").length;
     fill(
       panel,
-      card(report.heading?.replace("->", "→"), null, report.remarks?.map((remark) => note(prose(remark)))),
-      card(by === "retainer" ? "Retainers" : "Code", null, table([name, ...changeColumns(unit)], rows, Math.max(flagged, 5))),
-      counts.length > 0 && card("Counts of queries", null, table([
-        textColumn("Statement", (row) => [code(row.name), small(row.endpoint)]),
-        ...changeColumns("count"),
-      ], counts, 10)),
-      endpoints.length > 0 && card("Endpoints", null, table([
-        textColumn("Endpoint", (row) => link(flameOfChange(row), row.name)),
-        ...changeColumns(unit),
-      ], endpoints, 15)),
+      card(
+        report.heading?.replace("->", "→"),
+        null,
+        report.remarks?.map((remark) => note(prose(remark))),
+      ),
+      card(
+        by === "retainer" ? "Retainers" : "Code",
+        null,
+        table([name, ...changeColumns(unit)], rows, Math.max(flagged, 5)),
+      ),
+      counts.length > 0 &&
+        card(
+          "Counts of queries",
+          null,
+          table(
+            [textColumn("Statement", (row) => [code(row.name), small(row.endpoint)]), ...changeColumns("count")],
+            counts,
+            10,
+          ),
+        ),
+      endpoints.length > 0 &&
+        card(
+          "Endpoints",
+          null,
+          table(
+            [textColumn("Endpoint", (row) => link(flameOfChange(row), row.name)), ...changeColumns(unit)],
+            endpoints,
+            15,
+          ),
+        ),
     );
   }
 

@@ -12,17 +12,32 @@ import { requestTitle } from "./slowest.js";
 /** @param {string} title @param {string} value */
 const option = (title, value) => element("option", { value }, title);
 
-/** Most wall time is that of idle threads, unless only requests count. @param {string} type @param {boolean} hasRequests @returns {State} */
-export const withType = (type, hasRequests) => (type === WALL_TIME && hasRequests ? { type, scope: "requests" } : { type });
+/**
+ * Most wall time is that of idle threads, unless only requests count.
+ * @param {string} type
+ * @param {boolean} hasRequests
+ * @returns {State}
+ */
+export const withType = (type, hasRequests) =>
+  type === WALL_TIME && hasRequests ? { type, scope: "requests" } : { type };
 
 /** @param {string} id @param {Stacks} stacks @returns {Control} */
 export function typeControl(id, stacks) {
-  const node = element("select", { id, "aria-label": "Sample type" }, report.kinds.map((kind) => option(kind.title, kind.type)));
+  const node = element(
+    "select",
+    { id, "aria-label": "Sample type" },
+    report.kinds.map((kind) => option(kind.title, kind.type)),
+  );
   node.onchange = () => change(withType(node.value, !currentState().scope && stacks.labels[0].values.length > 1));
   return { node, show: (state) => (node.value = kindOf(state).type) };
 }
 
-/** @param {string} id @param {string[]} names @param {boolean} hasScopes @returns {Control} */
+/**
+ * @param {string} id
+ * @param {string[]} names
+ * @param {boolean} hasScopes
+ * @returns {Control}
+ */
 export function endpointControl(id, names, hasScopes = true) {
   const isEndpoints = report.noun === "endpoint";
   const unknown = option("", "unknown");
@@ -51,11 +66,15 @@ export function endpointControl(id, names, hasScopes = true) {
   return { node, show };
 }
 
-/** The filters that links have set, each of which can be taken off. @returns {Control} */
+/**
+ * The filters that links have set, each of which can be taken off.
+ * @returns {Control}
+ */
 export function filterChips() {
   const node = element("span", { class: "chips" });
   /** @param {string} title @param {State} without */
-  const chip = (title, without) => button([title, element("b", null, " ×")], () => change(without), { title: "Remove this filter" });
+  const chip = (title, without) =>
+    button([title, element("b", null, " ×")], () => change(without), { title: "Remove this filter" });
   /** @param {State} state */
   function show(state) {
     const request = requestOf(state);
@@ -65,7 +84,12 @@ export function filterChips() {
   return { node, show };
 }
 
-/** @param {string} id @param {string} title @param {(state: State) => boolean} isOn @param {(isOn: boolean) => State} changes */
+/**
+ * @param {string} id
+ * @param {string} title
+ * @param {(state: State) => boolean} isOn
+ * @param {(isOn: boolean) => State} changes
+ */
 export function checkbox(id, title, isOn, changes) {
   const input = element("input", { id, type: "checkbox" });
   input.onchange = () => change(changes(input.checked));
@@ -75,18 +99,38 @@ export function checkbox(id, title, isOn, changes) {
 
 /** @param {string} id @param {Stacks} stacks */
 export const gemsControl = (id, stacks) =>
-  checkbox(id, "Hide gems", (state) => stacks.hidesGems(state), (isOn) => ({ gems: isOn ? "hidden" : "shown" }));
+  checkbox(
+    id,
+    "Hide gems",
+    (state) => stacks.hidesGems(state),
+    (isOn) => ({ gems: isOn ? "hidden" : "shown" }),
+  );
 
-/** All that is typed at a stretch is one step. @param {string} id @param {State} more What else it changes. */
+/**
+ * All that is typed at a stretch is one step.
+ * @param {string} id
+ * @param {State} more What else it changes.
+ */
 export function searchControl(id, more = {}) {
-  const node = element("input", { id, type: "search", placeholder: "Search methods and files  ( / )", "aria-label": "Search" });
+  const node = element("input", {
+    id,
+    type: "search",
+    placeholder: "Search methods and files  ( / )",
+    "aria-label": "Search",
+  });
   node.oninput = () => change({ search: node.value, ...more }, id);
   return { node, show: (/** @type {State} */ { search = "" }) => node.value === search || (node.value = search) };
 }
 
 /** @param {(Control | HTMLElement | false)[]} parts @returns {Control} */
 export function toolbar(parts) {
-  const controls = parts.filter((part) => part !== false).map((part) => (part instanceof HTMLElement ? { node: part, show() {} } : part));
-  const node = element("div", { class: "toolbar" }, controls.map((control) => control.node));
+  const controls = parts
+    .filter((part) => part !== false)
+    .map((part) => (part instanceof HTMLElement ? { node: part, show() {} } : part));
+  const node = element(
+    "div",
+    { class: "toolbar" },
+    controls.map((control) => control.node),
+  );
   return { node, show: (state) => controls.forEach((control) => control.show(state)) };
 }

@@ -14,7 +14,9 @@ export async function unpack() {
   const text = atob(embedded("packed"));
   const compressed = new Uint8Array(text.length);
   for (let at = 0; at < text.length; at++) compressed[at] = text.charCodeAt(at);
-  const buffer = await new Response(new Blob([compressed]).stream().pipeThrough(new DecompressionStream("gzip"))).arrayBuffer();
+  const buffer = await new Response(
+    new Blob([compressed]).stream().pipeThrough(new DecompressionStream("gzip")),
+  ).arrayBuffer();
 
   const arrays = { 1: Uint8Array, 2: Uint16Array, 4: Uint32Array, 8: Float64Array };
   /** @type {any} */
@@ -26,8 +28,15 @@ export async function unpack() {
   return packed;
 }
 
-/** The place of the chosen sample type among the report's. @param {State} state */
-export const columnOf = ({ type }) => Math.max(0, report.kinds.findIndex((kind) => kind.type === type));
+/**
+ * The place of the chosen sample type among the report's.
+ * @param {State} state
+ */
+export const columnOf = ({ type }) =>
+  Math.max(
+    0,
+    report.kinds.findIndex((kind) => kind.type === type),
+  );
 
 /** @param {State} state @returns {Kind} */
 export const kindOf = (state) => report.kinds[columnOf(state)] ?? { type: "", title: "", unit: "" };
@@ -36,6 +45,7 @@ export const kindOf = (state) => report.kinds[columnOf(state)] ?? { type: "", ti
 export const hasType = (type) => report.kinds.some((kind) => kind.type === type);
 
 /** @param {State} state */
-export const requestOf = ({ request }) => (request && /^\d+$/.test(request) ? report.slowest.at(Number(request)) : undefined);
+export const requestOf = ({ request }) =>
+  request && /^\d+$/.test(request) ? report.slowest.at(Number(request)) : undefined;
 
 export const WALL_TIME = "wall-time";

@@ -20,11 +20,17 @@ export function fill(node, ...children) {
 
 /** @template {Element} T @param {T} node @param {Attributes | null} attributes */
 export function attributed(node, attributes) {
-  for (const [name, value] of Object.entries(attributes ?? {})) if (value != null) node.setAttribute(name, String(value));
+  for (const [name, value] of Object.entries(attributes ?? {}))
+    if (value != null) node.setAttribute(name, String(value));
   return node;
 }
 
-/** @template {keyof HTMLElementTagNameMap} K @param {K} tag @param {Attributes | null} attributes @param {...Content} children */
+/**
+ * @template {keyof HTMLElementTagNameMap} K
+ * @param {K} tag
+ * @param {Attributes | null} attributes
+ * @param {...Content} children
+ */
 export function element(tag, attributes, ...children) {
   return fill(attributed(document.createElement(tag), attributes), ...children);
 }
@@ -43,7 +49,10 @@ export const small = (...text) => element("small", null, text);
 /** @param {...Content} text */
 export const note = (...text) => element("p", { class: "note" }, text);
 
-/** Sentences that quote code in backticks. MySQL quotes its names in them too. @param {string} text */
+/**
+ * Sentences that quote code in backticks. MySQL quotes its names in them too.
+ * @param {string} text
+ */
 export function prose(text) {
   return text.split(/(?<![^ ])`((?:[^`]|`\w+`)+)`(?=[ ,.;]|$)/).map((part, at) => (at % 2 ? code(part) : part));
 }
@@ -51,16 +60,26 @@ export function prose(text) {
 /** @param {Content} title @param {Content} aside @param {...Content} body */
 export function card(title, aside, ...body) {
   const remark = typeof aside === "string" ? element("span", { class: "legend" }, aside) : aside;
-  return element("section", { class: "card" }, element("div", { class: "card-head" }, element("h2", null, title), remark), body);
+  return element(
+    "section",
+    { class: "card" },
+    element("div", { class: "card-head" }, element("h2", null, title), remark),
+    body,
+  );
 }
 
 /** @param {([title: string, value: string] | false | null | undefined)[]} pairs */
 export function figures(pairs) {
-  const items = pairs.map((pair) => pair && element("div", null, element("dt", null, pair[0]), element("dd", null, pair[1])));
+  const items = pairs.map(
+    (pair) => pair && element("div", null, element("dt", null, pair[0]), element("dd", null, pair[1])),
+  );
   return element("dl", { class: "figures" }, items);
 }
 
-/** The value of one of the style sheet's variables. @param {string} name */
+/**
+ * The value of one of the style sheet's variables.
+ * @param {string} name
+ */
 export const style = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
 /**
@@ -71,7 +90,12 @@ export const style = (name) => getComputedStyle(document.documentElement).getPro
 export function onKeys(target, actions) {
   target.addEventListener("keydown", (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(actions, event.key)) return;
-    if (event.target !== target && event.target instanceof Element && event.target.matches("select, input[type=search]")) return;
+    if (
+      event.target !== target &&
+      event.target instanceof Element &&
+      event.target.matches("select, input[type=search]")
+    )
+      return;
     event.preventDefault();
     actions[event.key]();
   });

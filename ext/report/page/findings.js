@@ -32,11 +32,15 @@ function findingCard({ kind, title, endpoint, subject, detail, remedy, line, sho
 export function findingCards(findings) {
   const list = element("div", { class: "findings" }, findings.slice(0, SHOWN_FINDINGS).map(findingCard));
   const rest = findings.slice(SHOWN_FINDINGS);
-  const more = button(`Show ${counted(rest.length, "more finding", "more findings")}`, () => {
-    const cards = rest.map(findingCard);
-    list.append(...cards);
-    more.remove();
-    cards[0].querySelector("a")?.focus();
-  }, { class: "more" });
+  const more = button(
+    `Show ${counted(rest.length, "more finding", "more findings")}`,
+    () => {
+      const cards = rest.map(findingCard);
+      list.append(...cards);
+      more.remove();
+      cards[0].querySelector("a")?.focus();
+    },
+    { class: "more" },
+  );
   return findings.length > 0 && [list, rest.length > 0 && more];
 }

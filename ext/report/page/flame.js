@@ -8,13 +8,24 @@ import { Surface, drawText } from "./surface.js";
 const [FLAME_ROW, FLAME_MARGIN] = [20, 6];
 
 /** @typedef {{ box: Box, x: number, width: number }} Placed */
-/** Fills a box's rectangle. @typedef {(context: CanvasRenderingContext2D, box: Box, area: [number, number, number, number]) => void} Painter */
+/**
+ * Fills a box's rectangle.
+ * @typedef {(context: CanvasRenderingContext2D, box: Box, area: [number, number, number, number]) => void} Painter
+ */
 
-/** A narrow box drops the namespace, since the end of a name says most. @param {Box} box @param {number} width */
+/**
+ * A narrow box drops the namespace, since the end of a name says most.
+ * @param {Box} box
+ * @param {number} width
+ */
 function captionOf(box, width) {
   const { name, place, kind } = box.frame;
   // The method that Rails compiles a template into only repeats its path.
-  if (name.includes("_app_views_") && place) return place.split("/").slice(width > 300 ? -2 : -1).join("/");
+  if (name.includes("_app_views_") && place)
+    return place
+      .split("/")
+      .slice(width > 300 ? -2 : -1)
+      .join("/");
   const withPlace = kind === "app" ? `${name}  ·  ${place.split("/").pop()}` : name;
   return [withPlace, name].find((text) => text.length * 6.2 < width) ?? name.replace(/^block .*?in |(\w+::)+/g, "");
 }
@@ -22,12 +33,21 @@ function captionOf(box, width) {
 export class FlameGraph {
   /** @type {Placed[][]} */
   #rows = [];
-  /** By depth: the room of the boxes that are too thin to draw. @type {{ x: number, width: number }[][]} */
+  /**
+   * By depth: the room of the boxes that are too thin to draw.
+   * @type {{ x: number, width: number }[][]}
+   */
   #slivers = [];
   #laidOutFor = 0;
-  /** From the root to the box that fills the width. @type {Box[]} */
+  /**
+   * From the root to the box that fills the width.
+   * @type {Box[]}
+   */
   #path = [];
-  /** The keyboard's place. @type {Box | undefined} */
+  /**
+   * The keyboard's place.
+   * @type {Box | undefined}
+   */
   cursor;
 
   /**
@@ -71,7 +91,10 @@ export class FlameGraph {
     return this.#placeOf(box) >= 0;
   }
 
-  /** A box that is not drawn is reached by zooming to it. @param {Box | null | undefined} box */
+  /**
+   * A box that is not drawn is reached by zooming to it.
+   * @param {Box | null | undefined} box
+   */
   moveTo(box) {
     if (!box) return;
     if (this.#laidOutFor && !this.isDrawn(box)) return this.view.onZoom(box);
@@ -94,7 +117,9 @@ export class FlameGraph {
   /** @param {MouseEvent} event */
   #boxAt(event) {
     const [x, y] = this.surface.point(event);
-    return this.#rows[Math.floor((y - FLAME_MARGIN) / FLAME_ROW)]?.find((placed) => x >= placed.x && x < placed.x + placed.width)?.box;
+    return this.#rows[Math.floor((y - FLAME_MARGIN) / FLAME_ROW)]?.find(
+      (placed) => x >= placed.x && x < placed.x + placed.width,
+    )?.box;
   }
 
   /** @param {number} width */
@@ -105,7 +130,11 @@ export class FlameGraph {
     for (let row = this.#rows[this.#rows.length - 1]; ; this.#rows.push(row)) {
       row = row.flatMap(({ box, x }) => {
         const wide = box.children.filter((child) => child.total * scale >= 1);
-        const placed = wide.map((child) => ({ box: child, x: (x += child.total * scale) - child.total * scale, width: child.total * scale }));
+        const placed = wide.map((child) => ({
+          box: child,
+          x: (x += child.total * scale) - child.total * scale,
+          width: child.total * scale,
+        }));
         const rest = sum(box.children.slice(wide.length).map((child) => child.total)) * scale;
         if (rest >= 2) (this.#slivers[box.depth + 1] ??= []).push({ x, width: rest });
         return placed;
@@ -120,7 +149,9 @@ export class FlameGraph {
     if (this.#path.length === 0 || !this.surface.isVisible) return;
     const fullWidth = frame.clientWidth - 2 * FLAME_MARGIN;
     if (this.#laidOutFor !== fullWidth) this.#layOut(fullWidth);
-    const context = this.surface.begin(Math.max(this.#rows.length, this.#slivers.length) * FLAME_ROW + 2 * FLAME_MARGIN);
+    const context = this.surface.begin(
+      Math.max(this.#rows.length, this.#slivers.length) * FLAME_ROW + 2 * FLAME_MARGIN,
+    );
     const [paint, text] = [this.view.painter(), style("text")];
     const first = Math.max(0, Math.floor(frame.scrollTop / FLAME_ROW) - 1);
     for (const { box, x, width } of this.#rows.slice(first, first + frame.clientHeight / FLAME_ROW + 3).flat()) {
@@ -133,11 +164,14 @@ export class FlameGraph {
     }
     const [faded, muted] = [style("faded"), style("muted")];
     context.globalAlpha = 1;
-    this.#slivers.forEach((row, depth) => row.forEach(({ x, width }) => {
-      context.fillStyle = faded;
-      context.fillRect(x, FLAME_MARGIN + depth * FLAME_ROW, width - 1, FLAME_ROW - 1);
-      context.fillStyle = muted;
-      if (width > 110) drawText(context, "(too thin to draw)", [x + 5, FLAME_MARGIN + (depth + 0.5) * FLAME_ROW - 1, width - 10]);
-    }));
+    this.#slivers.forEach((row, depth) =>
+      row.forEach(({ x, width }) => {
+        context.fillStyle = faded;
+        context.fillRect(x, FLAME_MARGIN + depth * FLAME_ROW, width - 1, FLAME_ROW - 1);
+        context.fillStyle = muted;
+        if (width > 110)
+          drawText(context, "(too thin to draw)", [x + 5, FLAME_MARGIN + (depth + 0.5) * FLAME_ROW - 1, width - 10]);
+      }),
+    );
   }
 }

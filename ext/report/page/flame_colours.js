@@ -11,13 +11,21 @@ import { style } from "./dom.js";
 import { clamp } from "./format.js";
 
 /** @type {[MethodKind, string][]} */
-const METHOD_KINDS = [["app", "Application"], ["gem", "Gems and Ruby"], ["native", "Native code"], ["runtime", "GC and placeholders"]];
+const METHOD_KINDS = [
+  ["app", "Application"],
+  ["gem", "Gems and Ruby"],
+  ["native", "Native code"],
+  ["runtime", "GC and placeholders"],
+];
 const STRIP = 4;
 
 /** @param {string} text */
 const hashOf = (text) => [...text].reduce((hash, character) => (hash * 31 + character.charCodeAt(0)) % 997, 7) / 997;
 
-/** How far a cost in a difference lies beyond noise: from -1, shrank, to 1, grew. @param {number[]} costs */
+/**
+ * How far a cost in a difference lies beyond noise: from -1, shrank, to 1, grew.
+ * @param {number[]} costs
+ */
 function changeOf([after, before, ...variances]) {
   const drift = report.diff?.drift ?? 1;
   const excess = after - clamp(after, before * Math.min(1, drift), before * Math.max(1, drift));
@@ -50,8 +58,16 @@ export class Palette {
 
   /** @param {Set<MethodKind>} kinds Those that the profile has. @returns {[string, string][]} */
   legend(kinds) {
-    if (report.diff) return [[this.#ofChange(0.6), "Grew"], [this.#ofChange(-0.6), "Shrank"], [this.#faded, "Within noise"]];
-    return METHOD_KINDS.filter(([kind]) => kinds.has(kind)).map(([kind, title]) => [this.#ofMethod({ kind, gem: "", file: "" }), title]);
+    if (report.diff)
+      return [
+        [this.#ofChange(0.6), "Grew"],
+        [this.#ofChange(-0.6), "Shrank"],
+        [this.#faded, "Within noise"],
+      ];
+    return METHOD_KINDS.filter(([kind]) => kinds.has(kind)).map(([kind, title]) => [
+      this.#ofMethod({ kind, gem: "", file: "" }),
+      title,
+    ]);
   }
 
   /**
@@ -65,11 +81,21 @@ export class Palette {
     /** @param {Box} box @param {boolean} isSelf */
     const change = (box, isSelf) => changeOf(sides?.map((costs) => box.cost(costs, isSelf)) ?? []);
     return (context, box, [x, y, width, height]) => {
-      context.fillStyle = sides ? this.#ofChange(change(box, false) || change(box, true)) : box.parent ? this.#ofMethod(box.frame) : this.#faded;
+      context.fillStyle = sides
+        ? this.#ofChange(change(box, false) || change(box, true))
+        : box.parent
+          ? this.#ofMethod(box.frame)
+          : this.#faded;
       context.fillRect(x, y, width, height);
       const matched = search?.markedCost(box) ?? 0;
       context.fillStyle = match;
-      if (matched > 0) context.fillRect(x, y, Math.max((width * matched) / box.total, Math.min(width, 2)), sides ? height - STRIP : height);
+      if (matched > 0)
+        context.fillRect(
+          x,
+          y,
+          Math.max((width * matched) / box.total, Math.min(width, 2)),
+          sides ? height - STRIP : height,
+        );
       if (!waits) return;
       const own = box.split(true);
       let right = x + width;

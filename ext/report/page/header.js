@@ -14,12 +14,19 @@ function aboutTheRun() {
     counted(files, "profile", "profiles"),
     ruby && `Ruby ${ruby}`,
     modes.length > 0 && `${modes.join(" and ")} mode${rate > 0 ? ` at ${Math.round(rate)} Hz` : ""}`,
-  ].filter(Boolean).join("  ·  ");
+  ]
+    .filter(Boolean)
+    .join("  ·  ");
 }
 
 export function heading() {
   document.title = `${printable(report.title)} · datadog-profiling`;
-  return element("div", { class: "heading" }, element("h1", { id: "title" }, report.title), element("p", { id: "about" }, aboutTheRun()));
+  return element(
+    "div",
+    { class: "heading" },
+    element("h1", { id: "title" }, report.title),
+    element("p", { id: "about" }, aboutTheRun()),
+  );
 }
 
 /** The theme is the reader's own, so it is not in the address. */

@@ -14,7 +14,12 @@ import { outlineOf } from "./outline.js";
  * @property {() => Line} line The application's if there is one, and else the stack's last.
  */
 
-/** @param {Stacks} stacks @param {Costs} costs @param {number[]} cells @returns {Line} */
+/**
+ * @param {Stacks} stacks
+ * @param {Costs} costs
+ * @param {number[]} cells
+ * @returns {Line}
+ */
 function costliestLine(stacks, costs, cells) {
   const [outline, { frames }] = [outlineOf(stacks, true), stacks];
   /** @type {Map<number, number>} */
@@ -24,7 +29,10 @@ function costliestLine(stacks, costs, cells) {
     sums.set(frame, (sums.get(frame) ?? 0) + costs.ofCell(cell));
   }
   const [frame, value] = [...sums].reduce((best, other) => (other[1] > best[1] ? other : best));
-  const [{ name }, place] = [stacks.methods[frames.method[frame]], placeOf(stacks.files[frames.file[frame]], frames.line[frame])];
+  const [{ name }, place] = [
+    stacks.methods[frames.method[frame]],
+    placeOf(stacks.files[frames.file[frame]], frames.line[frame]),
+  ];
   return { place, method: name, in_gem: !frames.isApp[frame], value, callee: null, endpoint: null };
 }
 

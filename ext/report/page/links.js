@@ -7,13 +7,28 @@ import { code, element } from "./dom.js";
 /** @param {Line} line */
 export const fileOf = ({ place }) => place.replace(/:\d+$/, "");
 
-/** The flame graph at a line. @param {Pick<Line, "place" | "in_gem">} line @param {State} selection @returns {State} */
+/**
+ * The flame graph at a line.
+ * @param {Pick<Line, "place" | "in_gem">} line
+ * @param {State} selection
+ * @returns {State}
+ */
 export function inFlame({ place, in_gem: inGem }, selection) {
   return { ...selection, view: "flame", search: place, find: "1", gems: inGem ? "shown" : undefined };
 }
 
-/** @param {string} method @param {string | null} file @param {State} selection @returns {State} */
-export const inMethods = (method, file, selection) => ({ ...selection, view: "methods", method, file: file ?? undefined });
+/**
+ * @param {string} method
+ * @param {string | null} file
+ * @param {State} selection
+ * @returns {State}
+ */
+export const inMethods = (method, file, selection) => ({
+  ...selection,
+  view: "methods",
+  method,
+  file: file ?? undefined,
+});
 
 /**
  * The line leads to the flame graph, and its method to its callers and source.

@@ -16,10 +16,16 @@ import { Stacks } from "./stacks.js";
 import { SummaryView } from "./summary_view.js";
 import { TimelineView } from "./timeline_view.js";
 
-/** The first screen does not wait for these. @type {{ stacks: Stacks, packed: Packed } | undefined} */
+/**
+ * The first screen does not wait for these.
+ * @type {{ stacks: Stacks, packed: Packed } | undefined}
+ */
 let unpacked;
 
-/** @param {(panel: HTMLElement, stacks: Stacks, packed: Packed) => View} build @returns {(panel: HTMLElement) => View | undefined} */
+/**
+ * @param {(panel: HTMLElement, stacks: Stacks, packed: Packed) => View} build
+ * @returns {(panel: HTMLElement) => View | undefined}
+ */
 const onceUnpacked = (build) => (panel) => unpacked && build(panel, unpacked.stacks, unpacked.packed);
 
 /** @type {Record<string, [title: string, build: (panel: HTMLElement) => View | undefined]>} */
@@ -38,14 +44,28 @@ const VIEWS = {
 
 const tabs = report.views.map((name, at) => {
   const attributes = { id: `tab-${name}`, role: "tab", "aria-controls": `view-${name}`, "aria-keyshortcuts": at + 1 };
-  const panel = element("section", { id: `view-${name}`, role: "tabpanel", "aria-labelledby": `tab-${name}`, tabindex: -1, hidden: "" });
-  return { name, panel, button: button(VIEWS[name][0], () => openTab(at), attributes), view: /** @type {View | undefined} */ (undefined) };
+  const panel = element("section", {
+    id: `view-${name}`,
+    role: "tabpanel",
+    "aria-labelledby": `tab-${name}`,
+    tabindex: -1,
+    hidden: "",
+  });
+  return {
+    name,
+    panel,
+    button: button(VIEWS[name][0], () => openTab(at), attributes),
+    view: /** @type {View | undefined} */ (undefined),
+  };
 });
 
 /** @param {State} state */
 const tabOf = (state) => tabs.find((tab) => tab.name === state.view) ?? tabs[0];
 
-/** The rest of the state goes along. @param {number} at */
+/**
+ * The rest of the state goes along.
+ * @param {number} at
+ */
 function openTab(at) {
   change({ view: tabs[at].name });
   (tabs[at].view?.focus ?? tabs[at].button).focus();
@@ -58,7 +78,10 @@ function stepTab(step) {
   tabs[at].button.focus();
 }
 
-/** The view and subject on screen. @type {string | undefined} */
+/**
+ * The view and subject on screen.
+ * @type {string | undefined}
+ */
 let subject;
 
 /** @param {State} state */
@@ -77,8 +100,19 @@ function showState(state) {
   if (hadFocus && isLost) (current.view?.focus ?? current.panel).focus({ preventScroll: true });
 }
 
-const [theme, tabList] = [themeButton(), element("nav", { id: "tabs", role: "tablist", "aria-label": "Views" }, tabs.map((tab) => tab.button))];
-const main = element("main", { "aria-busy": true }, tabs.map((tab) => tab.panel));
+const [theme, tabList] = [
+  themeButton(),
+  element(
+    "nav",
+    { id: "tabs", role: "tablist", "aria-label": "Views" },
+    tabs.map((tab) => tab.button),
+  ),
+];
+const main = element(
+  "main",
+  { "aria-busy": true },
+  tabs.map((tab) => tab.panel),
+);
 document.body.prepend(element("header", null, heading(), theme, tabList), main);
 onKeys(tabList, { ArrowLeft: () => stepTab(-1), ArrowRight: () => stepTab(1) });
 onKeys(document.documentElement, {

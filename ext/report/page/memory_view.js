@@ -19,15 +19,23 @@ function growthTable(lines) {
   /** @param {GrowingLine} row */
   const kind = (row) => report.kinds.find(({ type }) => type === row.type);
   /** @param {string} title @param {(sizes: number[]) => number} size */
-  const figure = (title, size) => numberColumn(title, (/** @type {GrowingLine} */ row) => amount(size(row.sizes), kind(row)?.unit ?? "bytes"));
-  return table([
-    textColumn("Lines that grew", (row) => lineLinks(row.line, { type: row.type }, ` · ${kind(row)?.title ?? row.type}`)),
-    lines.some((row) => row.holder) && textColumn("Held by", (row) => row.holder && code(row.holder)),
-    figure("First", (sizes) => sizes[0]),
-    figure("Last", (sizes) => sizes[sizes.length - 1]),
-    chartColumn("Over time", ({ times_ms: times, sizes }) =>
-      element("div", { class: "spark" }, areas(times, [{ colour: "var(--leak)", sizes }], Math.max(...sizes)))),
-  ], lines, 4);
+  const figure = (title, size) =>
+    numberColumn(title, (/** @type {GrowingLine} */ row) => amount(size(row.sizes), kind(row)?.unit ?? "bytes"));
+  return table(
+    [
+      textColumn("Lines that grew", (row) =>
+        lineLinks(row.line, { type: row.type }, ` · ${kind(row)?.title ?? row.type}`),
+      ),
+      lines.some((row) => row.holder) && textColumn("Held by", (row) => row.holder && code(row.holder)),
+      figure("First", (sizes) => sizes[0]),
+      figure("Last", (sizes) => sizes[sizes.length - 1]),
+      chartColumn("Over time", ({ times_ms: times, sizes }) =>
+        element("div", { class: "spark" }, areas(times, [{ colour: "var(--leak)", sizes }], Math.max(...sizes))),
+      ),
+    ],
+    lines,
+    4,
+  );
 }
 
 /** @param {ProcessMemory} process */
@@ -48,9 +56,15 @@ export class MemoryView {
       return type && breakdownCard(stacks, { type }, { title, heading: "Class", key: "allocation class" });
     };
     const hints = [
-      !hasType(LIVE_HEAP) && !hasType("heap-live-samples") && "DD_PROFILING_EXPERIMENTAL_HEAP_ENABLED=true shows which lines grow.",
-      hasType(LIVE_HEAP) && !report.retainers && "DD_PROFILING_HEAP_RETAINERS_ENABLED=true shows what holds their objects.",
-      processes.length > 0 && processes.every((process) => process.times_ms.length < 2) && "Change over time takes several profiles of one process.",
+      !hasType(LIVE_HEAP) &&
+        !hasType("heap-live-samples") &&
+        "DD_PROFILING_EXPERIMENTAL_HEAP_ENABLED=true shows which lines grow.",
+      hasType(LIVE_HEAP) &&
+        !report.retainers &&
+        "DD_PROFILING_HEAP_RETAINERS_ENABLED=true shows what holds their objects.",
+      processes.length > 0 &&
+        processes.every((process) => process.times_ms.length < 2) &&
+        "Change over time takes several profiles of one process.",
       omitted > 0 && `Left out: ${counted(omitted, "smaller process", "smaller processes")}.`,
     ].filter(Boolean);
     const totals = [

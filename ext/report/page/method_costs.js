@@ -21,10 +21,19 @@ class Totals {
     this.counted[group] = this.end[node];
   }
 
-  /** Adds each node to the group of its class, unless that is -1. @param {ArrayLike<number>} classOf @param {Int32Array} groupOf */
+  /**
+   * Adds each node to the group of its class, unless that is -1.
+   * @param {ArrayLike<number>} classOf
+   * @param {Int32Array} groupOf
+   */
   addAll(classOf, groupOf) {
     // It is `add`, spelled out for the millions of nodes that it can meet.
-    const { end, sums, counted, costs: { running, firstCell } } = this;
+    const {
+      end,
+      sums,
+      counted,
+      costs: { running, firstCell },
+    } = this;
     for (let node = 1; node < end.length; node++) {
       const group = groupOf[classOf[node]];
       if (group < 0 || node < counted[group]) continue;
@@ -35,7 +44,9 @@ class Totals {
 
   /** The costliest first. */
   ranked() {
-    const rows = [...this.sums.keys()].filter((group) => this.sums[group] > 0).map((group) => ({ group, value: this.sums[group] }));
+    const rows = [...this.sums.keys()]
+      .filter((group) => this.sums[group] > 0)
+      .map((group) => ({ group, value: this.sums[group] }));
     return rows.sort((a, b) => b.value - a.value);
   }
 }
@@ -49,21 +60,40 @@ function eachSelfCost(outline, costs, visit) {
   }
 }
 
-/** The rows of `top`, or with gems hidden of `top --app`. @param {Outline} outline @param {Costs} costs */
+/**
+ * The rows of `top`, or with gems hidden of `top --app`.
+ * @param {Outline} outline
+ * @param {Costs} costs
+ */
 export function methodCosts(outline, costs) {
   const { key, methods } = outline;
   const [self, totals] = [new Float64Array(methods.length), new Totals(outline, costs, methods.length)];
   eachSelfCost(outline, costs, (node, cost) => (self[outline.methodOf(key[node])] += cost));
-  const isCounted = (/** @type {number} */ own) => !outline.hidesGems || own >= outline.firstLine || own === outline.outside;
+  const isCounted = (/** @type {number} */ own) =>
+    !outline.hidesGems || own >= outline.firstLine || own === outline.outside;
   const keys = outline.firstLine + outline.stacks.frames.method.length;
-  totals.addAll(key, Int32Array.from({ length: keys }, (_, own) => (isCounted(own) ? outline.methodOf(own) : -1)));
+  totals.addAll(
+    key,
+    Int32Array.from({ length: keys }, (_, own) => (isCounted(own) ? outline.methodOf(own) : -1)),
+  );
   return totals.ranked().map(({ group, value }) => ({ method: methods[group], self: self[group], total: value }));
 }
 
-/** Callers are by the frame of their call, where 0 is the root, and callees by method. @param {Outline} outline @param {Costs} costs @param {number} method */
+/**
+ * Callers are by the frame of their call, where 0 is the root, and callees by method.
+ * @param {Outline} outline
+ * @param {Costs} costs
+ * @param {number} method
+ */
 export function neighbours(outline, costs, method) {
-  const { key, parent, stacks: { frame, frames } } = outline;
-  const [own, callers, callees] = [1, frames.method.length, outline.methods.length].map((groups) => new Totals(outline, costs, groups));
+  const {
+    key,
+    parent,
+    stacks: { frame, frames },
+  } = outline;
+  const [own, callers, callees] = [1, frames.method.length, outline.methods.length].map(
+    (groups) => new Totals(outline, costs, groups),
+  );
   const isMethod = new Uint8Array(key.length);
   for (let node = 1; node < key.length; node++) {
     if (isMethod[parent[node]]) callees.add(outline.methodOf(key[node]), node);
@@ -87,7 +117,9 @@ export function neighbours(outline, costs, method) {
 export function lineCosts(outline, costs, file, isOwn) {
   const { frame, frames } = outline.stacks;
   const isShown = (/** @type {number} */ at) => !outline.hidesGems || frames.isApp[at];
-  const inFile = [...frames.file.keys()].filter((at) => frames.file[at] === file && isShown(at) && (frames.line[at] > 0 || isOwn(frames.method[at])));
+  const inFile = [...frames.file.keys()].filter(
+    (at) => frames.file[at] === file && isShown(at) && (frames.line[at] > 0 || isOwn(frames.method[at])),
+  );
   const lines = [...new Set(inFile.map((at) => frames.line[at]))];
   const [places, groupOf] = [new Map(lines.map((line, at) => [line, at])), new Int32Array(frames.file.length).fill(-1)];
   for (const at of inFile) groupOf[at] = places.get(frames.line[at]) ?? -1;

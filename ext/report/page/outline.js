@@ -16,13 +16,18 @@ export class Outline {
     this.stacks = stacks;
     this.hidesGems = hidesGems;
     const gems = [OUTSIDE, ...new Set(stacks.methods.map((method) => method.gem).filter(Boolean))];
-    /** The stored ones, and then those that stand for gems. @type {Method[]} */
+    /**
+     * The stored ones, and then those that stand for gems.
+     * @type {Method[]}
+     */
     this.methods = stacks.methods.concat(gems.map((gem) => ({ name: gem, file: "", kind: "gem", gem })));
     this.outside = stacks.methods.length;
     /** Keys from here on are frames of the application. */
     this.firstLine = this.methods.length;
     const { frames, frame, size } = stacks;
-    const keyOfFrame = Int32Array.from(frames.method, (method, at) => (frames.isApp[at] ? this.firstLine + at : method));
+    const keyOfFrame = Int32Array.from(frames.method, (method, at) =>
+      frames.isApp[at] ? this.firstLine + at : method,
+    );
     const key = (this.key = new Int32Array(size));
     for (let node = 0; node < size; node++) key[node] = keyOfFrame[frame[node]];
     this.parent = stacks.parent;
@@ -54,7 +59,10 @@ export class Outline {
     return this.hidesGems && node > 0 && this.key[node] < this.firstLine;
   }
 
-  /** The node whose self cost the node's is, as in `top --app` where gems are hidden. @param {number} node */
+  /**
+   * The node whose self cost the node's is, as in `top --app` where gems are hidden.
+   * @param {number} node
+   */
   charged(node) {
     return this.isHidden(node) && this.parent[node] > 0 ? this.parent[node] : node;
   }
@@ -67,7 +75,10 @@ export class Outline {
   /** @param {number} key @returns {Method & { place: string }} */
   describe(key) {
     const method = this.methods[this.methodOf(key)];
-    return { ...method, place: placeOf(method.file, key < this.firstLine ? 0 : this.stacks.frames.line[key - this.firstLine]) };
+    return {
+      ...method,
+      place: placeOf(method.file, key < this.firstLine ? 0 : this.stacks.frames.line[key - this.firstLine]),
+    };
   }
 }
 

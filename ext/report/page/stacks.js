@@ -18,7 +18,11 @@ export class Costs {
     this.total = running[running.length - 1];
   }
 
-  /** Of the nodes from one up to another. @param {number} from @param {number} to */
+  /**
+   * Of the nodes from one up to another.
+   * @param {number} from
+   * @param {number} to
+   */
   between(from, to) {
     return this.running[this.firstCell[to]] - this.running[this.firstCell[from]];
   }
@@ -41,7 +45,12 @@ export class Stacks {
     this.activities = calls.activities;
     /** @type {Method[]} */
     this.methods = calls.methods.map(([name, file, kind, gem]) => ({ name, file: calls.files[file], kind, gem }));
-    this.frames = { method: numbers.frame_method, file: numbers.frame_file, line: numbers.frame_line, isApp: numbers.frame_is_app };
+    this.frames = {
+      method: numbers.frame_method,
+      file: numbers.frame_file,
+      line: numbers.frame_line,
+      isApp: numbers.frame_is_app,
+    };
     this.labels = calls.labels.map(([key, values], at) => ({ key, values, ofContext: numbers[`context_label_${at}`] }));
     this.hasBothKinds = this.frames.isApp.includes(1) && this.methods.some((method) => method.gem);
 
@@ -88,7 +97,10 @@ export class Stacks {
     return gems ? gems === "hidden" : this.hasBothKinds;
   }
 
-  /** For each context, whether it is chosen. A slow request has cells of its own, beside those of its endpoint. @param {State} state */
+  /**
+   * For each context, whether it is chosen. A slow request has cells of its own, beside those of its endpoint.
+   * @param {State} state
+   */
   #chosen(state) {
     const [endpoints] = this.labels;
     const request = requestOf(state) ? Number(state.request) + 1 : 0;
@@ -101,7 +113,9 @@ export class Stacks {
     const scope = request || state.endpoint ? undefined : state.scope;
     return Uint8Array.from(this.numbers.context_request, (own, context) => {
       const isInScope = scope !== (endpoints.ofContext[context] > 0 ? "outside" : "requests");
-      return Number(own === request && isInScope && tests.every(({ values, wanted }) => values && values[context] === wanted));
+      return Number(
+        own === request && isInScope && tests.every(({ values, wanted }) => values && values[context] === wanted),
+      );
     });
   }
 
@@ -121,7 +135,11 @@ export class Stacks {
     return costs;
   }
 
-  /** The part of some costs that is in the nodes whose mark is not 0. @param {Costs} costs @param {Int32Array} marked */
+  /**
+   * The part of some costs that is in the nodes whose mark is not 0.
+   * @param {Costs} costs
+   * @param {Int32Array} marked
+   */
   within(costs, marked) {
     const running = new Float64Array(costs.running.length);
     for (let cell = 0, total = 0; cell < this.cellNode.length; cell++) {

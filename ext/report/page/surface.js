@@ -11,7 +11,11 @@ export class Surface {
 
   /** @param {string} id @param {string} label @param {() => void} draw */
   constructor(id, label, draw) {
-    this.box = element("div", { id, class: "surface", tabindex: 0, role: "application", "aria-label": label }, this.#content);
+    this.box = element(
+      "div",
+      { id, class: "surface", tabindex: 0, role: "application", "aria-label": label },
+      this.#content,
+    );
     this.box.addEventListener("scroll", draw);
     new ResizeObserver(() => this.#drawnFor === this.#setting() || draw()).observe(this.box);
     document.addEventListener("themechange", draw);
@@ -25,7 +29,10 @@ export class Surface {
     return [this.box.clientWidth, this.box.clientHeight, document.documentElement.dataset.theme].join();
   }
 
-  /** Returns a cleared context in the coordinates of the content. @param {number} contentHeight */
+  /**
+   * Returns a cleared context in the coordinates of the content.
+   * @param {number} contentHeight
+   */
   begin(contentHeight) {
     const { box, canvas } = this;
     this.#content.style.height = `${contentHeight}px`;
@@ -71,5 +78,9 @@ export function drawText(context, text, [x, y, width]) {
 
 /** @param {[keys: string, action: string][]} hints */
 export function keyHints(hints) {
-  return element("span", { class: "keys" }, hints.map(([keys, action]) => element("span", null, element("kbd", null, keys), ` ${action}`)));
+  return element(
+    "span",
+    { class: "keys" },
+    hints.map(([keys, action]) => element("span", null, element("kbd", null, keys), ` ${action}`)),
+  );
 }

@@ -17,7 +17,10 @@ export function table(columns, rows, shown) {
   const used = columns.filter((column) => column !== false);
   const body = element("tbody", null);
   const more = button("", () => extend(ROWS_AT_ONCE)?.focus(), { class: "more" });
-  /** Returns the first new row. @param {number} added */
+  /**
+   * Returns the first new row.
+   * @param {number} added
+   */
   function extend(added) {
     const lines = rows.slice(body.rows.length, body.rows.length + added).map((row) => {
       const cells = used.map(({ title, kind, cell }) => element("td", { class: kind, "data-title": title }, cell(row)));
@@ -25,7 +28,8 @@ export function table(columns, rows, shown) {
     });
     body.append(...lines);
     const rest = rows.length - body.rows.length;
-    fill(more, `Show ${count(Math.min(rest, ROWS_AT_ONCE))} more`, rest > ROWS_AT_ONCE && ` of ${count(rest)}`).hidden = rest === 0;
+    fill(more, `Show ${count(Math.min(rest, ROWS_AT_ONCE))} more`, rest > ROWS_AT_ONCE && ` of ${count(rest)}`).hidden =
+      rest === 0;
     return lines.at(0);
   }
   extend(shown);
@@ -33,11 +37,26 @@ export function table(columns, rows, shown) {
   return [element("table", { class: "rows" }, element("thead", null, element("tr", null, titles)), body), more];
 }
 
-/** @template Row @param {string} title @param {Column<Row>["cell"]} cell @returns {Column<Row>} */
+/**
+ * @template Row
+ * @param {string} title
+ * @param {Column<Row>["cell"]} cell
+ * @returns {Column<Row>}
+ */
 export const textColumn = (title, cell) => ({ title, cell });
 
-/** @template Row @param {string} title @param {Column<Row>["cell"]} cell @returns {Column<Row>} */
+/**
+ * @template Row
+ * @param {string} title
+ * @param {Column<Row>["cell"]} cell
+ * @returns {Column<Row>}
+ */
 export const numberColumn = (title, cell) => ({ title, kind: "number", cell });
 
-/** @template Row @param {string} title @param {Column<Row>["cell"]} cell @returns {Column<Row>} */
+/**
+ * @template Row
+ * @param {string} title
+ * @param {Column<Row>["cell"]} cell
+ * @returns {Column<Row>}
+ */
 export const chartColumn = (title, cell) => ({ title, kind: "chart", cell });

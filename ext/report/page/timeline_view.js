@@ -28,15 +28,41 @@ export class TimelineView {
     this.focus = this.lanes.surface.box;
     const [zoomIn, zoomOut] = [0.5, 2].map((factor) => () => this.#zoom(factor));
     const reset = () => change({ from: undefined, to: undefined, request: undefined });
-    this.widening = [button("Zoom out", zoomOut, { id: "timeline-out" }), button("Reset", reset, { id: "timeline-reset" })];
+    this.widening = [
+      button("Zoom out", zoomOut, { id: "timeline-out" }),
+      button("Reset", reset, { id: "timeline-reset" }),
+    ];
     const endpoints = [...new Set(this.lanes.runs.endpoint)].map((at) => names[at]).sort();
-    const idle = checkbox("timeline-idle", "Show idle threads", (state) => this.#showsIdle(state), (isOn) => ({ idle: isOn ? "shown" : "hidden" }));
+    const idle = checkbox(
+      "timeline-idle",
+      "Show idle threads",
+      (state) => this.#showsIdle(state),
+      (isOn) => ({ idle: isOn ? "shown" : "hidden" }),
+    );
     const buttons = [button("Zoom in", zoomIn, { id: "timeline-in" }), ...this.widening];
     this.toolbar = toolbar([endpointControl("timeline-endpoint", endpoints, false), idle, ...buttons, this.#range]);
     const colours = legend(activities.map((key) => [colourOf(key), ACTIVITIES[key]]));
-    const legends = element("span", { id: "timeline-legend", class: "legends" }, colours, gvlCaveat(), hasDropped && "Only the busiest threads are shown");
-    const hints = keyHints([["Drag", "zoom"], ["←↑↓→", "move"], ["+ −", "zoom"], ["Esc", "reset"]]);
-    fill(panel, this.toolbar.node, this.#request, this.focus, this.#status, element("div", { class: "foot" }, legends, hints));
+    const legends = element(
+      "span",
+      { id: "timeline-legend", class: "legends" },
+      colours,
+      gvlCaveat(),
+      hasDropped && "Only the busiest threads are shown",
+    );
+    const hints = keyHints([
+      ["Drag", "zoom"],
+      ["←↑↓→", "move"],
+      ["+ −", "zoom"],
+      ["Esc", "reset"],
+    ]);
+    fill(
+      panel,
+      this.toolbar.node,
+      this.#request,
+      this.focus,
+      this.#status,
+      element("div", { class: "foot" }, legends, hints),
+    );
     panel.classList.add("tool");
     /** @param {number} lanes @param {number} steps */
     const move = (lanes, steps) => () => this.#move(lanes, steps);
@@ -69,7 +95,11 @@ export class TimelineView {
     return idle ? idle === "shown" : this.lanes.all.length <= FEW_LANES;
   }
 
-  /** The nearest range that lies within the run, and is not too short to draw. @param {number} from @param {number} to */
+  /**
+   * The nearest range that lies within the run, and is not too short to draw.
+   * @param {number} from
+   * @param {number} to
+   */
   #fitted(from, to) {
     const span = Math.min(this.lanes.length, Math.max(to - from, 8 * this.timeline.slot_ms));
     const start = clamp((from + to - span) / 2, 0, this.lanes.length - span);
@@ -100,7 +130,10 @@ export class TimelineView {
     this.toolbar.show(state);
     this.widening.forEach((node, at) => (node.disabled = to - from >= length && !(at > 0 && request)));
     const slot = time(this.timeline.slot_ms * 1e6);
-    fill(this.#range, `${time((to - from) * 1e6)} from ${clock(this.timeline.start_ms + from)} UTC, in slots of ${slot}`);
+    fill(
+      this.#range,
+      `${time((to - from) * 1e6)} from ${clock(this.timeline.start_ms + from)} UTC, in slots of ${slot}`,
+    );
     const heading = request && element("h2", null, link(inRequests(request), requestTitle(request)));
     const unseen = !marked && element("p", { class: "note" }, "The timeline has no samples of its thread.");
     fill(this.#request, request && [heading, requestFacts(request), unseen]).hidden = !request;
@@ -116,7 +149,11 @@ export class TimelineView {
 
   /** @param {number} factor */
   #zoom(factor) {
-    const { from, to, cursor: { at } } = this.#scene;
+    const {
+      from,
+      to,
+      cursor: { at },
+    } = this.#scene;
     this.#setRange(at - (at - from) * factor, at + (to - at) * factor);
   }
 
@@ -136,11 +173,20 @@ export class TimelineView {
     const [{ names, activities, start_ms: start }, { runs, shares }] = [this.timeline, this.lanes];
     const lane = this.#scene.lanes[cursor.lane];
     const run = this.lanes.runAt(lane, cursor.at);
-    const heading = [element("b", null, lane.title), element("span", { class: "muted" }, `${clock(start + cursor.at)} UTC`)];
+    const heading = [
+      element("b", null, lane.title),
+      element("span", { class: "muted" }, `${clock(start + cursor.at)} UTC`),
+    ];
     if (run === undefined) fill(this.#status, heading, "No sample here.");
     else {
-      const split = splitLegend(Object.fromEntries(activities.map((key, at) => [key, shares[at][run]])), (share) => `${share}%`);
-      const [endpoint, place] = [names[runs.endpoint[run]], element("code", { class: "muted" }, names[runs.place[run]])];
+      const split = splitLegend(
+        Object.fromEntries(activities.map((key, at) => [key, shares[at][run]])),
+        (share) => `${share}%`,
+      );
+      const [endpoint, place] = [
+        names[runs.endpoint[run]],
+        element("code", { class: "muted" }, names[runs.place[run]]),
+      ];
       fill(this.#status, heading, split, element("br", null), endpoint && element("span", null, endpoint), place);
     }
     this.lanes.draw();

@@ -10,7 +10,12 @@ export class Box {
   /** @type {Box[] | undefined} */
   #children;
 
-  /** @param {Tree} tree @param {number} key @param {Box | null} parent @param {Members} members */
+  /**
+   * @param {Tree} tree
+   * @param {number} key
+   * @param {Box | null} parent
+   * @param {Members} members
+   */
   constructor(tree, key, parent, { nodes, origins, total }) {
     this.tree = tree;
     this.key = key;
@@ -33,14 +38,22 @@ export class Box {
     return this.tree.outline.describe(this.key);
   }
 
-  /** The same box in another place, with the children that it has in another tree. @param {Box | null} parent @param {Tree} tree */
+  /**
+   * The same box in another place, with the children that it has in another tree.
+   * @param {Box | null} parent
+   * @param {Tree} tree
+   */
   graft(parent, tree) {
     const copy = new Box(this.tree, this.key, parent, this);
     copy.#children = tree.expand(copy);
     return copy;
   }
 
-  /** Visits the ranges of stored nodes that its cost is in. @param {boolean} isSelf @param {(from: number, to: number, at: number) => void} visit */
+  /**
+   * Visits the ranges of stored nodes that its cost is in.
+   * @param {boolean} isSelf
+   * @param {(from: number, to: number, at: number) => void} visit
+   */
   #ranges(isSelf, visit) {
     const { isInverted, outline } = this.tree;
     if (isInverted && this.depth === 0) return isSelf || visit(0, outline.stacks.size, 0);
@@ -55,7 +68,10 @@ export class Box {
     return total;
   }
 
-  /** The part of its total that is of some of its nodes. @param {(node: number) => boolean} counts */
+  /**
+   * The part of its total that is of some of its nodes.
+   * @param {(node: number) => boolean} counts
+   */
   costWhere(counts) {
     let total = 0;
     this.#ranges(false, (from, to, at) => (total += counts(this.nodes[at]) ? this.tree.costs.between(from, to) : 0));
@@ -64,10 +80,14 @@ export class Box {
 
   /** @param {boolean} isSelf @returns {Split} */
   split(isSelf) {
-    const { costs, outline: { stacks } } = this.tree;
+    const {
+      costs,
+      outline: { stacks },
+    } = this.tree;
     const [sums, activity] = [new Float64Array(stacks.activities.length), stacks.numbers.context_activity];
     this.#ranges(isSelf, (from, to) => {
-      for (let cell = stacks.firstCell[from]; cell < stacks.firstCell[to]; cell++) sums[activity[stacks.cellContext[cell]]] += costs.ofCell(cell);
+      for (let cell = stacks.firstCell[from]; cell < stacks.firstCell[to]; cell++)
+        sums[activity[stacks.cellContext[cell]]] += costs.ofCell(cell);
     });
     return Object.fromEntries(stacks.activities.map((key, at) => [key, sums[at]]));
   }
@@ -142,14 +162,23 @@ export class Tree {
     });
   }
 
-  /** One for each method, as in `top`. All stacks are among them, so they are sorted into two arrays that they share. @param {Box} root */
+  /**
+   * One for each method, as in `top`. All stacks are among them, so they are sorted into two arrays that they share.
+   * @param {Box} root
+   */
   #leaves(root) {
     const { outline, costs } = this;
     const { leaves } = outline.stacks;
-    const [methodOf, ends, totals] = [new Int32Array(leaves.length), new Int32Array(outline.firstLine + 1), new Float64Array(outline.firstLine)];
+    const [methodOf, ends, totals] = [
+      new Int32Array(leaves.length),
+      new Int32Array(outline.firstLine + 1),
+      new Float64Array(outline.firstLine),
+    ];
     for (let at = 0; at < leaves.length; at++) {
       const leaf = leaves[at];
-      const method = (methodOf[at] = this.#hasCost(leaf, leaf + 1) ? outline.methodOf(outline.key[outline.charged(leaf)]) : -1);
+      const method = (methodOf[at] = this.#hasCost(leaf, leaf + 1)
+        ? outline.methodOf(outline.key[outline.charged(leaf)])
+        : -1);
       if (method < 0) continue;
       totals[method] += costs.between(leaf, leaf + 1);
       ends[method + 1]++;
@@ -161,9 +190,15 @@ export class Tree {
       origins[next[methodOf[at]]] = leaves[at];
       nodes[next[methodOf[at]]++] = outline.charged(leaves[at]);
     }
-    return [...totals.keys()].filter((method) => totals[method] > 0).map((method) => {
-      const [from, to] = [ends[method], ends[method + 1]];
-      return new Box(this, method, root, { nodes: nodes.subarray(from, to), origins: origins.subarray(from, to), total: totals[method] });
-    });
+    return [...totals.keys()]
+      .filter((method) => totals[method] > 0)
+      .map((method) => {
+        const [from, to] = [ends[method], ends[method + 1]];
+        return new Box(this, method, root, {
+          nodes: nodes.subarray(from, to),
+          origins: origins.subarray(from, to),
+          total: totals[method],
+        });
+      });
   }
 }

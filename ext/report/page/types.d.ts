@@ -46,8 +46,15 @@ export interface Column<Row> {
 /** Nanoseconds by the key of an activity. */
 export type Split = Record<string, number>;
 
-export interface Kind { type: string; title: string; unit: string }
-export interface Named { name: string; value: number }
+export interface Kind {
+  type: string;
+  title: string;
+  unit: string;
+}
+export interface Named {
+  name: string;
+  value: number;
+}
 
 export interface Line {
   place: string;
@@ -92,7 +99,13 @@ export interface Summary {
   endpoints: Endpoint[];
   gvl_holders: Named[];
   /** One for each kind. */
-  costs: { in_requests: boolean; total: number; lines: Line[]; gems: Named[]; methods: (Named & { file: string | null })[] }[];
+  costs: {
+    in_requests: boolean;
+    total: number;
+    lines: Line[];
+    gems: Named[];
+    methods: (Named & { file: string | null })[];
+  }[];
 }
 
 export interface SlowRequest {
@@ -131,9 +144,18 @@ export interface Resident {
   explanation: string;
 }
 
-export interface Retainer extends Named { path: string | null; line: Line | null }
+export interface Retainer extends Named {
+  path: string | null;
+  line: Line | null;
+}
 
-export interface GrowingLine { line: Line; type: string; holder: string | null; times_ms: number[]; sizes: number[] }
+export interface GrowingLine {
+  line: Line;
+  type: string;
+  holder: string | null;
+  times_ms: number[];
+  sizes: number[];
+}
 
 export interface ProcessMemory {
   pid: number;
@@ -195,7 +217,12 @@ export interface Report {
 }
 
 export type MethodKind = "app" | "gem" | "native" | "runtime";
-export interface Method { name: string; file: string; kind: MethodKind; gem: string }
+export interface Method {
+  name: string;
+  file: string;
+  kind: MethodKind;
+  gem: string;
+}
 
 export type Numbers = Uint8Array | Uint16Array | Uint32Array | Float64Array;
 

@@ -15,11 +15,16 @@ export function nameOfZoom({ tree, origins, depth }) {
   return `${tree.outline.hidesGems ? "h" : "s"}${heaviest}${tree.isInverted ? `.${depth}` : ""}`;
 }
 
-/** The box at the end of a node's path, or the last one on it that has any cost. @param {Tree} tree @param {number} node */
+/**
+ * The box at the end of a node's path, or the last one on it that has any cost.
+ * @param {Tree} tree
+ * @param {number} node
+ */
 function follow(tree, node, depth = Infinity) {
   const { outline } = tree;
   const keys = [];
-  for (let at = tree.isInverted ? outline.charged(node) : node; at > 0; at = outline.parent[at]) keys.push(outline.key[at]);
+  for (let at = tree.isInverted ? outline.charged(node) : node; at > 0; at = outline.parent[at])
+    keys.push(outline.key[at]);
   if (tree.isInverted) keys[0] = outline.methodOf(keys[0]);
   else keys.reverse();
   let box = tree.root;

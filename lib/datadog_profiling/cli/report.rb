@@ -10,7 +10,8 @@ module DatadogProfiling
         Usage: datadog-profiling report PATH... [--output FILE] [OPTIONS]
 
         Writes one HTML file, which works offline, from the profiles at each PATH, a file or a folder.
-        It has a summary of what to fix, a flame graph and a timeline of the threads.
+        It has a summary of what to fix, a flame graph, a timeline of the threads, and pages for
+        each method, the slowest requests, queries, waits and memory.
       TEXT
 
       private

@@ -11,16 +11,18 @@ RSpec.describe "the report's shares", :once do
   def pick(choices) = choices.sample(random:)
 
   # Few names, so that stacks recurse and methods have many callers. A C method has the file and line of its caller.
+  def random_frame(caller)
+    name, first = pick({ a: 10, b: 20, c: 30, d: 40 }.to_a)
+    line = first + random.rand(3)
+    own = ["App##{name}", "/app/models/#{name}.rb", line]
+    gems = [["Pay##{name}", "/x/gems/pay-1.0/#{name}.rb", line], ["Rack##{name}", "/x/gems/rack-3.0/rack.rb", line]]
+    inline = caller ? [["Array##{name}", *caller[1, 2], 0], ["block in App##{name}", *caller[1, 2]]] : []
+    pick([own, own, *gems, *inline])
+  end
+
   def random_stack
-    random.rand(1..9).times.with_object([]) do |_, stack|
-      name, line = %w[a b c d].zip(1..).then do
-                     pick(_1)
-                   end.then { |letter, first| [letter, (10 * first) + random.rand(3)] }
-      _, file, at = stack.last
-      stack << pick([["App##{name}", "/app/models/#{name}.rb", line], ["App##{name}", "/app/models/#{name}.rb", line],
-                     ["Pay##{name}", "/x/gems/pay-1.0/#{name}.rb", line], ["Rack##{name}", "/x/gems/rack-3.0/rack.rb", line],
-                     *([["Array##{name}", file, at, 0], ["block in App##{name}", file, at]] if file)])
-    end + pick([[], [], [], [["Garbage Collection", "", 0]]])
+    stack = random.rand(1..9).times.with_object([]) { |_, frames| frames << random_frame(frames.last) }
+    random.rand(4).zero? ? [*stack, ["Garbage Collection", "", 0]] : stack
   end
 
   def drafted
@@ -66,12 +68,11 @@ RSpec.describe "the report's shares", :once do
   end
 
   def expect_the_share_of_top(path, flags, text)
-    part, whole = [["--focus", "(?i)#{Regexp.escape(text).gsub("\\ ", " ")}"], []].map do
-      cli_json("top", path, *flags, *_1)[:total]
-    end
+    focus = ["--focus", "(?i)#{text.gsub(".", "[.]")}"]
+    part, whole = [focus, []].map { cli_json("top", path, *flags, *_1)[:total] }
+    share = format("Matches %.1f%%", 100 * part.fdiv(whole))
     page.press("/", *text.chars)
-    expect(page.text("#flame-matches")).to start_with(part.zero? ? "No match" : format("Matches %.1f%%",
-                                                                                       100 * part.fdiv(whole)))
+    expect(page.text("#flame-matches")).to start_with(part.zero? ? "No match" : share)
   end
 
   def expect_the_figures_of_top(path, types, texts, rounds)

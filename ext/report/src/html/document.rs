@@ -1,5 +1,6 @@
 //! Puts the page together from its data and the files in `ext/report/page`.
 
+use regex_lite::Regex;
 use serde_json::Value;
 
 use super::calls::Calls;
@@ -24,10 +25,10 @@ const MODULES: &str = scripts!(
     "memory_view" "main"
 );
 
-/// The modules as one. That takes no bundler, as long as each import is one line and no two declare the same name.
+/// The modules as one. That takes no bundler, as long as no two declare the same name and none renames an import.
 fn script() -> String {
-    let lines = MODULES.split_inclusive('\n').filter(|line| !line.starts_with("import "));
-    lines.map(|line| line.strip_prefix("export ").unwrap_or(line)).collect()
+    let statements = Regex::new(r"(?m)^(import [^;]*;\n|export )").expect("the pattern is valid");
+    statements.replace_all(MODULES, "").into()
 }
 
 /// The call tree gets the room that the rest leaves.
