@@ -37,7 +37,7 @@ RSpec.describe "the HTML report", :once do
   def round
     page.visit("#{scratch}/report.html")
     times = { "open" => time_of("", since: 0) }
-    clicks.each { |name, script| expect { times[name] = time_of(script) }.to(change { page.address }, name) }
+    clicks.each { |name, script| expect { times[name] = time_of(script) }.to(change(page, :address), name) }
     expect(page.errors).to be_empty
     times
   end

@@ -13,7 +13,9 @@ class Browser
   TIMEOUT = 60
   KEY_CODES = { "Tab" => 9, "Enter" => 13, "Escape" => 27 }.freeze
   # The report unpacks its data after it has loaded.
-  READY = "new Promise(function look(done) { document.querySelector('[aria-busy]') ? setTimeout(look, 1, done) : done() })"
+  READY = <<~JS
+    new Promise(function look(done) { document.querySelector("[aria-busy]") ? setTimeout(look, 1, done) : done() })
+  JS
 
   def initialize
     theirs_in, @commands = IO.pipe

@@ -53,8 +53,8 @@ RSpec.describe "the report's flame graph", :once do
       expect(along).to match([/\AHog#run.*Self 12\.0 s/, /\AString#gsub.*Self 8\.00 s \(33\.3%\)/, /Self 2\.00 s/,
                               /Self 2\.00 s/])
       page.press("g", "ArrowDown")
-      expect(along).to include(/\AItem#price.*Self 8\.00 s/,
-                               /\A\(outside the app\).*Self 2\.00 s/).and have_attributes(size: 4)
+      expect(along).to include(/\AItem#price.*Self 8\.00 s/, /\A\(outside the app\).*Self 2\.00 s/)
+        .and have_attributes(size: 4)
     end
 
     it "gives a search the same share with gems hidden, and marks what hides the match" do
@@ -122,9 +122,8 @@ RSpec.describe "the report's flame graph", :once do
     it "marks the matches of a search in a difference" do
       show_difference
       page.press("2")
-      expect { search("shop.rb") }.to change {
-                                        flame_colours(1)[palette(:match)]
-                                      }.from(nil).to(be_within(0.02).of(2 / 8.5))
+      expect { search("shop.rb") }
+        .to change { flame_colours(1)[palette(:match)] }.from(nil).to(be_within(0.02).of(2 / 8.5))
     end
 
     it "follows (outside the app) from the changes to its frame" do

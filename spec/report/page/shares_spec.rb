@@ -55,9 +55,8 @@ RSpec.describe "the report's shares", :once do
     open_page("#{scratch}/report.html", "methods?#{URI.encode_www_form(address)}")
     page.click_on("more") while page.text("#methods").match?(/Show \d+ more/)
     own = rows("#methods").map { |name, *figures| [*figures, name].join(" ") }
-    expect(own).to match_array(table.map { _1.split.join(" ") }), "#{address}\n#{own - table.map do
-                                                                                         _1.split.join(" ")
-                                                                                       end}"
+    lines = table.map { _1.split.join(" ") }
+    expect(own).to match_array(lines), "#{address} has #{own - lines} for #{lines - own}"
   end
 
   def expect_the_roots_of_top(address, table)

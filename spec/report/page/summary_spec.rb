@@ -51,7 +51,8 @@ RSpec.describe "the report's summary", :once do
     it "gives the GVL wait of a time range, and whole requests" do
       show(flags: %w[--from 1.5s --to 7s])
       expect(figures).to include("GVL wait" => "1.50 s")
-      expect(rows("#flame-endpoints").to_h { _1.first(2) }).to include("list" => "1").and all(end_with(match(/\A\d*\z/)))
+      requests = rows("#flame-endpoints").to_h { _1.first(2) }
+      expect([requests["list"], requests.values]).to match(["1", all(match(/\A\d*\z/))])
     end
 
     it "keeps users' text as text, in every view" do
@@ -97,14 +98,28 @@ RSpec.describe "the report's summary", :once do
   end
 
   it "shows something sound for an address that names nothing" do
-    %w[nowhere flame?zoom=h99999999&type=x&request=77 flame?zoom=s3.9&invert=1&search=%E0%A4%A timeline?from=x&to=-5
-       timeline?from=9e99&to=1&request=-1 methods?method=All requests?request=constructor waits?label:x=y].each do |address|
+    addresses = %w[nowhere flame?zoom=h99999999&type=x&request=77 flame?zoom=s3.9&invert=1&search=%E0%A4%A
+                   timeline?from=x&to=-5 timeline?from=9e99&to=1&request=-1 methods?method=All
+                   requests?request=constructor waits?label:x=y]
+    addresses.each do |address|
       show(address)
       expect([page.text("main").size, page.errors]).to match([be > 20, be_empty]), address
     end
     show("flame?endpoint=gone")
     expect([status, page.evaluate("document.querySelector('#flame-endpoint').selectedOptions[0].text")])
       .to eq(["No samples here.", "gone"])
+  end
+
+  it "stays under 10 MB, keeps its total and says what it has merged, if the stacks do not fit" do
+    random = Random.new(1)
+    writer = ProfileWriter.new.add(Shop::JOB, cpu: 10_000)
+    1000.times { writer.add(*Array.new(30) { [*Array.new(2) { random.bytes(150).unpack1("H*") }, 1] }, cpu: 10) }
+    cli("report", scratch_file("run", writer.to_s))
+    open_page("#{scratch}/report.html", "flame?search=Receipt")
+    expect([File.size("#{scratch}/report.html"), status, page.text("#flame-matches")])
+      .to match([be < 10_000_000, include("Total 20.0 s"), "Matches at least 50.0% (10.0 s)"])
+    page.click("#tab-methods")
+    expect(page.text("main")).to include("totals may be too low")
   end
 
   it "says so if its data is damaged" do

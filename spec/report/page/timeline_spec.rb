@@ -23,7 +23,8 @@ RSpec.describe "the report's timeline", :once do
 
     it "draws a slow request in full whatever was chosen before, and lets go of it on Esc" do
       show("timeline")
-      expect { page.choose("#timeline-endpoint", "ReceiptJob") }.to change { lane_colours(1).key?(palette(:cpu)) }.to(false)
+      expect { page.choose("#timeline-endpoint", "ReceiptJob") }
+        .to change { lane_colours(1).key?(palette(:cpu)) }.to(false)
       page.press("1")
       page.click_on("list", within: "#slowest")
       expect(lane_colours(1).keys).to include(*palette(:cpu, :gvl))
@@ -34,7 +35,8 @@ RSpec.describe "the report's timeline", :once do
 
     it "zooms by dragging, and keeps its range in the address" do
       show("timeline")
-      expect { page.drag("#timeline-scroll canvas", [240, 60], [300, 60]) }.to change { seconds }.from(39).to(be_between(2, 8))
+      expect { page.drag("#timeline-scroll canvas", [240, 60], [300, 60]) }
+        .to change { seconds }.from(39).to(be_between(2, 8))
       expect { page.reload }.not_to(change { page.text("#timeline-range") })
       page.back
       expect(seconds).to eq(39)
@@ -48,7 +50,7 @@ RSpec.describe "the report's timeline", :once do
           [...document.querySelectorAll(".legend .swatch")].filter((it) => it.checkVisibility())
             .map((it) => [it.parentNode.innerText.replace(/ \\d.*/, ""), getComputedStyle(it).backgroundColor])
         JS
-        own = swatches.uniq.filter_map { |title, rgb| [title, format("#%02x%02x%02x", *rgb.scan(/\d+/))] if waits[title] }
+        own = swatches.uniq.select { waits[_1.first] }.map { [_1, format("#%02x%02x%02x", *_2.scan(/\d+/))] }
         expect(own).to match_array(waits.transform_values { palette(_1) }.to_a)
       end
       expect(lane_colours(1).keys).to include(*palette(*waits.values))

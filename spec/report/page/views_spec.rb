@@ -11,8 +11,10 @@ RSpec.describe "the report's pages of methods, requests, operations and memory",
       expect(rows("#methods").first(2)).to eq([["Hog#run hog.rb", "12.0 s", "50.0%", "12.0 s", "50.0%"],
                                                ["String#gsub", "8.00 s", "33.3%", "8.00 s", "33.3%"]])
       page.click_on("String#gsub")
-      expect(rows("#callers")).to eq([["ActiveRecord::Querying#find_by_sql activerecord/querying.rb:9", "6.00 s", "75.0%", ""],
-                                      ["Item#price item.rb:4", "2.00 s", "25.0%", ""]])
+      expect(rows("#callers")).to eq(
+        [["ActiveRecord::Querying#find_by_sql activerecord/querying.rb:9", "6.00 s", "75.0%", ""],
+         ["Item#price item.rb:4", "2.00 s", "25.0%", ""]]
+      )
       page.click_on("Item#price")
       expect(rows("#callees").map { _1.first(2) })
         .to eq([["ActiveRecord::Querying#find_by_sql activerecord/querying.rb", "6.00 s"], ["String#gsub", "2.00 s"]])
@@ -34,7 +36,8 @@ RSpec.describe "the report's pages of methods, requests, operations and memory",
 
     it "has the costs of lines, and none of their text, unless it was asked for" do
       show("methods?method=Item%23price&gems=shown")
-      expect(rows("#source").map { _1.values_at(0, 1, 3, 4) }).to eq([["", "6.00 s", "3", ""], ["2.00 s", "2.00 s", "4", ""]])
+      expect(rows("#source").map { _1.values_at(0, 1, 3, 4) })
+        .to eq([["", "6.00 s", "3", ""], ["2.00 s", "2.00 s", "4", ""]])
       expect([page.text("#source"), page.evaluate("document.body.innerHTML.includes('note.gsub')")])
         .to match([include("report --source"), false])
     end
@@ -61,7 +64,7 @@ RSpec.describe "the report's pages of methods, requests, operations and memory",
       request = { id: 1, endpoint: "list", start_ns: 0, time: { cpu_ns: 10**9 } }
       writer = ProfileWriter.new(slowest_requests: [request], counts_operations: true)
       20.times do |at|
-        labels = { "request id" => 1, "operation query" => "Q#{at}", "first_start_ns" => at + 1, "last_end_ns" => at + 2 }
+        labels = { "request id" => 1, "operation query" => "Q#{at}", "first_start_ns" => at + 1, "last_end_ns" => 99 }
         writer.add_operations(Shop::JOB, count: 1, time: 1 + at, labels:)
       end
       cli("report", scratch_file("run", writer.to_s))
@@ -73,14 +76,16 @@ RSpec.describe "the report's pages of methods, requests, operations and memory",
     it "lists an endpoint's own slowest requests" do
       show("requests")
       page.click_on("ping")
-      expect(rows("#requests-slowest").map { _1.values_at(0, 2) }).to include(["ping ping 0", "1.00 ms"]).and all(start_with(/\Aping/))
+      expect(rows("#requests-slowest").map { _1.values_at(0, 2) })
+        .to include(["ping ping 0", "1.00 ms"]).and all(start_with(/\Aping/))
     end
 
     it "lists operations, and shows where one is made" do
       show("operations")
       page.choose("#operations-endpoint", "list")
       expect(page.texts("#view-operations h2")).to eq(["Queries", "Calls to other hosts", "Views"])
-      expect(rows("#view-operations").first).to eq(["SELECT Hog#run", "item.rb:3 Item#price", "160", "40", "1.60 s", "10.0 ms"])
+      expect(rows("#view-operations").first)
+        .to eq(["SELECT Hog#run", "item.rb:3 Item#price", "160", "40", "1.60 s", "10.0 ms"])
       page.click_on("SELECT")
       expect(status).to include("Total 1.60 s")
       page.click_on("operation query")
@@ -90,9 +95,11 @@ RSpec.describe "the report's pages of methods, requests, operations and memory",
     it "lists waits and exceptions" do
       show("waits")
       page.choose("#waits-endpoint", "ReceiptJob")
-      expect(rows("#view-waits")).to eq([["GVL wait behind list", "receipt_job.rb:4 ReceiptJob#perform", "400 ms", "16.7%", ""]])
+      expect(rows("#view-waits"))
+        .to eq([["GVL wait behind list", "receipt_job.rb:4 ReceiptJob#perform", "400 ms", "16.7%", ""]])
       page.click("#tab-exceptions")
-      expect(rows("#view-exceptions")).to eq([["Error of Hog#run", "receipt_job.rb:4 ReceiptJob#perform", "28", "100.0%"]])
+      expect(rows("#view-exceptions"))
+        .to eq([["Error of Hog#run", "receipt_job.rb:4 ReceiptJob#perform", "28", "100.0%"]])
     end
 
     it "shows a process's memory over time, with the line that leaks and its holder" do
@@ -100,7 +107,8 @@ RSpec.describe "the report's pages of methods, requests, operations and memory",
       expect(rows(".process")).to eq([["log.rb:5 Log#add · Live heap", "Thread.current[:Hog#run]", "0", "30.0 MB", ""]])
       page.evaluate("document.querySelector('.plot').focus()")
       expect { page.press("ArrowLeft", "ArrowLeft") }.to change { page.text(".process .facts").gsub(/\s+/, " ") }
-        .from(start_with("RSS 130 MB at 09:00:40")).to("RSS 110 MB at 09:00:20 UTC Ruby's heap, live objects 30.0 MB Other 80.0 MB")
+        .from(start_with("RSS 130 MB at 09:00:40"))
+        .to("RSS 110 MB at 09:00:20 UTC Ruby's heap, live objects 30.0 MB Other 80.0 MB")
       expect(rows("#view-memory")).to include(["String", "item.rb:3 Item#price", "8.00 MB", "100.0%"],
                                               start_with("Thread.current[:Hog#run] → String"))
       page.click_on("Thread.current")

@@ -88,7 +88,7 @@ fn why_none(costs: &Costs, pattern: &Pattern, query: &Query) -> String {
             short(name)
         ),
         None => {
-            format!("No method{whose} that has a cost matches {typed}, by its name or by its file as `top` shows it.")
+            format!("No method{whose} that has a cost matches `{typed}`, by its name or by its file as `top` shows it.")
         }
     }
 }

@@ -18,13 +18,17 @@ module ReportPage
   # Declares the block's examples for both themes, in a wide window and a narrow one.
   module Looks
     def in_every_look(&examples)
-      LOOKS.each { |look| context("when #{look[:scheme]} and #{look[:width]} px wide", look:) { class_eval(&examples) } }
+      LOOKS.each do |look|
+        context("when #{look[:scheme]} and #{look[:width]} px wide", look:) { class_eval(&examples) }
+      end
     end
   end
 
   def page = ReportPage.browser
 
-  def open_page(path, address = "") = page.visit("#{path}##{address}", **RSpec.current_example.metadata.fetch(:look, {}))
+  def open_page(path, address = "")
+    page.visit("#{path}##{address}", **RSpec.current_example.metadata.fetch(:look, {}))
+  end
 
   # The report of the shop. It is written once for each set of arguments.
   def show(address = "", flags: [], name: "Hog#run")
@@ -38,7 +42,7 @@ module ReportPage
 
   def show_difference
     path = ReportPage.files[:difference] ||= begin
-      runs = [Shop.new(0, hog: 300), Shop.new(0, outside: 3000)].each_with_index.map { scratch_file("#{_2}", _1.to_s) }
+      runs = { a: Shop.new(0, hog: 300), b: Shop.new(0, outside: 3000) }.map { scratch_file(_1.to_s, _2.to_s) }
       cli("diff", *runs, "--per", "run", "-o", "diff.html")
       "#{scratch}/diff.html"
     end
