@@ -3,7 +3,7 @@
 /** @import { Line, State } from "./types" */
 /** @import { Costs, Stacks } from "./stacks.js" */
 import { placeOf } from "./format.js";
-import { outlineOf } from "./outline.js";
+import { OUTSIDE, outlineOf } from "./outline.js";
 
 /**
  * @typedef {object} LabelRow
@@ -28,12 +28,15 @@ function costliestLine(stacks, costs, cells) {
     const frame = stacks.frame[outline.charged(stacks.cellNode[cell])];
     sums.set(frame, (sums.get(frame) ?? 0) + costs.ofCell(cell));
   }
-  const [frame, value] = [...sums].reduce((best, other) => (other[1] > best[1] ? other : best));
-  const [{ name }, place] = [
-    stacks.methods[frames.method[frame]],
-    placeOf(stacks.files[frames.file[frame]], frames.line[frame]),
-  ];
-  return { place, method: name, in_gem: !frames.isApp[frame], value, callee: null, endpoint: null };
+  const [frame] = [...sums].reduce((best, other) => (other[1] > best[1] ? other : best));
+  const file = stacks.files[frames.file[frame]];
+  // The last frame of an operation is the hook that counts it.
+  if (file.startsWith("datadog-profiling/")) return { place: OUTSIDE, method: "", in_gem: false };
+  return {
+    place: placeOf(file, frames.line[frame]),
+    method: stacks.methods[frames.method[frame]].name,
+    in_gem: !frames.isApp[frame],
+  };
 }
 
 /**

@@ -9,7 +9,7 @@ export const fileOf = ({ place }) => place.replace(/:\d+$/, "");
 
 /**
  * The flame graph at a line.
- * @param {Pick<Line, "place" | "in_gem">} line
+ * @param {Omit<Line, "method">} line
  * @param {State} selection
  * @returns {State}
  */
@@ -37,6 +37,6 @@ export const inMethods = (method, file, selection) => ({
  * @param {string} [more] What follows the method.
  */
 export function lineLinks(line, selection, more) {
-  const method = link(inMethods(line.method, fileOf(line), selection), line.method);
+  const method = line.method && link(inMethods(line.method, fileOf(line), selection), line.method);
   return [line.place && link(inFlame(line, selection), code(line.place)), element("small", null, method, more)];
 }

@@ -60,6 +60,9 @@ export interface Line {
   place: string;
   method: string;
   in_gem: boolean;
+}
+
+export interface CostlyLine extends Line {
   value: number;
   callee: string | null;
   endpoint: string | null;
@@ -102,7 +105,7 @@ export interface Summary {
   costs: {
     in_requests: boolean;
     total: number;
-    lines: Line[];
+    lines: CostlyLine[];
     gems: Named[];
     methods: (Named & { file: string | null })[];
   }[];

@@ -15,7 +15,8 @@ RSpec.describe "the report's shares", :once do
     name, first = pick({ a: 10, b: 20, c: 30, d: 40 }.to_a)
     line = first + random.rand(3)
     own = ["App##{name}", "/app/models/#{name}.rb", line]
-    gems = [["Pay##{name}", "/x/gems/pay-1.0/#{name}.rb", line], ["Rack##{name}", "/x/gems/rack-3.0/rack.rb", line]]
+    gems = [["Pay##{name}", "/x/gems/pay-1.0/#{name}.rb", line], ["Rack##{name}", "/x/gems/rack-3.0/rack.rb", line],
+            ["init_#{name}", "/x/gems/pay-1.0/pay.so", 0]]
     inline = caller ? [["Array##{name}", *caller[1, 2], 0], ["block in App##{name}", *caller[1, 2]]] : []
     pick([own, own, *gems, *inline])
   end
@@ -53,7 +54,7 @@ RSpec.describe "the report's shares", :once do
 
   def expect_the_table_of_top(address, table)
     open_page("#{scratch}/report.html", "methods?#{URI.encode_www_form(address)}")
-    page.click_on("more") while page.text("#methods").match?(/Show \d+ more/)
+    page.click("#methods .more") while page.text("#methods").match?(/Show \d+ more/)
     own = rows("#methods").map { |name, *figures| [*figures, name].join(" ") }
     lines = table.map { _1.split.join(" ") }
     expect(own).to match_array(lines), "#{address} has #{own - lines} for #{lines - own}"

@@ -92,6 +92,18 @@ RSpec.describe "the report's pages of methods, requests, operations and memory",
       expect(status).to include("Total 1.82 s")
     end
 
+    it "puts an operation that only gems make outside the app, and not at the hook that counts it" do
+      writer = ProfileWriter.new(slowest_requests: [{ id: 1, endpoint: "list" }], counts_operations: true)
+      writer.add_operations(Shop::RACK, ["DatadogProfiling::Native.end_operation", "/x/lib/datadog_profiling/a.rb", 1],
+                            count: 1, time: 1, labels: { "request id" => 1, "operation query" => "COMMIT" })
+      cli("report", scratch_file("run", writer.to_s))
+      %w[operations requests?request=0].each do |address|
+        open_page("#{scratch}/report.html", address)
+        page.click_on("(outside the app)")
+        expect(status).to start_with("(outside the app)")
+      end
+    end
+
     it "lists waits and exceptions" do
       show("waits")
       page.choose("#waits-endpoint", "ReceiptJob")

@@ -39,10 +39,15 @@ pub fn data(blame: &Blame, Slow { request, pid, parts, difference, is_overall }:
 
 /// Its operations by name and line, in the order in which they first began. Without their times, the costliest is first.
 pub fn steps(blame: &Blame, Slow { request, parts, is_overall, .. }: &Slow) -> Value {
+    // Without a line of the application, the stack's last frame would only be the hook that counts operations.
+    let line = |stack| match blame.lines.charged(stack) {
+        0 => blame.lines.groups[0].name.clone(),
+        _ => blame.describe(stack),
+    };
     let mut steps = BTreeMap::<_, Spent>::new();
     for (&(stack, labels), spent) in parts.samples.iter().filter(|(_, spent)| spent.values[2..] != [0.0; 2]) {
         let Some((kind, name)) = operations::named(&blame.merged.tables, labels).next() else { continue };
-        steps.entry((operation_key(kind, name), blame.describe(stack))).or_default().add(spent);
+        steps.entry((operation_key(kind, name), line(stack))).or_default().add(spent);
     }
     let mut steps: Vec<_> = steps.into_iter().collect();
     steps.sort_by(|(_, a), (_, b)| b.values[3].total_cmp(&a.values[3]));

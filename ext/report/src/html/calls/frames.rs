@@ -17,7 +17,7 @@ pub const CUT: u32 = 1;
 pub const NO_STACK: u32 = 2;
 const PLACEHOLDERS: [&str; 3] = ["All", "(smaller calls)", "(no stack)"];
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 enum Class {
     App,
@@ -30,8 +30,6 @@ enum Class {
 struct Method {
     name: String,
     file: u32,
-    class: Class,
-    gem: String,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -47,18 +45,21 @@ pub struct Frames {
     has_lines: bool,
     files: Numbered<String>,
     methods: Numbered<Method>,
+    /// By method: its class and its gem. A C method that a library's own code calls as it loads has the file of that
+    /// library, like a native frame, so the first class in their order wins.
+    owners: Vec<(Class, String)>,
     frames: Numbered<Frame>,
 }
 
 impl Frames {
     pub fn new(has_lines: bool) -> Self {
-        let [root, others @ ..] =
-            PLACEHOLDERS.map(|name| Method { name: name.into(), file: 0, class: Class::Runtime, gem: String::new() });
+        let [root, others @ ..] = PLACEHOLDERS.map(|name| Method { name: name.into(), file: 0 });
         let (mut methods, mut frames) = (Numbered::new(root), Numbered::new(Frame::default()));
         for method in others {
             frames.number(Frame { method: methods.number(method), ..Frame::default() });
         }
-        Self { has_lines, files: Numbered::new(String::new()), methods, frames }
+        let owners = vec![(Class::Runtime, String::new()); PLACEHOLDERS.len()];
+        Self { has_lines, files: Numbered::new(String::new()), methods, owners, frames }
     }
 
     pub fn count(&self) -> usize {
@@ -90,9 +91,14 @@ impl Frames {
             Owner::App => (Class::App, ""),
         };
         let file = self.files.number(short(&source.path));
-        let method = Method { name: short(&name), file: own_file.map_or(0, |_| file), class, gem: short(gem) };
+        let method = self.methods.number(Method { name: short(&name), file: own_file.map_or(0, |_| file) });
+        match self.owners.get_mut(method as usize) {
+            Some(known) if class < known.0 => *known = (class, short(gem)),
+            Some(_) => {}
+            None => self.owners.push((class, short(gem))),
+        }
         let line = if self.has_lines { merged.line(location).max(0) as u32 } else { 0 };
-        self.frames.number(Frame { method: self.methods.number(method), file, line, is_app })
+        self.frames.number(Frame { method, file, line, is_app })
     }
 
     /// Only the frames that are used, in that order. Returns their methods and their files.
@@ -108,7 +114,7 @@ impl Frames {
         packed.numbers("frame_line", frames.iter().map(|frame| frame.line));
         packed.numbers("frame_is_app", frames.iter().map(|frame| frame.is_app));
         let methods = methods.values.iter().map(|&at| {
-            let Method { name, file, class, gem } = &self.methods.values[at as usize];
+            let (Method { name, file }, (class, gem)) = (&self.methods.values[at as usize], &self.owners[at as usize]);
             json!([name, files.number(*file), class, gem])
         });
         (methods.collect(), files.values.iter().map(|&at| &self.files.values[at as usize]).collect())
