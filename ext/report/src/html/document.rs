@@ -1,6 +1,5 @@
 //! Puts the page together from its data and the files in `ext/report/page`.
 
-use regex_lite::Regex;
 use serde_json::Value;
 
 use super::calls::Calls;
@@ -27,8 +26,10 @@ const MODULES: &str = scripts!(
 
 /// The modules as one. That takes no bundler, as long as no two declare the same name and none renames an import.
 fn script() -> String {
-    let statements = Regex::new(r"(?m)^(import [^;]*;\n|export )").expect("the pattern is valid");
-    statements.replace_all(MODULES, "").into()
+    let mut pieces = MODULES.split("\nimport ");
+    let first = pieces.next().into_iter();
+    let others = pieces.filter_map(|piece| Some(piece.split_once(';')?.1));
+    first.chain(others).collect::<String>().replace("\nexport ", "\n")
 }
 
 /// The call tree gets the room that the rest leaves.

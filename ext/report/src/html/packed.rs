@@ -40,7 +40,7 @@ impl Packed {
 
     /// Browsers read gzip, and not yet zstd.
     pub fn to_text(&self) -> String {
-        let gzip = compress(Compression::Gzip(6), |out| out.write_all(&self.bytes)).expect("memory takes any bytes");
+        let gzip = compress(Compression::Gzip(4), |out| out.write_all(&self.bytes)).expect("memory takes any bytes");
         base64::engine::general_purpose::STANDARD.encode(gzip)
     }
 }
