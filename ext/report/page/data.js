@@ -5,8 +5,10 @@
 /** @param {string} id */
 const embedded = (id) => document.getElementById(id)?.textContent ?? "";
 
-/** @type {{ report: Report, layout: [name: string, width: 0 | 1 | 2 | 4 | 8, start: number, length: number][] }} */
-const { report: embeddedReport, layout } = JSON.parse(embedded("data"));
+/** @typedef {[name: string, width: 0 | 1 | 2 | 4 | 8, start: number, length: number][]} Layout */
+
+/** @type {{ report: Report, calls: Packed["calls"], layout: Layout }} */
+const { report: embeddedReport, calls: embeddedCalls, layout } = JSON.parse(embedded("data"));
 export const report = embeddedReport;
 
 /** @returns {Promise<Packed>} */
@@ -20,7 +22,7 @@ export async function unpack() {
 
   const arrays = { 1: Uint8Array, 2: Uint16Array, 4: Uint32Array, 8: Float64Array };
   /** @type {any} */
-  const packed = { numbers: {} };
+  const packed = { numbers: {}, calls: embeddedCalls };
   for (const [name, width, start, length] of layout) {
     if (width === 0) packed[name] = JSON.parse(new TextDecoder().decode(new Uint8Array(buffer, start, length)));
     else packed.numbers[name] = new arrays[width](buffer, start, length);

@@ -229,7 +229,7 @@ export interface Method {
 
 export type Numbers = Uint8Array | Uint16Array | Uint32Array | Float64Array;
 
-/** The rest, which is compressed. */
+/** The rest. All but the names in `calls` is compressed. */
 export interface Packed {
   numbers: Record<string, Numbers>;
   calls: {

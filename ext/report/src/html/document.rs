@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::calls::Calls;
+use super::calls::{Calls, PackedCalls};
 use super::packed::Packed;
 use crate::text::json_in_page;
 
@@ -36,10 +36,10 @@ fn script() -> String {
 pub fn document(report: &Value, packed: &Packed, calls: Calls) -> String {
     let page = PAGE.replacen("/*STYLE*/", STYLE, 1).replacen("/*SCRIPT*/", &script(), 1);
     let report = json_in_page(report);
-    let (layout, text) = calls.pack(packed, MAX_BYTES.saturating_sub(page.len() + report.len()));
+    let PackedCalls { names, layout, text } = calls.pack(packed, MAX_BYTES.saturating_sub(page.len() + report.len()));
     page.replacen("/*PACKED*/", &text, 1).replacen(
         "/*DATA*/",
-        &format!("{{\"layout\":{layout},\"report\":{report}}}"),
+        &format!("{{\"layout\":{layout},\"calls\":{names},\"report\":{report}}}"),
         1,
     )
 }

@@ -123,7 +123,7 @@ fn stays_small_and_loses_no_cost_whatever_the_stacks_and_threads() {
         Err(_) => u32::from_le_bytes(bytes.try_into().unwrap()).into(),
     });
     assert_eq!(values.sum::<f64>(), (48_000 * MS) as f64);
-    let [calls, timeline] =
-        ["calls", "timeline"].map(|name| serde_json::from_slice::<Value>(&packed(&page, name).1).unwrap());
+    let calls = page_data(&page)["calls"].take();
+    let timeline: Value = serde_json::from_slice(&packed(&page, "timeline").1).unwrap();
     assert_eq!((&calls["is_cut"], &timeline["has_dropped_lanes"]), (&json!(true), &json!(true)));
 }

@@ -9,7 +9,7 @@ mod tree;
 
 use foldhash::HashMap;
 use profile::{LabelSetId, StackId};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use self::contexts::Contexts;
 use self::cut::Weights;
@@ -18,6 +18,7 @@ use self::tree::{Tree, Values, add};
 use super::activity::Activity;
 use super::packed::Packed;
 use crate::merge::Merged;
+use crate::text::json_in_page;
 
 /// A browser answers a click on this many in under 100 ms.
 const MAX_NODES: usize = 3_000_000;
@@ -30,6 +31,14 @@ pub struct Cell {
     /// Its place among the slowest. Such a cell repeats a part of another's cost.
     pub request: Option<usize>,
     pub values: Values,
+}
+
+/// As they go into the page.
+pub struct PackedCalls {
+    /// The methods, files and labels. They stay plain JSON, so that `grep` shows what a report would give away.
+    pub names: String,
+    pub layout: String,
+    pub text: String,
 }
 
 pub struct Calls {
@@ -63,9 +72,8 @@ impl Calls {
         }
     }
 
-    /// Adds itself to the other data, with as little cut away as keeps the text of all within `max_bytes`. Returns the
-    /// layout and that text.
-    pub fn pack(self, others: &Packed, max_bytes: usize) -> (Value, String) {
+    /// Adds itself to the other data, with as little cut away as keeps all within `max_bytes`.
+    pub fn pack(self, others: &Packed, max_bytes: usize) -> PackedCalls {
         let weights = Weights::of(&self.tree, self.costs, &self.frames, self.contexts.count());
         let (mut least, mut tried) = (0.0, usize::MAX);
         loop {
@@ -81,10 +89,9 @@ impl Calls {
                     let calls = json!({
                         "methods": methods, "files": files, "labels": labels, "activities": activities, "is_cut": is_cut
                     });
-                    packed.json("calls", &calls);
-                    let text = packed.to_text();
-                    if is_last || text.len() <= max_bytes {
-                        return (json!(packed.layout), text);
+                    let (names, text) = (json_in_page(&calls), packed.to_text());
+                    if is_last || names.len() + text.len() <= max_bytes {
+                        return PackedCalls { names, layout: json_in_page(&packed.layout), text };
                     }
                 }
             }
