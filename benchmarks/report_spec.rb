@@ -16,7 +16,8 @@ RSpec.describe "the HTML report", :once do
            "canvas.dispatchEvent(new MouseEvent('click', { clientX: left + 8, clientY: top + 415 }))"
     { "the methods" => "$('#tab-methods').click()", "callers and source" => "$('#methods tbody a').click()",
       "the flame graph" => "$('#tab-flame').click()", "zoom" => zoom, "invert" => "$('#flame-invert').click()",
-      "zoom, inverted" => "$('#flame-scroll').dispatchEvent(new KeyboardEvent('keydown', { key: 'ArrowDown' }))",
+      "zoom, inverted" => "for (const key of ['ArrowDown', 'Enter']) " \
+                          "$('#flame-scroll').dispatchEvent(new KeyboardEvent('keydown', { key }))",
       "hide gems" => "$('#flame-hide').click()",
       "search" => "$('#flame-search').value = 'method12'; $('#flame-search').dispatchEvent(new Event('input'))",
       "an endpoint" => "$('#flame-endpoint').value = 7; $('#flame-endpoint').dispatchEvent(new Event('change'))",
