@@ -130,8 +130,13 @@ pub struct TimeSplit {
 }
 
 impl TimeSplit {
+    /// In the order of the fields.
+    pub fn parts(&self) -> [u64; 4] {
+        [self.cpu_ns, self.gc_ns, self.gvl_wait_ns, self.other_wait_ns]
+    }
+
     pub fn wall_ns(&self) -> u64 {
-        [self.gc_ns, self.gvl_wait_ns, self.other_wait_ns].into_iter().fold(self.cpu_ns, u64::saturating_add)
+        self.parts().into_iter().fold(0, u64::saturating_add)
     }
 }
 

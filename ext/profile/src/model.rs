@@ -126,6 +126,13 @@ impl Profile {
         }
     }
 
+    pub fn number_label(&self, id: LabelSetId, key: &str) -> Option<i64> {
+        match self.label(id, key)? {
+            LabelValue::Number(number) => Some(number),
+            LabelValue::Text(_) => None,
+        }
+    }
+
     /// Present if it was read from the file of another Ruby profiler.
     pub fn origin(&self) -> Option<&Origin> {
         self.metadata.as_ref()?.audit.origin.as_deref()

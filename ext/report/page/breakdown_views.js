@@ -21,7 +21,7 @@ import { Tree } from "./tree.js";
  */
 function tablesView(panel, stacks, cards, withDefaults = (state) => state) {
   const controls = toolbar([
-    endpointControl(`${panel.id.slice("view-".length)}-endpoint`, stacks.labels[0].values),
+    endpointControl(`${panel.id.slice("view-".length)}-endpoint`, stacks.endpoints),
     filterChips(),
   ]);
   const body = element("div", { class: "contents" });
@@ -66,6 +66,6 @@ export function waitsView(panel, stacks) {
   }
   return tablesView(panel, stacks, cards, (state) => ({
     ...state,
-    scope: state.scope || (stacks.labels[0].values.length > 1 ? "requests" : ""),
+    scope: state.scope || (stacks.endpoints.length > 1 ? "requests" : ""),
   }));
 }

@@ -28,7 +28,7 @@ export function typeControl(id, stacks) {
     { id, "aria-label": "Sample type" },
     report.kinds.map((kind) => option(kind.title, kind.type)),
   );
-  node.onchange = () => change(withType(node.value, !currentState().scope && stacks.labels[0].values.length > 1));
+  node.onchange = () => change(withType(node.value, !currentState().scope && stacks.endpoints.length > 1));
   return { node, show: (state) => (node.value = kindOf(state).type) };
 }
 

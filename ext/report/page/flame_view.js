@@ -55,7 +55,7 @@ export class FlameView {
       ({ invert }) => Boolean(invert),
       (isOn) => ({ invert: isOn ? "1" : "", zoom: "" }),
     );
-    const selection = [name === "flame" && endpointControl("flame-endpoint", stacks.labels[0].values), filterChips()];
+    const selection = [name === "flame" && endpointControl("flame-endpoint", stacks.endpoints), filterChips()];
     this.toolbar = toolbar([
       typeControl(`${name}-kind`, stacks),
       ...selection,

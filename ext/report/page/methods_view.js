@@ -33,7 +33,7 @@ export class MethodsView {
     search.node.classList.add("push");
     const selection = [
       typeControl("methods-kind", stacks),
-      endpointControl("methods-endpoint", stacks.labels[0].values),
+      endpointControl("methods-endpoint", stacks.endpoints),
       filterChips(),
     ];
     this.controls = toolbar([...selection, gems, search]);

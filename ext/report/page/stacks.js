@@ -52,6 +52,7 @@ export class Stacks {
       isApp: numbers.frame_is_app,
     };
     this.labels = calls.labels.map(([key, values], at) => ({ key, values, ofContext: numbers[`context_label_${at}`] }));
+    this.endpoints = this.labels[0].values;
     this.hasBothKinds = this.frames.isApp.includes(1) && this.methods.some((method) => method.gem);
 
     const { node_frame: frame, node_rise: rise, node_cells: cells, cell_context: context } = numbers;

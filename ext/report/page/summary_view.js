@@ -4,7 +4,7 @@
 import { change, link } from "./address.js";
 import { bar } from "./bars.js";
 import { withType } from "./controls.js";
-import { columnOf, kindOf, report } from "./data.js";
+import { columnOf, kindOf, report, WALL_TIME } from "./data.js";
 import { button, card, element, figures, fill, note, prose } from "./dom.js";
 import { findingCards } from "./findings.js";
 import { amount, capitalised, count, percent, time } from "./format.js";
@@ -15,7 +15,7 @@ import { chartColumn, numberColumn, table, textColumn } from "./table.js";
 
 /** Their totals say little, or what another says. */
 const MINOR_TYPES = [
-  "wall-time",
+  WALL_TIME,
   "heap-live-samples",
   "native-alloc-size",
   "peak-rss-growth",
@@ -40,7 +40,7 @@ function headline({ costs, requests, gc, gvl, overhead }) {
 /** @param {Named[]} holders */
 function holdersCard(holders) {
   /** @param {Named} row */
-  const waits = (row) => ({ view: "flame", type: "wall-time", "label:gvl holder": row.name });
+  const waits = (row) => ({ view: "flame", type: WALL_TIME, "label:gvl holder": row.name });
   return (
     holders.length > 0 &&
     card(

@@ -8,7 +8,7 @@ use std::ops::Range;
 use foldhash::{HashMap, HashSet};
 use profile::metadata::{self, Audit, Endpoint, Metadata, TimeSplit};
 use profile::names::{labels, states, types};
-use profile::{LabelValue, Profile, Sample};
+use profile::{Profile, Sample};
 
 use crate::filter::Filter;
 use crate::ranking::{listed, span};
@@ -72,13 +72,9 @@ struct Seen {
     wall: Portion,
 }
 
-fn parts(time: TimeSplit) -> [u64; 4] {
-    [time.cpu_ns, time.gc_ns, time.gvl_wait_ns, time.other_wait_ns]
-}
-
 /// The clocks of a request for some part of its time, taken as spread evenly over it.
 fn clocks_during(request: &metadata::Request, ns: u64) -> [f64; 4] {
-    parts(request.time).map(|clock| clock as f64 * share(ns as f64, request.time.wall_ns() as f64))
+    request.time.parts().map(|clock| clock as f64 * share(ns as f64, request.time.wall_ns() as f64))
 }
 
 /// The clocks of an endpoint in a profile that the range has wholly, less what its listed requests did before the range.
@@ -87,7 +83,7 @@ pub fn since_start<'a>(
     listed: impl Iterator<Item = &'a metadata::Request>,
     filter: &Filter,
 ) -> TimeSplit {
-    let mut left = parts(whole);
+    let mut left = whole.parts();
     for request in listed {
         let before = clocks_during(request, filter.clip(span(request)).start.abs_diff(request.start_ns));
         left = [0, 1, 2, 3].map(|at| left[at].saturating_sub(before[at] as u64));
@@ -97,8 +93,7 @@ pub fn since_start<'a>(
 }
 
 fn request_id(profile: &Profile, sample: &Sample) -> Option<u64> {
-    let LabelValue::Number(number) = profile.label(sample.labels, labels::REQUEST_ID)? else { return None };
-    Some(number as u64)
+    Some(profile.number_label(sample.labels, labels::REQUEST_ID)? as u64)
 }
 
 impl Seen {
@@ -136,7 +131,7 @@ impl Seen {
         let rest = Portion { inside: count as f64 - apart.inside, all: all - apart.all };
         let of_operations = rest.share().filter(|_| !is_long).unwrap_or(of_others).clamp(0.0, 1.0);
 
-        let (clocks, earlier) = (parts(whole.time), parts(self.begun_earlier));
+        let (clocks, earlier) = (whole.time.parts(), self.begun_earlier.parts());
         let [cpu_ns, gc_ns, gvl_wait_ns, other_wait_ns] = [0, 1, 2, 3].map(|at| {
             let mut sampled = self.timed[at];
             sampled.add(self.untimed[at], of_others);

@@ -108,6 +108,12 @@ module DatadogProfiling
         progress&.finish
       end
 
+      # Returns the exit code.
+      def print_answer(input, &)
+        out.write(ask(input, &).first)
+        0
+      end
+
       def checked
         yield
       rescue ArgumentError => e

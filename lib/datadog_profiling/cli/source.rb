@@ -32,12 +32,10 @@ module DatadogProfiling
         *profiles, pattern = arguments
         raise UsageError, "name a profile or a folder of profiles, and then a method or a file" if profiles.empty?
 
-        text, = ask(profiles) do
+        print_answer(profiles) do
           query = { selection:, pattern:, limit: Query.limit(options.fetch(:limit, 20)) }
           { command: :source, query: query.merge(options.slice(:type, :app, :source_root)), format: output_format }
         end
-        out.write(text)
-        0
       end
     end
   end

@@ -26,12 +26,10 @@ module DatadogProfiling
       end
 
       def run(arguments)
-        text, = ask(paths(arguments)) do
+        print_answer(paths(arguments)) do
           query = { selection:, label: options[:label], limit: Query.limit(options[:limit]) }
           { command: :summary, query:, format: output_format }
         end
-        out.write(text)
-        0
       end
     end
   end

@@ -35,11 +35,9 @@ module DatadogProfiling
       end
 
       def run(arguments)
-        text, = ask(paths(arguments)) do
+        print_answer(paths(arguments)) do
           { command: :top, query: Query.top(**options.except(:json)), format: output_format }
         end
-        out.write(text)
-        0
       rescue Failure => e
         raise if Query.known?(options.fetch(:by, :method))
 

@@ -18,7 +18,7 @@ const MAX_STEPS: [usize; 2] = [250, 60];
 
 pub fn data(blame: &Blame, Slow { request, pid, parts, difference, is_overall }: &Slow) -> Value {
     let lines: Tally<_> = parts.own.ranked().into_iter().map(|(stack, ns)| (blame.describe(stack), ns)).collect();
-    let (mut waits, time) = (Waits::default(), request.time);
+    let mut waits = Waits::default();
     for (&(_, labels), Spent { values: [_, wall, ..], .. }) in &parts.samples {
         waits.add(&blame.merged.tables, labels, *wall);
     }
@@ -29,7 +29,7 @@ pub fn data(blame: &Blame, Slow { request, pid, parts, difference, is_overall }:
         "pid": pid,
         "thread": short(&request.thread_id),
         "start_ms": request.start_ns as f64 / 1e6,
-        "split": waits.split(&blame.merged.run, [time.cpu_ns, time.gc_ns, time.gvl_wait_ns, time.other_wait_ns].map(|ns| ns as f64)),
+        "split": waits.split(&blame.merged.run, request.time.parts().map(|ns| ns as f64)),
         "holder": parts.gvl_holders.largest().map(|(name, _)| name),
         "lock_holder": parts.lock_holders.largest().map(|(name, _)| name),
         "place": lines.largest().map(|(place, _)| place),

@@ -6,9 +6,9 @@ mod parts;
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
+use profile::Profile;
 use profile::metadata::Request;
 use profile::names::labels;
-use profile::{LabelValue, Profile};
 
 use self::contrast::Usual;
 pub use self::parts::{Parts, Spent, operation_key};
@@ -59,7 +59,7 @@ impl Slowest {
         let numbers = listed(metadata).map(|request| request.id).chain(unfinished());
         let mut own: HashMap<_, _> = numbers.map(|number| (number, Vec::new())).collect();
         for one in selected.iter() {
-            if let Some(LabelValue::Number(number)) = profile.label(one.sample.labels, labels::REQUEST_ID) {
+            if let Some(number) = profile.number_label(one.sample.labels, labels::REQUEST_ID) {
                 own.get_mut(&(number as u64)).into_iter().for_each(|own| own.push(one));
             }
         }

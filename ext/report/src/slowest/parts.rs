@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use profile::names::operations::REQUIRE;
 use profile::names::{labels, states, types};
-use profile::{LabelSetId, LabelValue, Profile, StackId};
+use profile::{LabelSetId, Profile, StackId};
 
 use crate::merge::Selected;
 use crate::operations::{self, Columns, Sums};
@@ -35,10 +35,7 @@ impl Spent {
 }
 
 fn span(profile: &Profile, set: LabelSetId) -> Option<[i64; 2]> {
-    match [labels::FIRST_START_NS, labels::LAST_END_NS].map(|key| profile.label(set, key)) {
-        [Some(LabelValue::Number(start)), Some(LabelValue::Number(end))] => Some([start, end]),
-        _ => None,
-    }
+    Some([profile.number_label(set, labels::FIRST_START_NS)?, profile.number_label(set, labels::LAST_END_NS)?])
 }
 
 #[derive(Default)]

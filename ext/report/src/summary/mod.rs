@@ -136,17 +136,13 @@ fn request(Slow { request, pid, parts, difference, .. }: Slow, has_gvl_waits: bo
         count: sums.count as u64,
         time_ns: sums.own as u64,
     });
-    let time = request.time;
     Request {
         endpoint: short(&request.endpoint),
         request_id: request.request_id,
         pid,
         number: request.id,
         start_ns: request.start_ns,
-        time: Time::new(
-            [time.cpu_ns, time.gc_ns, time.gvl_wait_ns, time.other_wait_ns].map(|ns| ns as f64),
-            has_gvl_waits,
-        ),
+        time: Time::new(request.time.parts().map(|ns| ns as f64), has_gvl_waits),
         difference,
         operations: operations.collect(),
     }

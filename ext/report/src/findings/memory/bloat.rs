@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use profile::names::{labels, types};
-use profile::{LabelValue, Profile, StackId};
+use profile::{Profile, StackId};
 
 use crate::blame::Line;
 use crate::findings::finding::{Finding, Saving, percent};
@@ -57,7 +57,7 @@ impl<'a> Peaks<'a> {
         let Some(column) = profile.type_index(types::PEAK_RSS_GROWTH.0) else { return };
         for selected in selected.iter().filter(|selected| selected.sample.values[column] > 0) {
             let set = selected.sample.labels;
-            let Some(LabelValue::Number(id)) = profile.label(set, labels::REQUEST_ID) else { continue };
+            let Some(id) = profile.number_label(set, labels::REQUEST_ID) else { continue };
             let rise = self.rises.entry((process_key(profile).into(), id)).or_default();
             rise.endpoint = profile.text_label(set, self.endpoint_label).map(short).or(rise.endpoint.take());
             rise.stacks.add(selected.stack, selected.part_of(selected.sample.values[column]) as f64);
