@@ -117,12 +117,6 @@ RSpec.describe "The last profile" do
   describe "of a forked job", :once do
     def jobs(agent, source) = run_program(work + source, env: { "DD_TRACE_AGENT_URL" => agent.url })
 
-    it "reaches the folder and the backend" do
-      agent = Backend.new(DatadogUpload)
-      expect_work jobs(agent, "Collector.start; 3.times { Process.wait(fork { work; exit! }) }; Collector.flush"), 3
-      expect(agent.uploads.map { seconds_in(:work, _1.profile.samples) }.first(3)).to all(be_within(0.08).of(0.15))
-    end
-
     it "does not wait for a backend that its parent has found to be down" do
       agent = Backend.new(DatadogUpload, script: [[503, { "retry-after" => "600" }], *[:hang] * 3])
       child = jobs(agent, "Collector.start; Collector.flush; 3.times { Process.wait(fork { work; exit! }) }")

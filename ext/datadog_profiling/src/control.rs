@@ -4,16 +4,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use channel::Channel;
-use export::{Delivery, Recorder};
+use export::{Delivery, Recorder, SHORTEST_JOB, SHORTEST_RUN};
 use profile::metadata::Process;
 use recording::{Ended, RecordingId};
 
 use crate::sampling::Sampling;
-
-/// A run that is shorter uploads nothing: there can be very many, and each would wait for the network.
-const SHORTEST_RUN: Duration = Duration::from_secs(1);
-/// Job runners end each job with `exit!`. A child that leaves sooner than this has run none.
-const SHORTEST_JOB: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy)]
 pub enum Ending {
@@ -24,7 +19,8 @@ pub enum Ending {
 }
 
 impl Ending {
-    /// Jobs do not each wait for a backend that their parent has found to be down.
+    /// Job runners end each job with `exit!`. One whose profile the parent cannot take uploads it, but jobs do not
+    /// each wait for a backend that their parent has found to be down.
     fn shortest_upload(self) -> Duration {
         match self {
             Self::Abrupt if !export::is_in_outage() => SHORTEST_JOB,

@@ -112,6 +112,13 @@ impl Session<'_> {
         })
     }
 
+    pub fn redirect_collector(&mut self, config: Config) {
+        if let (Some(_), Some(recorder)) = (self.control.collector, &mut self.control.recorder) {
+            self.control.shutdown_timeout = config.shutdown_timeout;
+            recorder.redirect(config);
+        }
+    }
+
     pub fn end_collectors_period(&mut self) -> Option<Ended> {
         self.end_period(self.control.collector?, Next::AnotherPeriod)
     }

@@ -13,5 +13,8 @@ pub struct Config {
     pub upload_period: Duration,
     #[serde(deserialize_with = "crate::parse::seconds")]
     pub shutdown_timeout: Duration,
+    /// A forked child has the same one as its parent for as long as it has the same settings.
+    #[serde(default)]
+    pub(crate) settings_id: u64,
     pub(crate) destinations: Vec<DestinationConfig>,
 }

@@ -32,7 +32,7 @@ pub use delivery::Delivery;
 pub use destinations::datadog_body;
 pub use outage::is_in_outage;
 pub use probe::{Answer, listens, probe};
-pub use recorder::{Provider, Recorder};
+pub use recorder::{Provider, Recorder, SHORTEST_JOB, SHORTEST_RUN};
 pub use stats::{DestinationStats, Stats};
 pub use system::hostname;
 

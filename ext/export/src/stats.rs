@@ -8,6 +8,8 @@ use serde::Serialize;
 pub struct Stats {
     /// Profiles cut or submitted.
     pub profiles: u64,
+    /// Profiles that forked children have handed over.
+    pub handed_over: u64,
     /// CPU time of the recorder and of deliveries.
     pub cpu_ns: u64,
     /// Why the recorder no longer polls or cuts, if it had to stop.

@@ -27,6 +27,7 @@ wrap!(DeliveryHandle, DELIVERY_CLASS, c"datadog-profiling delivery");
 pub fn define(ruby: &Ruby, native: RModule) -> Result<(), Error> {
     wrapped::define_class(ruby, native, "Delivery", &DELIVERY_CLASS)?.define_method("wait", method!(wait, 1))?;
     native.define_singleton_method("start", function!(start, 3))?;
+    native.define_singleton_method("redirect", function!(redirect, 1))?;
     native.define_singleton_method("flush", function!(|ruby: &Ruby| deliver(ruby, |s| s.flush_collector()), 0))?;
     native.define_singleton_method(
         "stop",
@@ -63,6 +64,11 @@ fn start(ruby: &Ruby, sampling: Value, export: Value, process: Value) -> Result<
         }
     });
     started?.map_err(|reason| refusal(ruby, reason))
+}
+
+fn redirect(ruby: &Ruby, export: Value) -> Result<(), Error> {
+    let config = from_ruby(ruby, export)?;
+    in_session(ruby, |session| session.redirect_collector(config))
 }
 
 /// Nil if the Collector was not running.

@@ -33,6 +33,7 @@ struct Stats {
     notes: Vec<String>,
     failures: Vec<String>,
     profiles: u64,
+    handed_over: u64,
     destinations: BTreeMap<&'static str, export::DestinationStats>,
 }
 
@@ -57,6 +58,7 @@ pub fn stats(ruby: &Ruby) -> Result<Value, Error> {
     };
     if let Some(export) = control.lock().recorder.as_ref().map(|recorder| recorder.stats()) {
         (stats.profiles, stats.destinations) = (export.profiles, export.destinations.into_iter().collect());
+        stats.handed_over = export.handed_over;
         stats.failures.extend(export.failure);
     }
     if let Some(tables) = runtime.tables.lock().as_ref() {

@@ -1,8 +1,11 @@
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use concurrency::Lock;
 
 use super::*;
 use crate::backlog::MAX_PROFILES;
-use crate::destinations::Part;
+use crate::destinations::{Destination, Part};
 use crate::failure::Failure;
 use crate::fixtures;
 
@@ -84,7 +87,8 @@ impl Provider for Sampler {
 
 fn start(period: Option<Duration>, fakes: &[&Arc<Fake>], sampler: &Arc<Sampler>) -> Recorder {
     let destinations = fakes.iter().map(|fake| Box::new(Arc::clone(fake)) as Box<dyn Destination>).collect();
-    Recorder::start_with(period, destinations, sampler.clone(), |line| WARNINGS.lock().push(line.into())).unwrap()
+    let warn: Warn = |line| WARNINGS.lock().push(line.into());
+    Recorder::start_with(Route::new(period, destinations, warn), sampler.clone(), warn).unwrap()
 }
 
 fn cutting(cuts: usize) -> Arc<Sampler> {
