@@ -19,5 +19,6 @@ gem "rubocop-rspec", "~> 2.16.0"
 %w[base64 benchmark ostruct racc].each { |name| gem name }
 
 # The demo and the specs of the integrations.
-%w[activejob activerecord railties].each { |name| gem name, ">= 6.1" }
+%w[actioncable activejob activerecord railties].each { |name| gem name, ">= 6.1" }
 %w[async connection_pool factory_bot pg puma redis sequel sidekiq sinatra sqlite3 webrick].each { |name| gem name }
+%w[datadog delayed_job_active_record grape graphql msgpack opentelemetry-sdk resque].each { |name| gem name }

@@ -5,7 +5,8 @@ require_relative "datadog_profiling/collector"
 require_relative "datadog_profiling/context"
 require_relative "datadog_profiling/settings/enabled"
 
-# A continuous profiler. Loading it starts the Collector if DD_PROFILING_ENABLED is true.
+# A continuous profiler. Loading it starts the Collector if DD_PROFILING_ENABLED is true, and so does the datadog
+# gem's `c.profiling.enabled`.
 module DatadogProfiling
   autoload :Middleware, "#{__dir__}/datadog_profiling/middleware"
   autoload :Profile, "#{__dir__}/datadog_profiling/profile"
@@ -44,6 +45,11 @@ module DatadogProfiling
   if Settings.on?("DD_PROFILING_STANDBY_ENABLED")
     Loader.load ? Lifecycle.stand_by : Log.warn("standby is off, because #{Loader.failure}")
   end
-  Collector.start if Settings.enabled?
+  if Settings.enabled?
+    Loader.load ? Lifecycle.start({}) : Log.warn("profiling is off, because #{Loader.failure}")
+  elsif Loader.datadog_gem?
+    require_relative "datadog_profiling/integrations"
+    Integrations.await_datadog
+  end
   require_relative "datadog_profiling/web" if Settings.on?("DD_PROFILING_WEB_ENABLED")
 end

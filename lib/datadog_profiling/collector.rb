@@ -9,7 +9,7 @@ module DatadogProfiling
     class << self
       # Keywords override the environment. False if it was running already or could not start.
       def start(**settings)
-        return Lifecycle.start(settings) if Loader.load
+        return Lifecycle.start(settings.merge(enabled: true)) if Loader.load
 
         Log.warn("profiling is off, because #{Loader.failure}")
         false

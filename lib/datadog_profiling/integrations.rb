@@ -6,12 +6,16 @@ module DatadogProfiling
   # Tells the profiler which request, job, span and operation each fiber works on, for the libraries that the
   # application has. It loads none of them, and they may load before or after it.
   module Integrations
+    autoload :ActionCable, "#{__dir__}/integrations/action_cable"
     autoload :ActionView, "#{__dir__}/integrations/action_view"
     autoload :ActiveJob, "#{__dir__}/integrations/active_job"
     autoload :ActiveRecord, "#{__dir__}/integrations/active_record"
     autoload :Callcc, "#{__dir__}/integrations/callcc"
     autoload :DatadogGem, "#{__dir__}/integrations/datadog_gem"
     autoload :DatadogTracer, "#{__dir__}/integrations/datadog_tracer"
+    autoload :DelayedJob, "#{__dir__}/integrations/delayed_job"
+    autoload :Grape, "#{__dir__}/integrations/grape"
+    autoload :GraphQL, "#{__dir__}/integrations/graphql"
     autoload :Loads, "#{__dir__}/integrations/loads"
     autoload :NetHttp, "#{__dir__}/integrations/net_http"
     autoload :OpenTelemetry, "#{__dir__}/integrations/open_telemetry"
@@ -19,24 +23,37 @@ module DatadogProfiling
     autoload :PathName, "#{__dir__}/integrations/path_name"
     autoload :Rack, "#{__dir__}/integrations/rack"
     autoload :Rails, "#{__dir__}/integrations/rails"
+    autoload :Rake, "#{__dir__}/integrations/rake"
     autoload :Redis, "#{__dir__}/integrations/redis"
+    autoload :Resque, "#{__dir__}/integrations/resque"
     autoload :Sequel, "#{__dir__}/integrations/sequel"
     autoload :Sidekiq, "#{__dir__}/integrations/sidekiq"
     autoload :Span, "#{__dir__}/integrations/span"
     autoload :Work, "#{__dir__}/integrations/work"
 
+    DATADOG = "Datadog::Core::Configuration::Components"
+
     # A class of a library, and the integration and method to call with it. Each is a direct subclass of Object.
     HOOKS = Ractor.make_shareable(
       {
+        "ActionCable::Channel::Base" => %i[ActionCable attach_channel],
+        "ActionCable::Connection::Base" => %i[ActionCable attach_connection],
         "ActiveJob::Base" => %i[ActiveJob attach],
         "Continuation" => %i[Callcc attach],
-        "Datadog::Core::Configuration::Components" => %i[DatadogGem attach_components],
+        DATADOG => %i[DatadogGem attach_components],
         "Datadog::Tracing::Context" => %i[DatadogTracer attach_context],
         "Datadog::Tracing::DefaultContextProvider" => %i[DatadogTracer attach_provider],
+        "Datadog::Tracing::SpanOperation" => %i[DatadogTracer attach_span],
         "Datadog::Tracing::TraceOperation" => %i[DatadogTracer attach_trace],
         "Datadog::Tracing::Tracer" => %i[DatadogGem attach_tracer],
+        "Delayed::Worker" => %i[DelayedJob attach],
+        "Grape::Router" => %i[Grape attach],
+        "GraphQL::Query" => %i[GraphQL attach_query],
+        "GraphQL::Schema" => %i[GraphQL attach_schema],
         "OpenTelemetry::Context" => %i[OpenTelemetry attach],
         "Rails::Railtie" => %i[Rails attach],
+        "Rake::Task" => %i[Rake attach],
+        "Resque::Job" => %i[Resque attach],
         "Sidekiq::Processor" => %i[Sidekiq attach],
         "Sinatra::Wrapper" => %i[Rack attach]
       }
@@ -54,7 +71,7 @@ module DatadogProfiling
       }
     )
 
-    @counts = false
+    @labels = @counts = false
 
     # Sees those classes being opened. Wrapping `require` would fight with Bundler, Bootsnap and Zeitwerk, and a
     # TracePoint makes Ruby discard compiled code.
@@ -70,32 +87,45 @@ module DatadogProfiling
     class << self
       # Called at every start, in forked children too.
       def install(settings)
-        Loader.with_locks { watch } unless Object.is_a?(Watcher)
+        Loader.with_locks { watch } unless @labels
         Loader.with_locks { count_operations } if settings[:operations_enabled] && !@counts
-        Loader.with_locks { DatadogGem.started } if loaded_class("Datadog::Core::Configuration::Components")
+        Loader.with_locks { DatadogGem.started } if datadog_loaded?
       end
+
+      # While profiling is off, only Datadog.configure is watched, which can turn it on.
+      def await_datadog
+        Object.extend(Watcher)
+        attach_loaded(HOOKS.slice(DATADOG))
+        DatadogGem.follow if datadog_loaded?
+      end
+
+      # What the datadog gem was told in code, for `Settings#with`.
+      def configured = datadog_loaded? ? Loader.with_locks { DatadogGem.configured } : {}
 
       # The class may still be empty.
       def attach(target)
         guard("attaching to a library") do
           name = Module.instance_method(:name).bind_call(target)
-          integration, method = HOOKS[name] || (counter(name) if @counts)
+          integration, method = (HOOKS[name] if @labels || name == DATADOG) || (counter(name) if @counts)
           const_get(integration).public_send(method, target) if integration
         end
       end
 
       # Runs code of ours in the application's path. A library that has changed must not break the application.
-      def guard(what)
+      def guard(what, outcome = "some samples will lack labels")
         yield
       rescue NameError, TypeError, ArgumentError, RangeError, EncodingError, FrozenError, ThreadError, ScriptError => e
         # Any other error may be one that a timeout raised in this thread, for the application to see.
-        Log.warn("#{what} failed, so some samples will lack labels: #{e.class} at #{e.backtrace&.first}")
+        Log.warn("#{what} failed, so #{outcome}: #{e.class} at #{e.backtrace&.first}")
         nil
       end
 
       private
 
+      def datadog_loaded? = loaded_class(DATADOG) && ::Datadog.respond_to?(:configuration)
+
       def watch
+        @labels = true
         Object.extend(Watcher)
         attach_loaded(HOOKS)
       end

@@ -29,9 +29,31 @@ module DatadogProfiling
         contain("start") do
           next Log.warn("profiling is off, because #{Extension.failure}") unless Extension.load
 
-          !running? && start_with(Settings.new(**overrides)) && look_for_agent
+          next if running?
+
+          settings = Settings.new(**overrides).with(Integrations.configured)
+          !settings.switched_off? && start_with(settings) && look_for_agent
         end
       end
+
+      # The datadog gem has been configured. The open period goes on, and is filed by the new settings. Only a change
+      # to what is sampled ends it.
+      def follow(configured)
+        contain("follow the datadog gem's settings") do
+          old = @settings
+          next if (settings = old&.with(configured)).equal?(old)
+
+          Native.redirect((@settings = settings).export)
+          refresh
+          next if settings.sampling == old.sampling && !settings.switched_off?
+
+          @settings = nil
+          Native.stop
+          start_with(settings) unless settings.switched_off?
+        end
+      end
+
+      def destination?(*kinds) = @settings&.export&.fetch(:destinations)&.any? { |it| kinds.include?(it[:kind]) }
 
       def stand_by(settings = nil)
         contain("stand by") do
@@ -141,9 +163,10 @@ module DatadogProfiling
       end
 
       # Somebody who has only switched profiling on would otherwise wait a minute to learn that it goes nowhere.
+      # The datadog gem may yet be told where the agent is.
       def look_for_agent
         address = Settings::Destinations.new(@settings).presumed_agent
-        return true if address.nil? || Native.listens?(address)
+        return true if address.nil? || Native.listens?(address) || Loader.datadog_gem?
 
         Log.warn("profiling is on, but no destination is set and no Datadog agent answers at #{address}. " \
                  "To write profiles to a folder, set DD_PROFILING_OUTPUT_DIR=tmp/profiles")

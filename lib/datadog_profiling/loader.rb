@@ -23,6 +23,9 @@ module DatadogProfiling
       # True if Capture can be used too. The Collector does without it.
       def load_capture = @has_capture || (@has_capture = load && attempt { require_relative "capture" })
 
+      # Whether the application has the datadog gem, loaded or not.
+      def datadog_gem? = defined?(::Datadog::Core) || $LOAD_PATH.resolve_feature_path("datadog.rb")
+
       # Runs a block that takes locks, as `require` does. A trap handler may not, so there another thread runs it.
       def with_locks(&block)
         Thread.handle_interrupt(Object => :never) { locks_allowed? ? run(block) : run_elsewhere(block) }

@@ -6,7 +6,8 @@ require_relative "settings/enabled"
 require_relative "settings/table"
 
 module DatadogProfiling
-  # The settings in force: keywords, else the environment as it was when they were made, else defaults.
+  # The settings in force: keywords, else what the datadog gem was told in code, else the environment as it was when
+  # they were made, else defaults.
   #
   # Nothing here raises over a value. One that makes no sense gets a warning, and the next source is tried.
   class Settings
@@ -20,11 +21,25 @@ module DatadogProfiling
     def initialize(env = ENV, **overrides, &on_warning)
       @on_warning = on_warning || Log.method(:warn)
       @program = $PROGRAM_NAME.to_s.dup
+      @under_exec = !env["_DD_PROFILING_EXEC"].nil?
       @sources = Table::ALL.transform_values { |row| sources(row, env, overrides) }
-      @resolved = {}
       (overrides.keys - Table::ALL.keys).each { |name| warn("#{name}: is not a setting, and is ignored.") }
-      (Table::ALL.keys - Table::SHARED.keys - %i[enabled standby web_enabled]).each { |name| resolve(name) }
+      configure({})
     end
+
+    # The same, with these from the datadog gem in place of any earlier ones. Each is an origin and a value, by its
+    # keyword. Returns itself if they are no news, or if the command line has said how to profile.
+    def with(configured)
+      return self if @under_exec
+
+      configured = configured.merge(without_datadog(configured))
+      texts = configured.transform_values { |origin, value| [origin, as_text(origin, value)] }
+      texts.reject! { |_, (_, text)| text.empty? }
+      texts == @configured ? self : dup.configure(texts)
+    end
+
+    # True if the datadog gem was told not to profile, and no other destination wants profiles.
+    def switched_off? = @configured.key?(:agent_enabled) && export[:destinations].empty?
 
     def [](name) = resolve(name).first
 
@@ -49,12 +64,13 @@ module DatadogProfiling
     # What `export::Config` needs. It is kept, so that no forked job pays for it.
     def export
       @export ||= { upload_period: self[:upload_period], shutdown_timeout: self[:shutdown_timeout],
-                    destinations: Destinations.new(self).to_a }
+                    settings_id: object_id, destinations: Destinations.new(self).to_a }
     end
 
     # The user's tags, with service, env, version and git where they are set.
     def tags
-      listed = (self[:tags] || self[:resource_attributes] || {}).transform_keys(TAG_ALIASES)
+      listed = self[:tags] || self[:resource_attributes] || {}
+      listed = listed.transform_keys { |key| TAG_ALIASES.fetch(key.downcase, key) }
       named = { "service" => :service, "env" => :env, "version" => :version,
                 "git.repository_url" => :git_repository_url, "git.commit.sha" => :git_commit_sha }
       repository = listed["git.repository_url"]&.then(&Types::REPOSITORY.reader)
@@ -75,7 +91,30 @@ module DatadogProfiling
     # The default one would show keys, in a console or in the message of an exception.
     def inspect = "#<#{self.class}>"
 
+    protected
+
+    def configure(configured)
+      @configured = configured
+      @resolved = {}
+      @export = nil
+      (Table::ALL.keys - Table::SHARED.keys - %i[enabled standby web_enabled]).each { |name| resolve(name) }
+      self
+    end
+
     private
+
+    # Turning profiling off there keeps profiles from Datadog, unless the Collector was started by a call.
+    def without_datadog(configured)
+      origin, enabled = configured[:enabled]
+      return {} if enabled != false || @sources[:enabled].key?("enabled:")
+
+      { agent_enabled: [origin, false], agentless: [origin, false] }
+    end
+
+    def all_sources(name)
+      origin, text = @configured[name]
+      origin ? @sources[name].slice("#{name}:").merge({ origin => text }, @sources[name]) : @sources[name]
+    end
 
     # What was typed for one setting, by origin, strongest first.
     def sources(row, env, overrides)
@@ -96,7 +135,7 @@ module DatadogProfiling
       @resolved[name] ||= begin
         row = Table::ALL.fetch(name)
         value = nil
-        origin, = @sources[name].find { |source, text| !(value = read(row, source, text)).nil? }
+        origin, = all_sources(name).find { |source, text| !(value = read(row, source, text)).nil? }
         origin ? [value, origin] : [row.default && row.type.reader.call(row.default), nil]
       end
     end

@@ -28,7 +28,7 @@ module DatadogProfiling
       FOLDER_ONLY = {
         "DD_PROFILING_ENABLED" => "true", "DD_PROFILING_AGENT_ENABLED" => "false", "DD_PROFILING_AGENTLESS" => nil,
         "DD_PROFILING_PYROSCOPE_URL" => nil, "OTEL_EXPORTER_OTLP_PROFILES_ENDPOINT" => nil,
-        "OTEL_PROFILES_EXPORTER" => nil
+        "OTEL_PROFILES_EXPORTER" => nil, "_DD_PROFILING_EXEC" => "1"
       }.freeze
       FLAGS = {
         allocations: %w[DD_PROFILING_ALLOCATION_ENABLED],

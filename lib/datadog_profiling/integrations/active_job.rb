@@ -10,6 +10,9 @@ module DatadogProfiling
       end
 
       def self.attach(base) = base.prepend(Job)
+
+      # An adapter wraps every job in one class, whose name gives way to the real one.
+      def self.rank_of(name) = name&.start_with?("ActiveJob::") ? Work::PLACEHOLDER : Work::FRAMEWORK
     end
   end
 end

@@ -5,8 +5,13 @@ module DatadogProfiling
     # Follows the active span of the datadog gem's tracer, which has no public event for that.
     module DatadogTracer
       CONTEXT = :datadog_profiling_tracer_context
+      WORK = :@datadog_profiling_work
       WHAT = "following the datadog gem's spans"
       ENDPOINT_TYPES = %w[web proxy worker].freeze
+      # The OpenTelemetry bridge gives spans a kind in place of a type.
+      KINDS = { "server" => "web", "consumer" => "worker" }.freeze
+      # The tracer gives these the type of a job, though they enqueue one or wait for one.
+      CHORES = /\A(?:sidekiq\.(?!job\z)|delayed_job\.|sucker_punch\.perform_)/
       BRIDGE_DEPTH = 100
 
       # Notes each fiber's context. Asking the tracer for it would take a lock, and could initialize the tracer.
@@ -32,9 +37,7 @@ module DatadogProfiling
         def activate_span!(span, *)
           result = super
           Integrations.guard(WHAT) do
-            if DatadogTracer.endpoint?(span, @root_span)
-              @datadog_profiling_work = Span.root_started(resource, job: span.type == "worker")
-            end
+            DatadogTracer.start_work(self, span)
             Span.publish
           end
           result
@@ -44,10 +47,20 @@ module DatadogProfiling
           result = super
           Integrations.guard(WHAT) do
             Span.publish
-            own = @datadog_profiling_work if span.equal?(@root_span)
-            Span.root_finished(resource, own) if own || DatadogTracer.endpoint?(span, @root_span)
+            DatadogTracer.finish_work(self, span)
           end
           result
+        end
+      end
+
+      # Sees a span get its type after it has started, as those of most job libraries do.
+      module SpanType
+        def type=(type)
+          super
+          Integrations.guard(WHAT) do
+            trace = Thread.current[CONTEXT]&.active_trace
+            DatadogTracer.start_work(trace, self) if trace
+          end
         end
       end
 
@@ -58,7 +71,22 @@ module DatadogProfiling
 
         def attach_trace(trace) = trace.prepend(Trace)
 
-        def endpoint?(span, root) = span.equal?(root) && ENDPOINT_TYPES.include?(span.type)
+        def attach_span(span) = span.prepend(SpanType)
+
+        def start_work(trace, span)
+          return if trace.instance_variable_get(WORK)
+
+          type = endpoint_type(trace, span) or return
+          trace.instance_variable_set(WORK, Span.root_started(trace.resource, job: type == "worker"))
+        end
+
+        def finish_work(trace, span)
+          return unless span.equal?(root_span(trace))
+
+          own = trace.instance_variable_get(WORK)
+          trace.instance_variable_set(WORK, nil)
+          Span.root_finished(trace.resource, own) if own || endpoint_type(trace, span)
+        end
 
         # The IDs of this fiber's span, its local root and its trace.
         def ids
@@ -69,6 +97,16 @@ module DatadogProfiling
         end
 
         private
+
+        # Nil unless the span is the root in this process, and serves a request or a job.
+        def endpoint_type(trace, span)
+          return unless span.equal?(root_span(trace))
+
+          type = span.type || (KINDS[span.get_tag("span.kind")] if bridged_root?(trace))
+          type if ENDPOINT_TYPES.include?(type) && !(type == "worker" && CHORES.match?(span.name))
+        end
+
+        def bridged_root?(trace) = OpenTelemetry.bridged? && bridged_origin(trace).equal?(trace)
 
         def root_span(trace) = trace.instance_variable_get(:@root_span)
 

@@ -6,6 +6,7 @@ module DatadogProfiling
     module OpenTelemetry
       TOP = :datadog_profiling_otel_context
       WHAT = "following OpenTelemetry's spans"
+      ROOT = :@datadog_profiling_root
       ENDPOINT_KINDS = %i[server consumer].freeze
 
       # One attached context. `ids` is nil unless it has a span of this process. `endpoint` is the span, if that is a
@@ -37,7 +38,12 @@ module DatadogProfiling
         # The IDs of this fiber's span, its local root and its trace.
         def ids = Thread.current[TOP]&.ids
 
+        # The datadog gem's bridge keeps contexts in traces of its own, and calls nothing that was prepended before it.
+        def bridged? = defined?(::Datadog::OpenTelemetry::LOADED)
+
         def push(context)
+          return if bridged?
+
           entry = Thread.current[TOP] = Entry.new(Thread.current[TOP])
           Integrations.guard(WHAT) do
             describe(entry, ::OpenTelemetry::Trace.current_span(context))
@@ -62,19 +68,31 @@ module DatadogProfiling
 
           span_id = context.span_id.unpack1("Q>")
           trace_id = context.hex_trace_id.to_i(16)
-          _, root_id, outer_trace_id = entry.below&.ids
-          return entry.ids = [span_id, root_id, trace_id] if outer_trace_id == trace_id
-
-          entry.ids = [span_id, span_id, trace_id]
-          start_endpoint(entry, span)
+          root_id = span.instance_variable_get(ROOT) || meet(entry, span, span_id, trace_id)
+          entry.ids = [span_id, root_id, trace_id]
         end
 
-        # A span that is not recorded has no kind. One span can be made current in several threads, and counts once.
+        # Returns the ID of a new span's local root. A span keeps that, as it may be made current in other threads.
+        def meet(entry, span, span_id, trace_id)
+          _, root_id, outer_trace_id = entry.below&.ids
+          return span.instance_variable_set(ROOT, root_id) if outer_trace_id == trace_id
+
+          link_to_profile(span, span_id)
+          start_endpoint(entry, span)
+          span.instance_variable_set(ROOT, span_id)
+        end
+
+        # Grafana offers a span's profile if it has this attribute. Pyroscope may be behind an OTLP endpoint.
+        def link_to_profile(span, span_id)
+          return unless Lifecycle.destination?("pyroscope", "otlp") && span.recording?
+
+          span.set_attribute("pyroscope.profile.id", format("%016x", span_id))
+        end
+
+        # A span that is not recorded has no kind.
         def start_endpoint(entry, span)
           return unless span.respond_to?(:kind) && ENDPOINT_KINDS.include?(span.kind)
-          return if span.instance_variable_get(:@datadog_profiling_seen)
 
-          span.instance_variable_set(:@datadog_profiling_seen, true)
           entry.endpoint = span
           entry.work = Span.root_started(span.name, job: span.kind == :consumer)
         end

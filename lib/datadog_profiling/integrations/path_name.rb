@@ -13,13 +13,15 @@ module DatadogProfiling
 
       class << self
         def for(verb, path, status)
-          verb = "OTHER" unless VERBS.include?(verb)
+          verb = verb(verb)
           return "#{verb} (not found)" if status == 404
 
           name = "#{verb} #{pattern(path.to_s.b)}"
           @names[name] = true if @names.size < LIMIT
           @names.key?(name) ? name : "#{verb} (other)"
         end
+
+        def verb(given) = VERBS.include?(given) ? given : "OTHER"
 
         private
 

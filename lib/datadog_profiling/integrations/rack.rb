@@ -22,7 +22,7 @@ module DatadogProfiling
 
           # Routers and error pages rewrite these.
           verb = env["REQUEST_METHOD"]
-          path = env["PATH_INFO"]
+          path = work.path = env["PATH_INFO"]
           response = yield
           own && streams?(response) ? finish_on_close(response, own) : response
         ensure

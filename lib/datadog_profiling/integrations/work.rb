@@ -14,7 +14,8 @@ module DatadogProfiling
       PATH = 1
       TRACER = 2
       FRAMEWORK = 3
-      EXPLICIT = 4
+      OPERATION = 4
+      EXPLICIT = 5
 
       class << self
         def current
@@ -33,17 +34,28 @@ module DatadogProfiling
           Thread.current[KEY] = request && new(request, rank, job)
         end
 
-        def job(name, id)
+        def job(name, id, rank = FRAMEWORK)
           work = Integrations.guard("labelling a job") do
             # A tracer may have seen this job first.
-            current.offer(name, FRAMEWORK) if current&.job?
-            start(name, FRAMEWORK, job: true).tap { current.identify(id) if current&.job? }
+            current.offer(name, rank) if current&.job?
+            start(name, rank, job: true).tap { current.identify(id) if current&.job? }
           end
           yield
         ensure
           work&.finish
         end
+
+        # Work that is neither a request nor a job, unless it is part of one.
+        def named(name, rank = FRAMEWORK)
+          work = Integrations.guard("labelling work") { start(name, rank) }
+          yield
+        ensure
+          work&.finish
+        end
       end
+
+      # The path of its request, if it has one.
+      attr_accessor :path
 
       def initialize(request, rank, job)
         @request = request
@@ -54,6 +66,8 @@ module DatadogProfiling
       end
 
       def job? = @job
+
+      def name = @request.name
 
       def wants?(rank) = rank > @rank
 
