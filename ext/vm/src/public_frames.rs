@@ -82,7 +82,8 @@ pub unsafe fn describe(gvl: &Gvl, code: Value, show_classes: bool) -> Descriptio
     let mut name = Name::default();
     // SAFETY: the caller vouches for `code`, and each string is copied before the next call can collect it.
     unsafe {
-        let label = rb_sys::rb_profile_frame_label(code);
+        let label =
+            if show_classes { rb_sys::rb_profile_frame_label(code) } else { rb_sys::rb_profile_frame_base_label(code) };
         let label =
             if object::bytes(gvl, label).is_empty() { rb_sys::rb_profile_frame_method_name(code) } else { label };
         let label = object::bytes(gvl, label).to_vec();
