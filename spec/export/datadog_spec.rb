@@ -1,5 +1,7 @@
 # frozen_string_literal: true
 
+require "etc"
+
 RSpec.describe "Upload to Datadog", :once do
   include ExportHelpers
 
@@ -35,6 +37,65 @@ RSpec.describe "Upload to Datadog", :once do
       .to eq([[Pprof::Frame.new("", "Garbage Collection", 0)]])
     expect(upload.profile.sample_types.keys.grep(/operation/)).to be_empty
     expect(samples.total("timeline")).to be_positive
+  end
+
+  describe "the event" do
+    def event(source, env) = exporting("#{source}; done Collector.flush", env).then { agent.uploads.last.event }
+
+    it "describes the platform, the runtime, the application and the profiler" do
+      env.update("DD_SERVICE" => "shop", "DD_ENV" => "qa", "DD_VERSION" => "2", "RUBY_GC_HEAP_GROWTH_FACTOR" => "1.5")
+      info = {
+        "platform" => include("container_id", "hostname" => Socket.gethostname, "kernel_name" => Etc.uname[:sysname],
+                                              "kernel_release" => Etc.uname[:release]),
+        "runtime" => { "engine" => "ruby", "version" => RUBY_VERSION, "platform" => RUBY_PLATFORM,
+                       "gc_tuning" => include("RUBY_GC_HEAP_GROWTH_FACTOR" => "1.5") },
+        "application" => { "service" => "shop", "env" => "qa", "version" => "2", "start_time" => end_with("Z") },
+        "profiler" => include("version", "settings" => include("max_frames" => 400))
+      }
+      expect(event("", env)).to include("internal" => include("audit" => include("overhead_ns")), "info" => info)
+      expect(agent.uploads.last.parts.except("event").values).to all(start_with("\x28\xb5\x2f\xfd".b))
+    end
+
+    it "has the process tags, which say who chose the service" do
+      rails = 'Collector.stop; require "rails"; module MyShop; class App < Rails::Application; end end; Collector.start'
+      tags = [["", {}], [rails, { "DD_SERVICE" => "shop" }]].map do |source, more|
+        event(source, env.merge(more))["process_tags"].split(",").to_h { |tag| tag.split(":") }
+      end
+      entrypoint = { "entrypoint.name" => "script.rb", "entrypoint.type" => "script",
+                     "entrypoint.basedir" => /./, "entrypoint.workdir" => /./ }
+      expect(tags).to match([{ **entrypoint, "svc.auto" => "script" },
+                             { **entrypoint, "svc.user" => "true", "rails.application" => "my_shop" }])
+    end
+  end
+
+  it "gives each kind of sample the types and labels that Datadog's profiler gives it" do
+    child = exporting(<<~RUBY + ExportHelpers::EVERYTHING, env.merge(ExportHelpers::ALL_TYPES))
+      reader, _writer = IO.pipe
+      { "napper" => -> { sleep }, "popper" => -> { Queue.new.pop }, "reader" => -> { reader.read },
+        "joiner" => -> { Thread.new { sleep }.join } }
+        .each { |name, wait| Thread.new { wait.call }.name = name }
+      sleep 0.2
+    RUBY
+    expect(agent.violations).to be_empty
+    profile = agent.uploads.first.profile
+    expect(profile.sample_types.keys).to include(*%w[cpu-time cpu-samples wall-time alloc-samples timeline
+                                                     alloc-samples-unscaled heap-live-samples heap-live-size])
+    of = ->(type) { profile.samples.select { |sample| sample.values[type].positive? } }
+    period = profile.time_nanos..(profile.time_nanos + profile.duration_nanos)
+    timed = include("thread id" => /\A(\d+ \(\d+\)|GC)\z/, "thread name" => /./, "end_timestamp_ns" => period)
+
+    expect(of["wall-time"].map(&:labels)).to all(timed.and(include("state")))
+    expect(of["cpu-time"].map(&:labels)).to all(timed.and(include("state" => "had cpu")))
+    states = of["wall-time"].map { |sample| sample.labels.values_at("thread name", "state", "state detail").compact }
+    expect(states).to include(%w[napper sleeping], %w[popper waiting], %w[reader waiting io], %w[joiner blocked])
+    expect(of["timeline"].map(&:labels))
+      .to all(include("thread name" => "Garbage Collection", "event" => "gc", "gc type" => /\A(minor|major)\z/))
+      .and include(include("gc type" => "major", "gc cause" => "GC.start()", "gc reason" => "requested (FORCE)"))
+    expect(of["alloc-samples"].map(&:labels))
+      .to include(include("allocation class" => "Object", "ruby vm type" => "T_OBJECT", "thread name" => "main",
+                          "trace endpoint" => "Cart#show", "local root span id" => 5))
+    expect(of["heap-live-samples"].map(&:labels)).to all(include("allocation class", "gc gen age" => be >= 1))
+    expect(of["timeline"].total("timeline")).to eq(child.samples.labelled("event" => "gc").total("wall-time"))
   end
 
   it "numbers the profiles of each process from 0, under its own runtime ID" do

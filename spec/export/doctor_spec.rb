@@ -9,7 +9,7 @@ RSpec.describe "datadog-profiling doctor" do
   it "shows the mode, the settings with their origins, and that each destination answers" do
     agent = Backend.new(DatadogUpload, script: [[200, {}, '{"version":"7.60.1"}']])
     pyroscope = Backend.new(PyroscopePush)
-    otlp = Backend.new(nil, script: [200])
+    otlp = Backend.new(PyroscopeOtlp)
     run = doctor({ "DD_PROFILING_ENABLED" => "yes", "DD_PROFILING_UPLOAD_PERIOD" => "2m", "DD_API_KEY" => "s3cret",
                    "DD_TRACE_AGENT_URL" => agent.url, "DD_PROFILING_TIMELINE_ENABLED" => "true",
                    "OTEL_EXPORTER_OTLP_PROFILES_ENDPOINT" => otlp.url, "OTEL_EXPORTER_OTLP_HEADERS" => "key=s3cret",

@@ -32,7 +32,7 @@ RSpec.describe "The threads that deliver", :once do
                       { "LD_PRELOAD" => watcher, "SSL_CERT_FILE" => authority.path,
                         "DD_TRACE_AGENT_URL" => agent.url("localhost"),
                         "DD_PROFILING_PYROSCOPE_URL" => Backend.new(PyroscopePush).url,
-                        "OTEL_EXPORTER_OTLP_PROFILES_ENDPOINT" => Backend.new(nil, script: [200]).url })
+                        "OTEL_EXPORTER_OTLP_PROFILES_ENDPOINT" => Backend.new(nil, script: [200] * 9).url })
     expect([result(child), child.stderr.scan(/^call: (\w+)/).flatten]).to eq([true, ["getaddrinfo"]])
   end
 end

@@ -47,7 +47,8 @@ RSpec.describe "An outage", :once do
 
     expect(result(child.wait)).to include(dropped: 0, retried: be_positive)
     expect(agent.uploads.map(&:seq).sort).to eq((0...agent.uploads.size).to_a).and include(4)
-    starts = pyroscope.uploads.map { |push| push.series.first.profile.time_nanos }
+    walls = pyroscope.uploads.flat_map(&:series).select { |series| series.labels["__name__"] == "wall" }
+    starts = walls.map { |series| series.profile.time_nanos }
     expect(starts.sort.first(5)).to eq(child.profiles.first(5).map(&:time_nanos))
     expect(child.warnings).to match([include("Connection refused")] * 2)
   end

@@ -36,13 +36,13 @@ RSpec.describe "TLS and proxies", :once do
   end
 
   it "shows a client certificate to an OTLP endpoint" do
-    server = Backend.new(nil, script: [200], tls: authority.context(clients: true))
+    server = Backend.new(nil, script: [200] * 9, tls: authority.context(clients: true))
     certificate, key = authority.client
     child = exporting("burn 0.05; done Collector.flush",
                       { "OTEL_EXPORTER_OTLP_PROFILES_ENDPOINT" => server.url,
                         "OTEL_EXPORTER_OTLP_CERTIFICATE" => authority.path, "OTEL_EXPORTER_OTLP_CLIENT_KEY" => key,
                         "OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE" => certificate })
-    expect([result(child), server.requests.size]).to eq([true, 1])
+    expect([result(child), server.requests]).to match([true, be_any])
   end
 
   it "uploads without an agent through a proxy, and keeps the key out of logs and profiles" do
@@ -66,7 +66,7 @@ RSpec.describe "TLS and proxies", :once do
     proxy = Backend.new(PyroscopePush)
     exporting("burn 0.05; done Collector.flush",
               { "DD_PROFILING_PYROSCOPE_URL" => "http://pyroscope.test:4040", "http_proxy" => proxy.url })
-    expect(proxy.requests.map(&:target)).to eq(["http://pyroscope.test:4040/push.v1.PusherService/Push"])
-    expect(proxy.uploads.size).to eq(1)
+    expect(proxy.requests.map(&:target).uniq).to eq(["http://pyroscope.test:4040/push.v1.PusherService/Push"])
+    expect(proxy.uploads.size).to eq(proxy.requests.size)
   end
 end

@@ -8,6 +8,16 @@ class Backend
   # What a class of rules raises. The server answers 400.
   class Violation < StandardError; end
 
+  # The same for a request that breaks no rule, and still gets another status than 200.
+  class Refusal < StandardError
+    attr_reader :status
+
+    def initialize(status, message)
+      super(message)
+      @status = status
+    end
+  end
+
   Request = Struct.new(:verb, :target, :headers, :body, :time)
 
   # For classes of rules.
@@ -34,8 +44,9 @@ class Backend
   # Every request; what `rules` made of those that were accepted; and the rules that were broken.
   attr_reader :port, :requests, :uploads, :violations
 
-  # `rules` is a class that is made from a Request. `script` has the answers to the first requests: a status,
-  # `[status, headers, body]`, :reset or :hang. `tls` is an SSLContext, and `socket` the path of a Unix socket.
+  # `rules` is a class that is made from a Request, or an object that is called with one. `script` has the answers to
+  # the first requests: a status, `[status, headers, body]`, :reset or :hang. `tls` is an SSLContext, and `socket` the
+  # path of a Unix socket.
   def initialize(rules, script: [], tls: nil, socket: nil, host: "127.0.0.1", listening: true)
     @rules = rules
     @script = script.dup
@@ -80,8 +91,10 @@ class Backend
   end
 
   def judge(request)
-    @uploads << @rules.new(request) if request.verb == "POST"
+    @uploads << (@rules.respond_to?(:call) ? @rules.call(request) : @rules.new(request)) if request.verb == "POST"
     200
+  rescue Refusal => e
+    [e.status, {}, e.message]
   rescue StandardError => e
     @violations << e.message
     [400, {}, e.message]

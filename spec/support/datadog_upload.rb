@@ -11,8 +11,14 @@ class DatadogUpload
   FILES = %w[metrics.json code-provenance.json profile.pprof].freeze
   TAGS = %w[language runtime runtime_engine runtime_version runtime_platform profiler_version host service runtime-id
             process_id profile_seq].freeze
-  TYPES = %w[cpu-time cpu-samples wall-time alloc-samples alloc-samples-unscaled alloc-size heap-live-samples
-             heap-live-size alloc-space inuse-space timeline].freeze
+  EVENT = %w[version family attachments start end tags_profiler endpoint_counts process_tags internal info].freeze
+  HEADERS = { "connection" => /\Aclose\z/, "dd-evp-origin" => /\Add-trace-rb\z/, "dd-evp-origin-version" => /\A\d/,
+              "user-agent" => %r{\ADDProf/\d} }.freeze
+  TYPES = { "nanoseconds" => %w[cpu-time wall-time timeline],
+            "count" => %w[cpu-samples alloc-samples alloc-samples-unscaled heap-live-samples exception-samples],
+            "bytes" => %w[alloc-size heap-live-size alloc-space inuse-space] }.freeze
+  STATES = ["had cpu", "waiting for gvl", "sleeping", "waiting", "blocked", "network", "unknown"].freeze
+  NUMBERS = ["end_timestamp_ns", "span id", "local root span id", "gc gen age"].freeze
   TIME = /\A\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{9}Z\z/
 
   attr_reader :headers, :parts, :event, :tags
@@ -20,7 +26,7 @@ class DatadogUpload
   def initialize(request)
     demand(request.target.end_with?("/profiling/v1/input", "/api/v2/profile"), "no such path")
     @headers = request.headers
-    demand(%w[dd-evp-origin dd-evp-origin-version user-agent].all? { |name| headers[name] }, "a header is missing")
+    HEADERS.each { |name, form| demand(form.match?(headers[name]), "a bad #{name} header") }
     @parts = split(request.body)
     demand(parts.keys == ["event", *FILES], "the parts are #{parts.keys}")
     read_event
@@ -46,7 +52,8 @@ class DatadogUpload
     parts.to_h do |part|
       head, content = part.split("\r\n\r\n", 2)
       name, file = head.match(/^Content-Disposition: form-data; name="(.*?)"; filename="(.*?)"/).captures
-      demand(name == "event" ? file == "event.json" && head.include?("application/json") : file == name, "a bad part")
+      expected = name == "event" ? ["event.json", "application/json"] : [name, nil]
+      demand(expected == [file, head[/^Content-Type: (\S+)/, 1]], "a bad part")
       [name, content]
     end
   end
@@ -54,13 +61,22 @@ class DatadogUpload
   def read_event
     @event = JSON.parse(parts["event"])
     demand(event.values_at("version", "family", "attachments") == ["4", "ruby", FILES], "a bad event")
+    demand(event.keys.sort == EVENT.sort, "the event has #{event.keys}")
+    demand(event["info"].keys.sort == %w[application platform profiler runtime], "bad info")
     times = event.values_at("start", "end")
     demand(times.all?(TIME) && times == times.sort, "bad times")
   end
 
   def check_profile
     demand(parts["profile.pprof"].bytesize <= 10 << 20, "the profile is too large")
-    demand((profile.sample_types.keys - TYPES).empty?, "an unknown sample type")
+    demand(profile.sample_types.all? { |type, unit| TYPES[unit]&.include?(type) }, "an unknown sample type")
+    demand(profile.period_type.nil? && profile.period.zero?, "it has a period")
+    profile.samples.each { |sample| check_labels(sample.labels) }
+  end
+
+  def check_labels(labels)
+    demand([nil, *STATES].include?(labels["state"]), "the state #{labels["state"]}")
+    demand(labels.all? { |key, value| value.is_a?(Integer) == NUMBERS.include?(key) }, "a label of the wrong type")
   end
 
   def read_tags

@@ -15,6 +15,10 @@ pub struct Parcel {
     pub seq: u64,
     /// Those not yet delivered, so that a retry repeats none.
     pub parts: VecDeque<Part>,
+    /// The size of the parts that the destination has taken.
+    pub delivered_bytes: usize,
+    /// Why a part was dropped, if one was.
+    pub refusal: Option<String>,
     pub failures: u32,
     /// The destination has taken a younger profile since this one ran out of patience.
     pub overtaken: bool,
@@ -22,7 +26,7 @@ pub struct Parcel {
 
 impl Parcel {
     pub fn new(seq: u64, parts: Vec<Part>) -> Self {
-        Self { seq, parts: parts.into(), failures: 0, overtaken: false }
+        Self { seq, parts: parts.into(), delivered_bytes: 0, refusal: None, failures: 0, overtaken: false }
     }
 
     pub fn bytes(&self) -> usize {

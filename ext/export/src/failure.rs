@@ -10,6 +10,8 @@ pub enum Failure {
         retry_after: Option<Duration>,
     },
     Final(String),
+    /// This part must not be sent again, but the profile's other parts may still be taken.
+    OfPart(String),
 }
 
 impl Failure {
@@ -18,7 +20,7 @@ impl Failure {
     }
 
     pub fn into_cause(self) -> String {
-        let (Self::Passing { cause, .. } | Self::Final(cause)) = self;
+        let (Self::Passing { cause, .. } | Self::Final(cause) | Self::OfPart(cause)) = self;
         cause
     }
 }

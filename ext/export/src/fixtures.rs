@@ -55,6 +55,7 @@ pub fn small() -> Profile {
         (labels::ENDPOINT, "Cart#show"),
         (labels::REQUEST_ID, "9"),
         (labels::SPAN_ID, "-2"),
+        (labels::LOCAL_ROOT_SPAN_ID, "5"),
         (labels::TRACE_ID, TRACE),
         ("tenant.id", "acme"),
     ];

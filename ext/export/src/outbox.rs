@@ -148,13 +148,13 @@ impl Outbox {
     fn run(&self) {
         let mut counted_ns = system::thread_cpu_ns();
         while let Some(mut parcel) = self.next_parcel() {
-            let bytes = parcel.bytes();
+            let delivered_before = parcel.delivered_bytes;
             let outcome = contain(|| self.send(&mut parcel)).unwrap_or_else(|panic| Err(Failure::Final(panic)));
             let used_ns = system::thread_cpu_ns();
             self.cpu_ns.fetch_add(used_ns - std::mem::replace(&mut counted_ns, used_ns), Relaxed);
 
             let mut state = self.state.lock();
-            state.stats.delivered_bytes += (bytes - parcel.bytes()) as u64;
+            state.stats.delivered_bytes += (parcel.delivered_bytes - delivered_before) as u64;
             self.settle(&mut state, parcel, outcome);
             self.release(state);
         }
@@ -197,10 +197,16 @@ impl Outbox {
     fn send(&self, parcel: &mut Parcel) -> Result<(), Failure> {
         while let Some(part) = parcel.parts.front() {
             std::thread::sleep(part.pause);
-            self.destination.send(part)?;
+            match self.destination.send(part) {
+                Ok(()) => parcel.delivered_bytes += part.body.len(),
+                Err(Failure::OfPart(cause)) => parcel.refusal = parcel.refusal.take().or(Some(cause)),
+                Err(failure) => return Err(failure),
+            }
             parcel.parts.pop_front();
+            // Under a rate limit each part may fail once, which says nothing against the profile.
+            parcel.failures = parcel.failures.min(1);
         }
-        Ok(())
+        parcel.refusal.take().map_or(Ok(()), |cause| Err(Failure::Final(cause)))
     }
 
     fn settle(&self, state: &mut State, mut parcel: Parcel, outcome: Result<(), Failure>) {
@@ -217,7 +223,8 @@ impl Outbox {
                 state.give_up_for_now();
             }
             Err(failure) => {
-                self.note_failure(state, &failure.into_cause(), "The profile is dropped", state.closed);
+                let what = if parcel.delivered_bytes > 0 { "Part of the profile" } else { "The profile" };
+                self.note_failure(state, &failure.into_cause(), &format!("{what} is dropped"), state.closed);
                 state.lose(parcel.seq);
             }
         }

@@ -29,12 +29,17 @@ pub struct Relabelled {
     pub frames: Vec<String>,
 }
 
-impl Relabelled {
-    /// The first label with a key wins.
-    pub fn add(&mut self, key: &str, value: Value) {
-        if self.labels.iter().all(|(other, _)| other != key) {
-            self.labels.push((key.into(), value));
-        }
+/// A profile as it is sent.
+#[derive(Debug, PartialEq)]
+pub struct Encoded {
+    pub bytes: Vec<u8>,
+    /// What the backend counts against its limit.
+    pub size: usize,
+}
+
+impl From<Vec<u8>> for Encoded {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self { size: bytes.len(), bytes }
     }
 }
 
@@ -124,17 +129,17 @@ pub fn fit(
     mut profile: Profile,
     max_samples: usize,
     max_bytes: usize,
-    mut encode: impl FnMut(&Profile) -> Result<Vec<u8>, String>,
-) -> Result<Option<Vec<u8>>, String> {
+    mut encode: impl FnMut(&Profile) -> Result<Encoded, String>,
+) -> Result<Option<Encoded>, String> {
     loop {
         let count = profile.samples.len();
         let mut target = max_samples;
         if count <= max_samples {
-            let bytes = encode(&profile)?;
-            if bytes.len() <= max_bytes {
-                return Ok(Some(bytes));
+            let encoded = encode(&profile)?;
+            if encoded.size <= max_bytes {
+                return Ok(Some(encoded));
             }
-            target = (count as f64 * max_bytes as f64 / bytes.len() as f64) as usize;
+            target = (count as f64 * max_bytes as f64 / encoded.size as f64) as usize;
         }
         // Each label set can end in a pool that is not full.
         let sets = profile.label_sets.len();

@@ -22,6 +22,7 @@ pub struct Stats {
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct DestinationStats {
     pub delivered: u64,
+    /// Wholly or in part.
     pub dropped: u64,
     /// Not sent on purpose, because the whole run was too short.
     pub skipped: u64,

@@ -10,6 +10,7 @@ module DatadogProfiling
       AGENT_SOCKET = "/var/run/datadog/apm.socket"
       AGENT_SETTINGS = %i[agent_url agent_host agent_port].freeze
       AGENT_ROUTE = "/profiling/v1/input"
+      STARTED = Time.now.utc.freeze
       OTLP_NAMES = {
         "service" => "service.name", "version" => "service.version", "env" => "deployment.environment.name",
         "git.repository_url" => "vcs.repository.url.full", "git.commit.sha" => "vcs.ref.head.revision"
@@ -84,28 +85,42 @@ module DatadogProfiling
       # The intake is not known to accept another origin, so this names the library whose format the upload has.
       def datadog_headers
         { "dd-evp-origin" => "dd-trace-rb", "dd-evp-origin-version" => VERSION,
+          "user-agent" => "DDProf/#{VERSION} datadog-profiling/#{VERSION}",
           "datadog-external-env" => settings[:external_env] }.compact
       end
 
       def datadog(kind, place)
         tags = settings.tags.merge("runtime_engine" => RUBY_ENGINE, "runtime_platform" => RUBY_PLATFORM)
         { kind:, endpoint: place, compression: settings[:compression] || "zstd",
-          tags:, process_tags:, info: info(tags) }
+          tags:, process_tags: process_tags(tags), info: info(tags) }
       end
 
-      def process_tags
+      # The extension gives the values their final form.
+      def process_tags(tags)
+        { **entrypoint, "entrypoint.type" => "script", "rails.application" => rails_application,
+                        "svc.user" => ("true" if tags.key?("service")) }.compact
+      end
+
+      def entrypoint
         program = File.expand_path($PROGRAM_NAME.to_s.b, Dir.pwd.b)
         paths = { "entrypoint.name" => program, "entrypoint.basedir" => File.dirname(program),
                   "entrypoint.workdir" => Dir.pwd.b }
-        tags = paths.transform_values { |path| File.basename(path).downcase.gsub(/[^\w.-]+/, "_").delete_prefix("/") }
-        tags.merge("entrypoint.type" => "script").reject { |_, value| value.delete("_").empty? }
+        paths.transform_values { |path| File.basename(path).delete_prefix("/") }
       rescue ArgumentError, SystemCallError
         {}
       end
 
+      # `Rails.application` would make the application, if it has only been defined so far.
+      def rails_application
+        ::Rails.app_class&.module_parent_name&.underscore if defined?(::Rails.app_class)
+      rescue StandardError
+        nil
+      end
+
       def info(tags)
-        { runtime: { engine: RUBY_ENGINE, version: RUBY_VERSION, platform: RUBY_PLATFORM },
-          application: tags.slice("env", "version").merge(start_time: Time.now.utc.strftime("%FT%TZ")),
+        gc_tuning = ENV.select { |name, _| name.start_with?("RUBY_GC_") }
+        { runtime: { engine: RUBY_ENGINE, version: RUBY_VERSION, platform: RUBY_PLATFORM, gc_tuning: },
+          application: tags.slice("env", "version").merge(start_time: STARTED.strftime("%FT%TZ")),
           profiler: { name: "datadog-profiling", version: VERSION,
                       settings: Table::SAMPLING.keys.to_h { |name| [name, settings[name]] } } }
       end
@@ -142,8 +157,13 @@ module DatadogProfiling
           client_key: settings[:otlp_client_key] }.compact
       end
 
+      # OpenTelemetry's traces carry its attributes, so those beat DD_TAGS. Only a setting of its own beats them.
       def otlp_attributes
-        (settings[:resource_attributes] || {}).merge(settings.tags.transform_keys(OTLP_NAMES))
+        # The tags have this URL without its password.
+        listed = (settings[:resource_attributes] || {}).except("git.repository_url")
+        listed = { OTLP_NAMES["env"] => listed["deployment.environment"] }.compact.merge(listed)
+        named = OTLP_NAMES.to_h { |tag, name| [name, settings[tag.tr(".", "_").to_sym]] }.compact
+        settings.tags.except("service").transform_keys(OTLP_NAMES).merge(listed, named)
       end
 
       # For the backends that do not read zstd.

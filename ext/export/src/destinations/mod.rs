@@ -2,6 +2,7 @@
 
 mod datadog;
 mod folder;
+mod limits;
 mod otlp;
 mod pyroscope;
 

@@ -40,10 +40,10 @@ fn thinning_keeps_totals_by_label_and_heavy_stacks_exact_and_the_rest_in_proport
 
 #[test]
 fn fitting_meets_both_limits_or_says_that_it_cannot() {
-    let encode = |profile: &Profile| Ok(pprof::encode(profile));
+    let encode = |profile: &Profile| Ok(pprof::encode(profile).into());
     let source = fixtures::large(5000, 20, 4);
     for (samples, bytes) in [(500, usize::MAX), (usize::MAX, 30_000), (100, 3000)] {
-        let fitted = fit(by_endpoint(&source), samples, bytes, encode).unwrap().unwrap();
+        let fitted = fit(by_endpoint(&source), samples, bytes, encode).unwrap().unwrap().bytes;
         let profile = pprof::decode(&fitted).unwrap();
         assert!(fitted.len() <= bytes && profile.samples.len() <= samples);
         assert_eq!(total(&profile, 0), total(&source, 0));

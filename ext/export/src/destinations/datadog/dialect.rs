@@ -24,6 +24,10 @@ const GC_THREAD: [(&str, &str); 3] = [
     (labels::STATE, states::HAD_CPU),
 ];
 const TIMELINE: (&str, &str) = ("timeline", "nanoseconds");
+/// Datadog has no such states. They are sent as `waiting`, and keep their names in a second label.
+const FINER_STATES: [&str; 5] =
+    [states::WAITING_FOR_CPU, states::HOLDING_GVL, states::CONNECTION_POOL, states::IO, states::PROCESS];
+const STATE_DETAIL: &str = "state detail";
 
 /// What becomes of a label, by its key.
 #[derive(Clone, Copy, PartialEq)]
@@ -67,8 +71,8 @@ impl<'a> Translation<'a> {
             ..*local
         };
         let sets = relabel(local, &mut tables);
+        tables.sample_types.push(ValueType::new(TIMELINE));
         let gc_stack = sets.iter().any(|(_, is_gc)| *is_gc).then(|| {
-            tables.sample_types.push(ValueType::new(TIMELINE));
             let location = append_placeholder(&mut tables, placeholders::GARBAGE_COLLECTION);
             tables.stacks.push(StackNode { parent: StackId::EMPTY, location });
             StackId(local.stacks.len() as u32)
@@ -95,9 +99,7 @@ impl<'a> Translation<'a> {
             if values.iter().all(|value| *value == 0) {
                 return None;
             }
-            if self.gc_stack.is_some() {
-                values.push(wall.filter(|_| is_gc).map_or(0, |wall| sample.values[wall]));
-            }
+            values.push(wall.filter(|_| is_gc).map_or(0, |wall| sample.values[wall]));
             Some(Sample { stack: self.gc_stack.filter(|_| is_gc).unwrap_or(sample.stack), labels, values, ..*sample })
         })
     }
@@ -116,6 +118,11 @@ pub fn condense(profile: &Profile) -> Profile {
 fn relabel(local: &Profile, profile: &mut Profile) -> Vec<(LabelSetId, bool)> {
     let mut string = |text: &str| StringId(append(&mut profile.strings, text.into()));
     let gc_thread = GC_THREAD.map(|(key, value)| Label { key: string(key), value: LabelValue::Text(string(value)) });
+    let (waiting, detail) = (LabelValue::Text(string(states::WAITING)), string(STATE_DETAIL));
+    let is_finer_state = |label: &&mut Label| {
+        matches!(label.value, LabelValue::Text(text) if FINER_STATES.contains(&local.string(text)))
+            && local.string(label.key) == labels::STATE
+    };
     let mut roles = vec![None; local.strings.len()];
     let mut role = |label: &Label| {
         *roles[label.key.index()].get_or_insert_with(|| match local.string(label.key) {
@@ -125,7 +132,7 @@ fn relabel(local: &Profile, profile: &mut Profile) -> Vec<(LabelSetId, bool)> {
         })
     };
     let mut known: HashMap<Box<[Label]>, u32> = [(Box::default(), 0)].into_iter().collect();
-    let mut kept = Vec::new();
+    let mut kept = Vec::<Label>::new();
     let mut sets = Vec::with_capacity(local.label_sets.len());
     let (mut is_sent, counts) = (vec![false; local.label_sets.len()], local.type_index(types::OPERATION_COUNT.0));
     for sample in &local.samples {
@@ -138,6 +145,11 @@ fn relabel(local: &Profile, profile: &mut Profile) -> Vec<(LabelSetId, bool)> {
         let is_gc = set.iter().any(|label| role(label) == Role::Collection);
         kept.clear();
         kept.extend(set.iter().filter(|label| role(label) == if is_gc { Role::Collection } else { Role::Common }));
+        if let Some(state) = kept.iter_mut().find(is_finer_state) {
+            let finer = Label { key: detail, value: std::mem::replace(&mut state.value, waiting) };
+            // The application may have a label with that key.
+            kept.extend(set.iter().all(|label| local.string(label.key) != STATE_DETAIL).then_some(finer));
+        }
         kept.extend(gc_thread.iter().filter(|_| is_gc));
         let id = known.get(&*kept).copied().unwrap_or_else(|| {
             let id = known.len() as u32;

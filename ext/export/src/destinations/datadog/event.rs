@@ -28,7 +28,7 @@ pub fn event(
         "end": time(profile.start_ns.saturating_add(profile.duration_ns)),
         "tags_profiler": join(&tags(metadata, seq, facts)),
         "endpoint_counts": (!counts.is_empty()).then_some(counts),
-        "process_tags": (!facts.process_tags.is_empty()).then(|| join(&facts.process_tags)),
+        "process_tags": join(&process_tags(metadata, facts)),
         "internal": { "audit": metadata.audit },
         "info": info(metadata, facts, container),
     });
@@ -38,10 +38,6 @@ pub fn event(
 pub fn metrics(metadata: &Metadata) -> Vec<u8> {
     let wait = metadata.audit.gvl_wait_ns.map(|wait_ns| json!(["ruby_global_lock_wait_time_total", wait_ns]));
     Json::from_iter(wait).to_string().into_bytes()
-}
-
-pub fn code_provenance(metadata: &Metadata) -> Vec<u8> {
-    json!({ "v1": metadata.process.libraries }).to_string().into_bytes()
 }
 
 /// The profiler's own win over the user's.
@@ -60,6 +56,25 @@ fn tags(Metadata { process, .. }: &Metadata, seq: u64, facts: &Facts) -> BTreeMa
     let mut tags = facts.tags.clone();
     tags.extend(own.into_iter().filter(|(_, value)| !value.is_empty()).map(|(key, value)| (key.into(), value.into())));
     tags
+}
+
+/// Where the user has named no service, `svc.auto` says which name was chosen.
+fn process_tags(Metadata { process, .. }: &Metadata, facts: &Facts) -> BTreeMap<String, String> {
+    let mut tags = facts.process_tags.clone();
+    if !tags.contains_key("svc.user") {
+        tags.insert("svc.auto".into(), process.service.clone());
+    }
+    tags.into_iter().map(|(key, value)| (key, normal(&value))).filter(|(_, value)| !value.is_empty()).collect()
+}
+
+/// The form that Datadog's tracers give the value of a process tag, so that traces and profiles agree.
+fn normal(value: &str) -> String {
+    const MAX_BYTES: usize = 100;
+    let value = value.to_lowercase();
+    let words = value.split(|c: char| !c.is_alphabetic() && !c.is_ascii_digit() && !"-./".contains(c));
+    let joined = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_");
+    let kept = joined.trim_start_matches(['-', '_']).char_indices();
+    kept.take_while(|(at, c)| at + c.len_utf8() <= MAX_BYTES).map(|(_, c)| c).collect()
 }
 
 /// The list has no way to escape a comma.

@@ -2,6 +2,7 @@
 
 mod dialect;
 mod event;
+mod provenance;
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
@@ -14,7 +15,8 @@ use serde_json::Value as Json;
 use super::{Destination, Failure, Part, compress, stream};
 use crate::container::Container;
 use crate::http::{Client, Endpoint, Response};
-use crate::{reduce, system};
+use crate::reduce::{self, Encoded};
+use crate::system;
 
 /// The backend skips a profile that is larger, as sent.
 const MAX_PROFILE_BYTES: usize = 10 << 20;
@@ -116,7 +118,7 @@ fn upload(
     let metadata = profile.metadata.clone().unwrap_or_default();
     let files = [
         ("metrics.json", compress(event::metrics(&metadata), compression)?),
-        ("code-provenance.json", compress(event::code_provenance(&metadata), compression)?),
+        ("code-provenance.json", compress(provenance::of(profile, &metadata.process.libraries), compression)?),
         ("profile.pprof", pprof_within(MAX_PROFILE_BYTES, profile, compression)?),
     ];
     let attachments = files.each_ref().map(|(name, _)| *name);
@@ -125,14 +127,15 @@ fn upload(
 
 /// A profile that is too large gives up its timeline and spans, and then some of its resolution.
 fn pprof_within(max_bytes: usize, profile: &Profile, compression: Compression) -> Result<Vec<u8>, String> {
-    let encode = |profile: &Profile| stream(compression, |out| pprof::write(profile, out));
+    let encode = |profile: &Profile| stream(compression, |out| pprof::write(profile, out)).map(Encoded::from);
     let translation = dialect::Translation::new(profile);
     let whole = stream(compression, |out| translation.write(out))?;
     if whole.len() <= max_bytes {
         return Ok(whole);
     }
     let fitted = reduce::fit(dialect::condense(&translation.into_profile()), usize::MAX, max_bytes, encode)?;
-    fitted.ok_or_else(|| format!("its labels alone take more than the {max_bytes} bytes that Datadog accepts"))
+    let too_many = || format!("its labels alone take more than the {max_bytes} bytes that Datadog accepts");
+    Ok(fitted.ok_or_else(too_many)?.bytes)
 }
 
 fn multipart(event: Option<&[u8]>, files: &[(&str, Vec<u8>)]) -> Part {

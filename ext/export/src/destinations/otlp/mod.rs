@@ -1,6 +1,8 @@
 //! OpenTelemetry profiles, as protobuf over HTTP.
 
 mod dialect;
+mod request;
+mod resource;
 
 use std::collections::BTreeMap;
 
@@ -10,14 +12,12 @@ use profile::compression::{Compression, Encoding};
 use prost::Message;
 use serde::Deserialize;
 
-use super::{Destination, Failure, Part, compress};
+use super::{Destination, Failure, Part, compress, limits};
 use crate::container::Container;
 use crate::http::{Client, Endpoint, Response};
+use resource::Attributes;
 
 const CONTENT_TYPE: &str = "application/x-protobuf";
-
-/// Uncompressed. The OpenTelemetry Collector takes 20 MiB by default.
-const MAX_REQUEST_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Deserialize)]
 pub struct Config {
@@ -58,26 +58,29 @@ impl Destination for Otlp {
     }
 
     fn encode(&self, profile: &Profile, _seq: u64) -> Result<Vec<Part>, String> {
-        let resource = dialect::resource(profile, &self.attributes, Container::detect().id);
-        let request = dialect::encode(profile, resource, MAX_REQUEST_BYTES)?;
-        request.into_iter().map(|request| Ok(Part::new(CONTENT_TYPE, compress(request, self.compression)?))).collect()
+        let attributes = Attributes::new(profile, &self.attributes, Container::detect().id);
+        let mut requests = dialect::translate(profile, &attributes)?;
+        for request in &mut requests {
+            request.bytes = compress(std::mem::take(&mut request.bytes), self.compression)?;
+        }
+        Ok(limits::paced(CONTENT_TYPE, requests))
     }
 
     fn send(&self, part: &Part) -> Result<(), Failure> {
         // The protocol forbids a retry after any other status, and after a partial success.
-        let response = self.post(part)?.check(|status| matches!(status, 429 | 502..=504))?;
+        let response = limits::check(self.post(part)?, |status| matches!(status, 429 | 502..=504))?;
         let partial = ExportProfilesServiceResponse::decode(&*response.body).ok().and_then(|body| body.partial_success);
         match partial.filter(|partial| partial.rejected_profiles > 0) {
             Some(partial) => {
-                let (count, reason) = (partial.rejected_profiles, response.quote(&partial.error_message));
-                Err(Failure::Final(format!("it rejected {count} of the profile's sample types ({reason})")))
+                let reason = response.quote(&partial.error_message);
+                Err(Failure::OfPart(format!("it rejected 1 of the profile's sample types ({reason})")))
             }
             None => Ok(()),
         }
     }
 
     fn probe(&self) -> Result<String, String> {
-        self.post(&Part::new(CONTENT_TYPE, Vec::new())).map_err(Failure::into_cause)?.judge_probe()
+        self.post(&Part::new(CONTENT_TYPE, request::empty())).map_err(Failure::into_cause)?.judge_probe()
     }
 }
 

@@ -3,22 +3,18 @@
 mod dialect;
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use profile::Profile;
 use profile::compression::Compression;
 use prost::Message;
 use serde::Deserialize;
 
-use super::{Destination, Failure, Part, compress};
+use super::{Destination, Failure, Part, compress, limits};
 use crate::http::{Client, Endpoint, Response};
+use crate::reduce::Encoded;
 use crate::system;
 
 const CONTENT_TYPE: &str = "application/proto";
-
-/// By default a tenant may send 4 MiB a second in bursts of 2 MiB, uncompressed. A larger request never gets through.
-const MAX_REQUEST_BYTES: usize = 1_900_000;
-const BYTES_PER_SECOND: f64 = 4_000_000.0;
 
 #[derive(Clone, Deserialize)]
 pub struct Config {
@@ -55,30 +51,20 @@ impl Destination for Pyroscope {
     }
 
     fn encode(&self, profile: &Profile, _seq: u64) -> Result<Vec<Part>, String> {
-        let mut requests: Vec<(usize, PushRequest)> = Vec::new();
-        for dialect::Series { labels, pprof } in dialect::translate(profile, &self.tags, MAX_REQUEST_BYTES)? {
+        let request = |dialect::Series { labels, pprof }| {
             let size = pprof.len();
             let series = RawProfileSeries {
                 labels: labels.into_iter().map(|(name, value)| LabelPair { name, value }).collect(),
                 samples: vec![RawSample { raw_profile: compress(pprof, self.compression)?, id: uuid() }],
             };
-            match requests.iter_mut().find(|(taken, _)| taken + size <= MAX_REQUEST_BYTES) {
-                Some((taken, request)) => {
-                    *taken += size;
-                    request.series.push(series);
-                }
-                None => requests.push((size, PushRequest { series: vec![series] })),
-            }
-        }
-        let parts = requests.iter().enumerate().map(|(index, (size, request))| Part {
-            pause: Duration::from_secs_f64(if index == 0 { 0.0 } else { *size as f64 / BYTES_PER_SECOND }),
-            ..Part::new(CONTENT_TYPE, request.encode_to_vec())
-        });
-        Ok(parts.collect())
+            Ok(Encoded { bytes: PushRequest { series: vec![series] }.encode_to_vec(), size })
+        };
+        let requests: Result<_, String> = dialect::translate(profile, &self.tags)?.into_iter().map(request).collect();
+        Ok(limits::paced(CONTENT_TYPE, requests?))
     }
 
     fn send(&self, part: &Part) -> Result<(), Failure> {
-        self.post(part)?.check(Response::usually_passes).map(drop)
+        limits::check(self.post(part)?, Response::usually_passes).map(drop)
     }
 
     fn probe(&self) -> Result<String, String> {

@@ -27,7 +27,7 @@ fn profiles(profile: &Profile) -> Vec<Profile> {
 #[test]
 fn splits_by_type_and_keeps_only_labels_that_make_good_series() {
     let [cpu, wall, memory] = &profiles(&fixtures::small())[..] else { panic!("not three series") };
-    let request = "endpoint=Cart#show,span_id=fffffffffffffffe";
+    let request = "endpoint=Cart#show,span_id=0000000000000005";
     let expected = ["total", "Garbage Collection"].map(|leaf| format!("main;{leaf} {request},tenant_id=acme"));
     assert_eq!(lines(cpu), [format!("{} [20]", expected[0]), format!("{} [4]", expected[1])]);
     assert_eq!(lines(wall)[0], format!("main;total {request},state=had cpu,tenant_id=acme [23]"));
@@ -51,9 +51,26 @@ fn a_large_profile_stays_within_the_limits_with_its_totals() {
 }
 
 #[test]
+fn the_costliest_spans_outlast_the_limit_on_samples() {
+    let mut fixture = Fixture::new();
+    for span in 1..=20_000 {
+        let cost = if span % 1000 == 0 { 50 } else { 10 };
+        fixture.add(&["main"], &[(labels::LOCAL_ROOT_SPAN_ID, &span.to_string())], [cost, 0, 0]);
+    }
+    let source = fixture.finish();
+    let cpu = &profiles(&source)[0];
+    assert!(cpu.samples.len() <= 16_000);
+    assert_eq!(total(cpu, 0), total(&source, 0));
+    let totals = totals_by_label(cpu, "span_id");
+    assert!((1..=20).all(|thousands| totals[&format!("{:016x}", thousands * 1000)] == 50));
+}
+
+#[test]
 fn endless_endpoints_make_a_bounded_number_of_series() {
     let source = fixtures::large(2000, 5, 2000);
-    let totals = totals_by_label(&profiles(&source)[0], "endpoint");
+    let cpu = &profiles(&source)[0];
+    assert_eq!(totals_by_label(cpu, "span_id").len(), 2000);
+    let totals = totals_by_label(cpu, "endpoint");
     assert_eq!(totals.len(), 500);
     assert_eq!(totals["(other)"], 1501 * 10_000_000);
 }
