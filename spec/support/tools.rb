@@ -20,6 +20,9 @@ module Tools
     # A Python that can import opentelemetry.proto. The test agent pins an obsolete version, hence two environments.
     def otlp_python = find("python", within: "otlp/bin", path: [])
 
+    # The OpenTelemetry Collector's receiver, or nil where it could not be built.
+    def otlp_collector = Dir[File.join(CACHE, "otlp-collector/receiver")].first
+
     def redis_server = find("redis-server")
 
     # One of PostgreSQL's programs. Debian keeps most of them off the PATH, in a folder for each version.
