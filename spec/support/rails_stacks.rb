@@ -24,6 +24,15 @@ module RailsStacks
     # The reason to give for skipping an example.
     def missing(version) = "Rails #{version} is not here: run bin/test, or name a checkout of it in RAILS_CHECKOUT"
 
+    # The same with the Puma, Rack and Sidekiq of Debian sid, if bin/support/soak_gems.sh unpacked them for its Ruby.
+    def with_latest_servers(stack)
+      root = File.join(Tools::CACHE, "debian-sid-gems")
+      return stack unless File.exist?("#{root}/packages") && stack.ruby == debian_13&.ruby
+
+      homes = [*Dir["#{root}/usr/{share,lib/*}/rubygems-integration/*"], stack.env.fetch("GEM_PATH")]
+      Stack.new(stack.version, stack.ruby, stack.env.merge("GEM_PATH" => homes.join(":")))
+    end
+
     private
 
     def all = @all ||= [own, debian_13].compact.then { |installed| [checkout(installed.last), *installed].compact }

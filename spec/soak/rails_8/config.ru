@@ -1,0 +1,6 @@
+# frozen_string_literal: true
+
+require_relative "config/environment"
+
+use Ledger::Requests
+run Rails.application
