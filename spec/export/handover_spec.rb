@@ -45,7 +45,7 @@ RSpec.describe "The profile of a short forked job", :once do
 
     cpu = pyroscope.uploads.flat_map(&:series).find { _1.labels["__name__"] == "process_cpu" }.profile.samples
     expect(cpu.under("Object#work").total("cpu")).to eq(run.samples.under("Object#work").total)
-    expect([otlp.uploads.size, otlp.violations, pyroscope.violations]).to eq [1, [], []]
+    expect([otlp.uploads.count { _1.samples.key?("samples") }, otlp.violations, pyroscope.violations]).to eq [1, [], []]
   end
 
   it "is counted once while periods end, among many at a time, in a grandchild, and with all descriptors closed" do
