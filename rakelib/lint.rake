@@ -18,7 +18,7 @@ namespace :lint do
 
   task :rust do
     sh "cargo", "fmt", "--all", "--check"
-    Workspace.cargo("clippy", "--workspace", "--all-targets", "--all-features", "--", "-D", "warnings")
+    Workspace.cargo("clippy", "--workspace", "--all-targets", "--features", "lab", "--", "-D", "warnings")
   end
 end
 

@@ -113,7 +113,8 @@ impl Registry {
         thread.index.set(index);
         thread.object.set(new.object);
         thread.pointer.set(pointer);
-        thread.first_native_thread.set(new.native_thread);
+        // Ruby has a number for a thread on macOS too, but no clock can be read by it.
+        thread.first_native_thread.set(if os::HAS_THREAD_IDS { new.native_thread } else { 0 });
         thread.ractor.set(ractor);
         thread.request.set(0);
         thread.helped.set(0);

@@ -5,7 +5,7 @@
 //! socket of the caller's, and the process calls back. So between calls there is no descriptor that the application could
 //! close or a child inherit, and nothing is left after `kill -9`.
 
-#[cfg_attr(not(target_os = "linux"), path = "no_bell.rs")]
+#[cfg_attr(not(all(target_os = "linux", not(feature = "portable"))), path = "no_bell.rs")]
 mod bell;
 mod connection;
 mod lines;

@@ -3,6 +3,7 @@
 //! While nobody holds the GVL, no stack changes and nothing is collected. The gate keeps it so: a thread that takes the
 //! GVL passes the gate before it runs anything, and waits if the gate is shut.
 
+use crate::fence::fence_after_exchange;
 use crate::model_checked::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use crate::model_checked::atomic::{AtomicBool, fence};
 use crate::model_checked::yield_now;
@@ -25,9 +26,10 @@ impl Gate {
         gvl_is_free().then_some(shut)
     }
 
-    /// For the thread that has just become the owner of the GVL. The caller has made a full fence since then.
+    /// For the thread that has just become the owner of the GVL. The caller has taken a lock since then.
     #[inline]
     pub fn pass(&self) {
+        fence_after_exchange();
         while self.shut.load(Acquire) {
             yield_now();
         }
@@ -57,7 +59,6 @@ mod loom_tests {
                 let (gate, gvl_held, buffer) = &*owner;
                 for _ in 0..2 {
                     gvl_held.store(true, Relaxed);
-                    fence(SeqCst);
                     gate.pass();
                     buffer.with_mut(|_| ());
                     gvl_held.store(false, Release);

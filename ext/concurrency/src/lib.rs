@@ -4,6 +4,7 @@
 mod atomic;
 pub mod chains;
 mod counter;
+mod fence;
 pub mod gate;
 mod lock;
 mod model_checked;
@@ -14,6 +15,7 @@ mod shared_vec;
 
 pub use atomic::Atomic;
 pub use counter::Counter;
+pub use fence::fence_after_exchange;
 pub use lock::Lock;
 pub use queue::Queue;
 pub use reading::Reading;

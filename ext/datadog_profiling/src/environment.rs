@@ -75,6 +75,8 @@ pub fn against_gc_hooks(ruby: &Ruby) -> Option<String> {
     let version = Version::running();
     if has_other_collector(ruby) {
         Some(OTHER_COLLECTOR.into())
+    } else if version.is_newer_than_the_gem() {
+        Some(format!("Ruby {version} is newer than this gem, which does not know its garbage collector"))
     } else if !has_ractors() {
         None
     } else if version.crashes_with_gc_hooks_and_ractors() {

@@ -155,7 +155,7 @@ impl gvl_events::Listener for Events {
 
     #[inline]
     fn resumed(resumed: &Resumed, key: ThreadKey) {
-        // Ruby took a lock to call this hook, which is the fence that the gate asks for.
+        // Ruby took a lock to call this hook, as the gate asks.
         Profiler::existing().inspect(|profiler| profiler.sampler.runtime.gate.pass());
         in_sampler(|sampler| match sampler.thread_of(key) {
             Some(thread) => sampler.resumed(resumed, thread),

@@ -29,7 +29,7 @@ impl Start {
     }
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(feature = "portable")))]
 fn time_ns() -> Option<i64> {
     use rustix::time::{ClockId, clock_gettime};
 
@@ -41,14 +41,14 @@ fn time_ns() -> Option<i64> {
     Some(boot_ns + ticks_since_boot("self")? * tick_ns)
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(all(target_os = "linux", not(feature = "portable"))))]
 fn time_ns() -> Option<i64> {
     None
 }
 
 /// A fork has the code that its parent had loaded, so this goes back to the process that began the program. An orphan
 /// has an older process for a parent, which can only make the time earlier.
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(feature = "portable")))]
 fn ticks_since_boot(pid: &str) -> Option<i64> {
     const FORKED_WITHOUT_EXEC: u64 = 0x40;
     let line = fs::read(format!("/proc/{pid}/stat")).ok()?;

@@ -24,7 +24,7 @@ impl Source for NativeFrames {
     fn configure(&self, setup: &Setup) -> bool {
         let runtime = setup.runtime;
         let obstacle = match (Catalogue::IS_SUPPORTED, setup.has_timers) {
-            (false, _) => Some("that needs x86-64 Linux"),
+            (false, _) => Some("that needs Linux on x86-64 or aarch64"),
             (_, false) => Some("the fallback mode has no signal to unwind from"),
             _ => None,
         };

@@ -3,8 +3,10 @@
 //! Every collection marks our root before it frees or moves an object, and waits there until no hold is left.
 
 use std::ops::Deref;
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Acquire, SeqCst};
+use std::sync::atomic::{AtomicU32, fence};
+
+use concurrency::fence_after_exchange;
 
 use crate::token::Alive;
 use crate::{compaction, gc};
@@ -19,13 +21,16 @@ impl Hold {
     /// `None` if it is too late, because a step of a collection is under way.
     #[inline]
     pub fn between_collections(alive: &impl Alive) -> Option<Self> {
-        Some(Self::against_next_marking()).filter(|_| !gc::is_running(alive) && !compaction::is_under_way(alive))
+        Some(Self::against_next_marking())
+            .filter(|_| !gc::is_running(alive) && !compaction::is_under_way(alive))
+            .inspect(|_| fence(Acquire))
     }
 
     /// It is enough for an object that a collection under way would neither free nor move.
     #[inline]
     pub fn against_next_marking() -> Self {
         HOLDS.fetch_add(1, SeqCst);
+        fence_after_exchange();
         Self(())
     }
 }
@@ -51,6 +56,8 @@ impl<T> Deref for Held<T> {
 }
 
 pub(crate) fn wait_for_all() {
+    // Ruby says with a plain store that it is collecting. Either a new holder sees that, or this sees the hold.
+    fence(SeqCst);
     while HOLDS.load(SeqCst) != 0 {
         std::thread::yield_now();
     }

@@ -26,8 +26,8 @@ pub fn set<L: Listener>(_: &Gvl, _: bool) {}
 #[cfg(ruby_gte_3_2)]
 pub fn set<L: Listener>(_: &Gvl, on: bool) {
     use std::ffi::c_void;
-    use std::sync::atomic::Ordering::Relaxed;
-    use std::sync::atomic::{AtomicPtr, AtomicU32};
+    use std::sync::atomic::Ordering::{Relaxed, Release};
+    use std::sync::atomic::{AtomicPtr, AtomicU32, fence};
 
     use rb_sys::{
         RUBY_INTERNAL_THREAD_EVENT_EXITED as EXITED, RUBY_INTERNAL_THREAD_EVENT_READY as READY,
@@ -44,8 +44,12 @@ pub fn set<L: Listener>(_: &Gvl, on: bool) {
     ) {
         let key = ThreadKey::of_event(data);
         match event {
-            // SAFETY: that is the event.
-            SUSPENDED => L::suspended(&unsafe { Suspending::assume() }, key),
+            SUSPENDED => {
+                // SAFETY: that is the event.
+                L::suspended(&unsafe { Suspending::assume() }, key);
+                // Ruby frees the GVL with a plain store. Whoever sees that must find the thread's frames written.
+                fence(Release);
+            }
             READY => L::ready(key),
             EXITED => L::exited(key),
             // SAFETY: the thread has just taken the GVL.

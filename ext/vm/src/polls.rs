@@ -24,13 +24,13 @@ pub trait Listener {
     fn polling(thread: impl FnOnce() -> Option<ThreadKey>, descriptors: Polled);
 }
 
-#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+#[cfg(not(known_machine))]
 pub fn watch<L: Listener>(_on: bool) -> bool {
     false
 }
 
 /// False if Ruby's imports could not be changed. No other thread may be changing them.
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg(known_machine)]
 pub fn watch<L: Listener>(on: bool) -> bool {
     use libc::{fd_set, nfds_t, pollfd, sigset_t, timespec, timeval};
 

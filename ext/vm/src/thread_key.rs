@@ -19,7 +19,7 @@ impl ThreadKey {
 
     /// For a thread that may lack the GVL, while the VM lives. `None` if it is not Ruby's.
     #[inline]
-    #[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), allow(dead_code))]
+    #[cfg_attr(not(known_machine), allow(dead_code))]
     pub(crate) fn of_caller() -> Option<Self> {
         // SAFETY: on a Ruby thread the call reads the thread's own structures, and no object.
         let of_thread = || Self(unsafe { rb_sys::rb_thread_current() } as usize);

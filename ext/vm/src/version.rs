@@ -14,6 +14,11 @@ impl Version {
         Self(next(), next(), next())
     }
 
+    /// In a later Ruby, objects may have other sizes and flags, and the collector other functions and statistics.
+    pub fn is_newer_than_the_gem(self) -> bool {
+        self >= Self(4, 1, 0)
+    }
+
     /// Frame pushes are fenced from 3.2.5 and 3.3.4 (ruby/ruby pull request 11036), but before 3.3 a class's name
     /// sits in a table that the interrupted code may be rebuilding, and walking YJIT's frames crashed.
     pub fn allows_walks_in_handlers(self) -> bool {

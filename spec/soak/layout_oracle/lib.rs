@@ -6,7 +6,7 @@ pub mod layout;
 pub struct Version(pub u32, pub u32, pub u32);
 
 macro_rules! releases {
-    ($major:literal, $minor:literal, $lock:ident.$owner:ident, [$($release:ident),*]) => {$(
+    ($major:literal, $minor:literal, $lock:ident.$owner:ident, $mutex:ident, [$($release:ident),*]) => {$(
         const _: () = {
             use std::mem::offset_of;
 
@@ -16,6 +16,11 @@ macro_rules! releases {
             let table = Layout::of(Version($major, $minor, 0)).unwrap();
             assert!(table.thread_context == offset_of!(rb_thread_struct, ec));
             assert!(table.ractor_gvl_owner == offset_of!(rb_ractor_struct, threads.$lock.$owner));
+            // The bindings are for x86-64. On aarch64, each mutex before the owner moves it by a word.
+            let mutexes = (offset_of!(rb_ractor_struct, sync.lock) < table.ractor_gvl_owner) as usize
+                + (offset_of!(rb_ractor_struct, threads.$lock.$mutex) < table.ractor_gvl_owner) as usize;
+            let on_aarch64 = Layout::with_mutexes_of(48, Version($major, $minor, 0)).unwrap();
+            assert!(on_aarch64.ractor_gvl_owner == table.ractor_gvl_owner + 8 * mutexes);
             assert!(table.frame_size == size_of::<rb_control_frame_struct>());
             assert!(THREAD_SELF == offset_of!(rb_thread_struct, self_));
             assert!(THREAD_RACTOR == offset_of!(rb_thread_struct, ractor));
@@ -52,12 +57,14 @@ releases!(
     3,
     1,
     gvl.owner,
+    lock,
     [ruby_3_1_0, ruby_3_1_1, ruby_3_1_2, ruby_3_1_3, ruby_3_1_4, ruby_3_1_5, ruby_3_1_6, ruby_3_1_7]
 );
 releases!(
     3,
     2,
     sched.running,
+    lock,
     [
         ruby_3_2_0,
         ruby_3_2_1,
@@ -77,6 +84,7 @@ releases!(
     3,
     3,
     sched.running,
+    lock_,
     [
         ruby_3_3_0,
         ruby_3_3_1,
@@ -98,6 +106,7 @@ releases!(
     3,
     4,
     sched.running,
+    lock_,
     [
         ruby_3_4_0,
         ruby_3_4_1,
@@ -118,6 +127,7 @@ releases!(
     4,
     0,
     sched.running,
+    lock_,
     [
         ruby_4_0_0, ruby_4_0_1, ruby_4_0_2, ruby_4_0_3, ruby_4_0_4, ruby_4_0_5, ruby_4_0_6, ruby_4_0_7, ruby_4_0_8,
         ruby_4_0_9

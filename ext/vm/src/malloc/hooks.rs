@@ -94,9 +94,10 @@ impl<F: FnMut() -> *mut c_void> Call for Pending<F> {
         } else if self.size <= self.old_size {
             0
         } else if self.domain == Domain::Ruby && self.old_size < UNREAD_BYTES {
-            let of_glibc = self.size.saturating_add(23) / 16 * 16 - 8;
+            let of_libc =
+                if cfg!(target_env = "musl") { self.size } else { self.size.saturating_add(23) / 16 * 16 - 8 };
             // SAFETY: the size is not 0.
-            NALLOCX.get().copied().flatten().map_or(of_glibc, |nallocx| unsafe { nallocx(self.size, 0) })
+            NALLOCX.get().copied().flatten().map_or(of_libc, |nallocx| unsafe { nallocx(self.size, 0) })
         } else {
             self.perform();
             // SAFETY: it is null, or the block that the allocator has just given.

@@ -5,9 +5,9 @@
 //! It can run on any thread, at any time, also after the profiler has stopped: libraries keep pointers to `free`.
 
 mod call;
-#[cfg_attr(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))), path = "no_hooks.rs")]
+#[cfg_attr(not(known_machine), path = "no_hooks.rs")]
 mod hooks;
-#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+#[cfg(known_machine)]
 mod imports;
 mod usage;
 

@@ -4,7 +4,9 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStringExt;
 use std::sync::Arc;
 
-use gimli::{BaseAddresses, EhFrame, EhFrameHdr, EndianSlice, LittleEndian, Pointer, UnwindSection};
+use gimli::{
+    BaseAddresses, EhFrame, EhFrameHdr, EndianSlice, FrameDescriptionEntry, LittleEndian, Pointer, UnwindSection,
+};
 
 use super::stack::Library;
 use crate::os::elf::Module;
@@ -12,6 +14,8 @@ use crate::os::elf::Module;
 /// A library with larger tables is left out.
 const MAX_TABLE_BYTES: usize = 32 << 20;
 const BUILD_ID_NOTE: u32 = 3;
+
+type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 
 #[derive(Clone)]
 pub struct Unwindable {
@@ -55,12 +59,19 @@ impl Unwindable {
     /// The address in the file at which the function begins that has this address in memory. It needs no symbols, and
     /// allocates nothing.
     pub fn function_at(&self, address: usize) -> Option<u32> {
+        self.entry((address - self.library.base) as u64)?.initial_address().try_into().ok()
+    }
+
+    pub fn tables(&self) -> (EhFrame<Bytes<'_>>, BaseAddresses) {
         let bases = BaseAddresses::default().set_eh_frame_hdr(self.index.0).set_eh_frame(self.rules.0);
+        (EhFrame::new(&self.rules.1, LittleEndian), bases)
+    }
+
+    /// The rules of the function that has this address in the file.
+    pub fn entry(&self, in_file: u64) -> Option<FrameDescriptionEntry<Bytes<'_>>> {
+        let (rules, bases) = self.tables();
         let index = EhFrameHdr::new(&self.index.1, LittleEndian).parse(&bases, 8).ok()?;
-        let rules: EhFrame<EndianSlice<_>> = EhFrame::new(&self.rules.1, LittleEndian);
-        let in_file = (address - self.library.base) as u64;
-        let entry = index.table()?.fde_for_address(&rules, &bases, in_file, EhFrame::cie_from_offset).ok()?;
-        entry.initial_address().try_into().ok()
+        index.table()?.fde_for_address(&rules, &bases, in_file, EhFrame::cie_from_offset).ok()
     }
 }
 

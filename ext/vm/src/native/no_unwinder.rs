@@ -1,4 +1,4 @@
-//! Stands in for `unwinder.rs` on systems other than x86-64 Linux.
+//! Stands in for `unwinder.rs` on systems other than Linux on x86-64 and aarch64.
 
 use super::stack::NativeStack;
 use crate::os::Registers;

@@ -39,7 +39,7 @@ impl Default for NativeStack {
 }
 
 impl NativeStack {
-    #[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), allow(dead_code))]
+    #[cfg_attr(not(known_machine), allow(dead_code))]
     pub(super) fn fill(&mut self, leaf_first: impl Iterator<Item = NativeFrame>) {
         let mut frames = leaf_first.fuse();
         self.frames.iter_mut().for_each(|frame| *frame = frames.next());

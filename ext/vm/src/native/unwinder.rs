@@ -1,34 +1,12 @@
 //! Unwinds the machine stack from a signal's registers. It runs in the handler, and neither allocates nor waits.
 
-use std::sync::Arc;
-
-use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64};
-use framehop::{AllocationPolicy, ExplicitModuleSectionInfo, FrameAddress, Module, Unwinder as _};
-
 use super::libraries::Unwindable;
+use super::rules::Rules;
 use super::stack::{NativeFrame, NativeStack};
 use crate::os::{Registers, elf};
 
+/// No system has smaller pages.
 const PAGE: u64 = 4096;
-
-/// framehop's own fixed storage has rows for 192 registers, which would not fit on Ruby's stack for signals.
-struct Small;
-
-impl<O: gimli::ReaderOffset> gimli::UnwindContextStorage<O> for Small {
-    type Rules = [(gimli::Register, gimli::RegisterRule<O>); 18];
-    type Stack = [gimli::UnwindTableRow<O, Self>; 4];
-}
-
-impl<R: gimli::Reader> gimli::EvaluationStorage<R> for Small {
-    type Stack = [gimli::Value; 8];
-    type ExpressionStack = [(R, R); 1];
-    type Result = [gimli::Piece<R>; 1];
-}
-
-impl AllocationPolicy for Small {
-    type GimliUnwindContextStorage<O: gimli::ReaderOffset> = Self;
-    type GimliEvaluationStorage<R: gimli::Reader> = Self;
-}
 
 /// The libraries that were loaded at one moment, in the order of their addresses.
 #[derive(Default)]
@@ -62,8 +40,7 @@ impl Catalogue {
 
 pub struct Unwinder {
     libraries: Vec<Unwindable>,
-    rules: UnwinderX86_64<Arc<[u8]>, Small>,
-    cache: CacheX86_64<Small>,
+    rules: Rules,
     /// The function that runs bytecode, if this Ruby has one.
     interpreter: Option<NativeFrame>,
     stack: NativeStack,
@@ -72,57 +49,41 @@ pub struct Unwinder {
 impl Unwinder {
     /// `in_interpreter` is the address of the code for some instruction.
     pub fn new(catalogue: &Catalogue, in_interpreter: usize) -> Self {
-        let (libraries, mut rules) = (catalogue.libraries.clone(), UnwinderX86_64::new());
-        for Unwindable { library, code, index, rules: all } in &libraries {
-            let sections = ExplicitModuleSectionInfo {
-                eh_frame_hdr_svma: Some(index.0..index.0 + index.1.len() as u64),
-                eh_frame_hdr: Some(index.1.clone()),
-                eh_frame_svma: Some(all.0..all.0 + all.1.len() as u64),
-                eh_frame: Some(all.1.clone()),
-                ..ExplicitModuleSectionInfo::default()
-            };
-            rules.add_module(Module::new(
-                String::new(),
-                code.start as u64..code.end as u64,
-                library.base as u64,
-                sections,
-            ));
-        }
-        let interpreter = frame_at(&libraries, in_interpreter);
-        Self { libraries, rules, cache: CacheX86_64::new_in(), interpreter, stack: NativeStack::default() }
+        let libraries = catalogue.libraries.clone();
+        let interpreter = frame_at(&libraries, in_interpreter).map(|(_, frame)| frame);
+        Self { rules: Rules::new(&libraries), libraries, interpreter, stack: NativeStack::default() }
     }
 
     /// It ends at code that has no tables, such as a JIT's, and so never guesses a caller.
-    pub fn unwind(&mut self, registers: Registers) -> &NativeStack {
-        let Self { libraries, rules, cache, interpreter, stack } = self;
-        let mut state = UnwindRegsX86_64::new(registers.instruction, registers.stack, registers.frame);
-        let (mut readable, mut last) = (u64::MAX, None);
+    pub fn unwind(&mut self, mut registers: Registers) -> &NativeStack {
+        let Self { libraries, rules, interpreter, stack } = self;
+        let (mut readable, mut callee) = (u64::MAX, None);
         let mut read = |address: u64| {
             if !address.is_multiple_of(8) || (address / PAGE != readable && !is_readable(address)) {
-                return Err(());
+                return None;
             }
             readable = address / PAGE;
             // SAFETY: the kernel has just read that page.
-            Ok(unsafe { (address as *const u64).read_volatile() })
+            Some(unsafe { (address as *const u64).read_volatile() })
         };
         stack.fill(std::iter::from_fn(|| {
-            let address = match last {
-                None => FrameAddress::from_instruction_pointer(registers.instruction),
-                Some(callee) => {
-                    FrameAddress::from_return_address(rules.unwind_frame(callee, &mut state, cache, &mut read).ok()??)?
-                }
-            };
-            last = Some(address);
-            frame_at(libraries, address.address_for_lookup() as usize).filter(|&frame| Some(frame) != *interpreter)
+            if let Some((library, is_leaf)) = callee {
+                registers = rules.caller(library, registers, is_leaf, &mut read)?;
+            }
+            // A call can be the last instruction of its function, so the address that it returns to can be another's.
+            let is_leaf = callee.is_none();
+            let (library, frame) = frame_at(libraries, registers.instruction.checked_sub((!is_leaf).into())? as usize)?;
+            callee = Some((library, is_leaf));
+            (Some(frame) != *interpreter).then_some(frame)
         }));
         stack
     }
 }
 
-fn frame_at(libraries: &[Unwindable], address: usize) -> Option<NativeFrame> {
+fn frame_at(libraries: &[Unwindable], address: usize) -> Option<(&Unwindable, NativeFrame)> {
     let found = libraries.get(libraries.partition_point(|library| library.code.end <= address))?;
     let function = found.code.contains(&address).then(|| found.function_at(address))??;
-    Some(NativeFrame { library: found.library, function })
+    Some((found, NativeFrame { library: found.library, function }))
 }
 
 /// The kernel reads a new signal mask before it looks at what to do with it. So a request that makes no sense changes

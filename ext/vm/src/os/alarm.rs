@@ -27,7 +27,7 @@ impl Alarm {
 
     /// For its thread: sleeps until it rings, or for that long.
     pub fn wait(self, at_most: Option<Duration>) {
-        #[cfg(target_os = "linux")]
+        #[cfg(linux)]
         // SAFETY: zeroes are a valid signal set, and the calls only read it and the time.
         unsafe {
             let time =
@@ -36,7 +36,7 @@ impl Alarm {
             libc::sigaddset(&mut signals, libc::SIGURG);
             libc::sigtimedwait(&signals, std::ptr::null_mut(), time.as_ref().map_or(std::ptr::null(), |time| time));
         }
-        #[cfg(not(target_os = "linux"))]
+        #[cfg(not(linux))]
         std::thread::sleep(at_most.unwrap_or_default());
     }
 }

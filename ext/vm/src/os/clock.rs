@@ -21,9 +21,9 @@ pub fn monotonic() -> u64 {
 /// The monotonic clock as of the kernel's last tick, which is several times cheaper to read.
 #[inline]
 pub fn coarse() -> u64 {
-    #[cfg(target_os = "linux")]
+    #[cfg(linux)]
     return read(libc::CLOCK_MONOTONIC_COARSE);
-    #[cfg(not(target_os = "linux"))]
+    #[cfg(not(linux))]
     monotonic()
 }
 
@@ -45,14 +45,14 @@ fn clock_of(native_thread: u32, kind: u32) -> libc::clockid_t {
     (!native_thread << 3 | 4 | kind) as libc::clockid_t
 }
 
-/// The CPU time of another thread. Linux only.
+/// The CPU time of another thread. Other systems than Linux read 0.
 pub fn cpu_of(native_thread: u32) -> u64 {
-    read(clock_of(native_thread, 2))
+    if cfg!(linux) { read(clock_of(native_thread, 2)) } else { 0 }
 }
 
-/// The time of a thread by the clock of its timer. Linux only.
+/// The time of a thread by the clock of its timer. Other systems than Linux read 0.
 pub fn ticked_of(native_thread: u32) -> u64 {
-    read(ticked_clock_of(native_thread))
+    if cfg!(linux) { read(ticked_clock_of(native_thread)) } else { 0 }
 }
 
 /// The clock that moves by one kernel tick whenever such a tick finds the thread running.

@@ -54,7 +54,7 @@ pub unsafe fn clear(block: *mut u8, size: usize) {
     const LARGE_BYTES: usize = 256 << 10;
     // SAFETY: every call stays within the block, and Linux gives zeroes for the pages that it has taken back.
     unsafe {
-        if cfg!(target_os = "linux") && size >= LARGE_BYTES {
+        if cfg!(linux) && size >= LARGE_BYTES {
             let page = libc::sysconf(libc::_SC_PAGESIZE) as usize;
             let head = block.addr().next_multiple_of(page) - block.addr();
             let body = (size - head) / page * page;

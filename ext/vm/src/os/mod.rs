@@ -2,7 +2,7 @@
 
 mod alarm;
 pub mod clock;
-#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+#[cfg(known_machine)]
 pub(crate) mod elf;
 mod mapping;
 pub mod resident;
@@ -10,7 +10,7 @@ pub mod scheduling;
 mod snapshot;
 pub mod sockets;
 mod throttling;
-#[cfg_attr(not(target_os = "linux"), path = "no_timer.rs")]
+#[cfg_attr(not(linux), path = "no_timer.rs")]
 pub mod timer;
 
 use std::ffi::CStr;
@@ -31,12 +31,14 @@ pub struct Tick {
     pub nested: bool,
 }
 
-/// Where a signal has found its thread. They are zeroes on processors other than x86-64.
+/// Where a signal has found its thread. They are zeroes on processors other than x86-64 and aarch64.
 #[derive(Clone, Copy, Default)]
 pub struct Registers {
     pub instruction: u64,
     pub stack: u64,
     pub frame: u64,
+    /// On aarch64, where a function returns to until it has saved that address.
+    pub link: u64,
 }
 
 /// Who has the timers' signal.
@@ -47,12 +49,15 @@ pub enum Claim {
     Foreign,
 }
 
+/// Only Linux gives a thread a number by which others can read its CPU clock, time it and signal it.
+pub const HAS_THREAD_IDS: bool = cfg!(linux);
+
 /// The kernel's number for the calling thread, or 0 where there is none.
 pub fn native_thread_id() -> u32 {
-    #[cfg(target_os = "linux")]
+    #[cfg(linux)]
     // SAFETY: `gettid` takes no arguments and cannot fail.
     return unsafe { libc::syscall(libc::SYS_gettid) } as u32;
-    #[cfg(not(target_os = "linux"))]
+    #[cfg(not(linux))]
     0
 }
 
@@ -67,13 +72,13 @@ pub fn switches() -> Option<[u64; 2]> {
 }
 
 fn own_usage() -> Option<libc::rusage> {
-    #[cfg(target_os = "linux")]
+    #[cfg(linux)]
     // SAFETY: zeroes are a valid `rusage`, and the call only writes it.
     return unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();
         (libc::getrusage(libc::RUSAGE_THREAD, &mut usage) == 0).then_some(usage)
     };
-    #[cfg(not(target_os = "linux"))]
+    #[cfg(not(linux))]
     None
 }
 

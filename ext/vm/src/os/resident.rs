@@ -10,7 +10,8 @@ pub struct Resident {
 }
 
 fn text(file: &str) -> Option<String> {
-    Some(String::from_utf8_lossy(&read(format!("/proc/self/{file}")).ok()?).into())
+    let bytes = cfg!(linux).then(|| read(format!("/proc/self/{file}")))?.ok()?;
+    Some(String::from_utf8_lossy(&bytes).into())
 }
 
 /// The value of a line such as `VmRSS:   1024 kB`.

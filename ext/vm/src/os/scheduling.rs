@@ -30,7 +30,7 @@ pub fn is_asleep(native_thread: u32) -> bool {
 /// the same core can read.
 #[derive(Default)]
 pub struct SleepClock {
-    #[cfg(target_os = "linux")]
+    #[cfg(linux)]
     allowed: Option<libc::cpu_set_t>,
 }
 
@@ -63,7 +63,7 @@ impl SleepClock {
             .then_some(((now - then) * 1e6) as u64)
     }
 
-    #[cfg(target_os = "linux")]
+    #[cfg(linux)]
     fn move_to(&mut self, core: usize) -> Option<()> {
         // SAFETY: zeroes are a valid set, the core is within it, and the calls are given its size.
         unsafe {
@@ -78,7 +78,7 @@ impl SleepClock {
         }
     }
 
-    #[cfg(not(target_os = "linux"))]
+    #[cfg(not(linux))]
     fn move_to(&mut self, _: usize) -> Option<()> {
         None
     }
@@ -86,7 +86,7 @@ impl SleepClock {
 
 impl Drop for SleepClock {
     fn drop(&mut self) {
-        #[cfg(target_os = "linux")]
+        #[cfg(linux)]
         // SAFETY: the call is given the size of the set, which it only reads.
         self.allowed.inspect(|cores| _ = unsafe { libc::sched_setaffinity(0, size_of_val(cores), cores) });
     }

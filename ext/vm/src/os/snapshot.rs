@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::Duration;
 
-use super::{Mapping, clock};
+use super::Mapping;
 
 /// What comes before the answer.
 #[repr(C)]
@@ -39,7 +39,7 @@ pub struct Snapshot {
 impl Snapshot {
     /// `work` runs on the calling thread's copy, and may write up to `room` bytes. Any lock that another thread holds
     /// now stays held for it. It is killed after `limit`.
-    #[cfg(target_os = "linux")]
+    #[cfg(linux)]
     pub fn take(
         name: &CStr,
         room: usize,
@@ -53,12 +53,12 @@ impl Snapshot {
             unsafe {
                 let pid = libc::syscall(libc::SYS_clone, 0usize, 0usize, 0usize, 0usize, 0usize) as libc::pid_t;
                 if pid == 0 {
-                    let (started, header) = (clock::monotonic(), &*answer.start().cast::<Header>());
+                    let (started, header) = (super::clock::monotonic(), &*answer.start().cast::<Header>());
                     isolate(name, limit);
                     let mut rest = std::slice::from_raw_parts_mut(answer.start().add(HEADER), room);
                     let work = std::panic::AssertUnwindSafe(|| work(&mut rest));
                     if std::panic::catch_unwind(work).unwrap_or(false) {
-                        header.took_ns.store(clock::monotonic() - started, Release);
+                        header.took_ns.store(super::clock::monotonic() - started, Release);
                         header.end.store(room - rest.len() + 1, Release);
                     }
                     libc::_exit(0);
@@ -70,9 +70,9 @@ impl Snapshot {
         Ok(Self { pid: Some(pid), answer })
     }
 
-    #[cfg(not(target_os = "linux"))]
+    #[cfg(not(linux))]
     pub fn take(_: &CStr, _: usize, _: Duration, _: impl FnOnce(&mut dyn Write) -> bool) -> Result<Self, Error> {
-        Err(std::io::ErrorKind::Unsupported.into())
+        Err(Error::new(std::io::ErrorKind::Unsupported, "that needs Linux"))
     }
 
     pub(super) fn is_alive() -> bool {
@@ -119,7 +119,7 @@ impl Drop for Snapshot {
 /// # Safety
 ///
 /// Only the copy may call it.
-#[cfg(target_os = "linux")]
+#[cfg(linux)]
 unsafe fn isolate(name: &CStr, limit: Duration) {
     // SAFETY: these calls change only the calling process.
     unsafe {

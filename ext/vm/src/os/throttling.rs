@@ -8,7 +8,7 @@ pub struct CpuLimit(PathBuf);
 
 impl CpuLimit {
     pub fn find() -> Option<Self> {
-        Self::under(Path::new("/"))
+        cfg!(linux).then(|| Self::under(Path::new("/")))?
     }
 
     /// A container often sees its own group as the root, under a path that is the host's. So ancestors are tried too.

@@ -53,14 +53,20 @@ extern "C" fn handle(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void)
     unsafe { *libc::__errno_location() = errno };
 }
 
-#[cfg(target_arch = "x86_64")]
+#[cfg(all(known_machine, target_arch = "x86_64"))]
 fn registers(context: &libc::ucontext_t) -> Option<Registers> {
     let [instruction, stack, frame] =
         [libc::REG_RIP, libc::REG_RSP, libc::REG_RBP].map(|which| context.uc_mcontext.gregs[which as usize] as u64);
-    Some(Registers { instruction, stack, frame })
+    Some(Registers { instruction, stack, frame, link: 0 })
 }
 
-#[cfg(not(target_arch = "x86_64"))]
+#[cfg(all(known_machine, target_arch = "aarch64"))]
+fn registers(context: &libc::ucontext_t) -> Option<Registers> {
+    let machine = &context.uc_mcontext;
+    Some(Registers { instruction: machine.pc, stack: machine.sp, frame: machine.regs[29], link: machine.regs[30] })
+}
+
+#[cfg(not(known_machine))]
 fn registers(_: &libc::ucontext_t) -> Option<Registers> {
     None
 }

@@ -1,5 +1,5 @@
-//! Where the VM keeps what the walker reads, in bytes, on x86-64 Linux. `spec/soak/layout_oracle` holds this to bindings that
-//! were generated from Ruby's headers, and the self-check holds it to the running VM.
+//! Where the VM keeps what the walker reads, in bytes, on 64-bit Linux. `spec/soak/layout_oracle` holds this to bindings
+//! that were generated from Ruby's headers, and the self-check holds it to the running VM.
 
 use crate::Version;
 
@@ -45,6 +45,9 @@ pub const OBJECT_CLASS: usize = 8;
 pub const FILE_IO: usize = 16;
 pub const IO_DESCRIPTOR: usize = 16;
 
+/// It is 48 with glibc on aarch64, and 40 elsewhere. Nothing else here depends on the processor or the C library.
+pub const MUTEX_BYTES: usize = size_of::<libc::pthread_mutex_t>();
+
 /// What differs between versions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Layout {
@@ -56,11 +59,15 @@ pub struct Layout {
 
 impl Layout {
     pub const fn of(version: Version) -> Option<Self> {
+        Self::with_mutexes_of(MUTEX_BYTES, version)
+    }
+
+    pub const fn with_mutexes_of(mutex: usize, version: Version) -> Option<Self> {
         let (thread_context, ractor_gvl_owner, frame_size) = match version {
-            Version(3, 1, _) => (40, 336, 64),
-            Version(3, 2, _) => (48, 336, 64),
-            Version(3, 3 | 4, _) => (48, 328, 56),
-            Version(4, 0, _) => (48, 256, 56),
+            Version(3, 1, _) => (40, 296 + mutex, 64),
+            Version(3, 2, _) => (48, 296 + mutex, 64),
+            Version(3, 3 | 4, _) => (48, 248 + 2 * mutex, 56),
+            Version(4, 0, _) => (48, 176 + 2 * mutex, 56),
             _ => return None,
         };
         Some(Self { thread_context, ractor_gvl_owner, frame_size })

@@ -5,8 +5,8 @@
 //! share that definition. The exchange is never undone, since a definition can be freed.
 
 use std::ffi::{c_int, c_void};
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicUsize, fence};
 
 use super::frames::{Method, VmStack};
 use super::layout::{DEFINITION_C_FUNCTION, ENTRY_DEFINITION};
@@ -36,6 +36,12 @@ pub trait LoadListener {
 /// Ruby's own function for each [`Loader`].
 static ORIGINALS: [AtomicUsize; 3] = [const { AtomicUsize::new(0) }; 3];
 
+/// For a hook. Ruby found the hook by a plain load, maybe in another Ractor than the one that has just put it there.
+fn original(loader: usize) -> usize {
+    fence(Acquire);
+    ORIGINALS[loader].load(Relaxed)
+}
+
 type WithOne = unsafe extern "C" fn(Value, Value) -> Value;
 type WithMany = unsafe extern "C" fn(c_int, *const Value, Value) -> Value;
 
@@ -57,13 +63,11 @@ fn around<L: LoadListener>(argument: Option<Value>, load: impl Fn() -> Value) ->
 
 unsafe extern "C" fn require<L: LoadListener, const LOADER: usize>(receiver: Value, feature: Value) -> Value {
     // SAFETY: the original was stored before this function took its place, and has its signature.
-    around::<L>(None, || unsafe {
-        std::mem::transmute::<usize, WithOne>(ORIGINALS[LOADER].load(Relaxed))(receiver, feature)
-    })
+    around::<L>(None, || unsafe { std::mem::transmute::<usize, WithOne>(original(LOADER))(receiver, feature) })
 }
 
 unsafe extern "C" fn load<L: LoadListener>(count: c_int, arguments: *const Value, receiver: Value) -> Value {
-    let original = ORIGINALS[Loader::Load as usize].load(Relaxed);
+    let original = original(Loader::Load as usize);
     // SAFETY: as in `require`. Ruby passes that many arguments.
     unsafe {
         let call = || std::mem::transmute::<usize, WithMany>(original)(count, arguments, receiver);
@@ -105,6 +109,7 @@ impl Vm {
             (library_of(method.c_function)? == library_of(self.in_interpreter)?).then_some(())?;
             let known = ORIGINALS[loader as usize].compare_exchange(0, method.c_function, Relaxed, Relaxed);
             (known.is_ok() || known == Err(method.c_function)).then_some(())?;
+            fence(Release);
             *((*((frame.entry + ENTRY_DEFINITION) as *const usize) + DEFINITION_C_FUNCTION) as *mut usize) = ours;
         }
         Some(())

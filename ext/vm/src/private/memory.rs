@@ -88,7 +88,7 @@ pub fn ruby_globals(step: usize) -> impl Iterator<Item = usize> {
 }
 
 /// Those of the program or library that holds the VM. Linkers make one or two, and `patchelf` adds more.
-#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+#[cfg(known_machine)]
 fn writable_segments() -> Vec<Range<usize>> {
     unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, found: *mut libc::c_void) -> libc::c_int {
         // SAFETY: the loader passes a valid description with `dlpi_phnum` headers.
@@ -115,7 +115,7 @@ fn writable_segments() -> Vec<Range<usize>> {
     found
 }
 
-#[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
+#[cfg(not(known_machine))]
 fn writable_segments() -> Vec<Range<usize>> {
     Vec::new()
 }

@@ -60,8 +60,8 @@ impl Vm {
     }
 
     fn check_with_gvl(gvl: &Gvl, layout: Option<Layout>) -> Result<Self, String> {
-        if !cfg!(all(target_os = "linux", target_arch = "x86_64")) {
-            return Err("the VM's layout is known only for x86-64 Linux".into());
+        if !cfg!(known_machine) {
+            return Err("the VM's layout is known only for Linux on x86-64 and aarch64".into());
         }
         let version = Version::running();
         let layout = layout.ok_or_else(|| format!("the VM's layout is not known for Ruby {version}"))?;
@@ -112,8 +112,10 @@ fn check_thread(gvl: &Gvl, memory: &Checked, layout: &Layout) -> Option<(usize, 
     let owner = ractor.wrapping_add(layout.ractor_gvl_owner);
     ensure(memory.read(owner)? == thread)?;
     if !gvl_events::SUPPORTED {
-        // A default mutex is all zeroes but for its lock word, its owner and its count of users.
-        ensure(memory.read(owner + 8)? <= 2 && (3..6).all(|word| memory.read(owner + 8 * word) == Some(0)))?;
+        // A default mutex is all zeroes after its first two words. It begins with its lock in glibc, and its kind in musl.
+        // SAFETY: `Checked` reads any address.
+        let first = unsafe { memory.half_word(owner + 8) }?;
+        ensure(first <= 2 && (16..MUTEX_BYTES).step_by(8).all(|at| memory.read(owner + 8 + at) == Some(0)))?;
     }
     Some((thread, ractor))
 }
