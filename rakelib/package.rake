@@ -2,12 +2,11 @@
 
 require "rubygems/package"
 require "tmpdir"
-require_relative "support/rubies"
-require_relative "support/workspace"
+require_relative "support/binary"
+require_relative "support/cross"
+require_relative "support/release"
 
-def gemspec = Gem::Specification.load("datadog-profiling.gemspec").dup
-
-def write_gem(spec, from:)
+def write_gem(spec, from: ".")
   path = File.join(File.expand_path(ENV.fetch("PKG", "pkg")), spec.file_name)
   FileUtils.mkdir_p(File.dirname(path))
   Dir.chdir(from) { Gem::Package.build(spec, false, false, path) }
@@ -15,46 +14,45 @@ def write_gem(spec, from:)
 end
 
 # Builds with that Ruby, without the hooks for specs.
-def build_binary(ruby, folder)
-  script = "CargoBuild.build(ARGV[0], target: ARGV[1])"
-  sh({ "RUBYOPT" => nil }, ruby, "-r./ext/datadog_profiling/cargo_build", "-e", script, folder, Workspace::TARGET,
-     verbose: false)
-  binary = File.join(folder, CargoBuild::BINARY)
-  ties = IO.popen(["readelf", "--dynamic", binary], &:read).lines.grep(/libruby|RPATH|RUNPATH/)
-  abort "#{binary} would work with one installation of Ruby only:\n#{ties.join}" unless ties.empty?
-  binary
+def build_binary(ruby, folder, cpu)
+  Cross.precompiled(cpu) => { env:, target:, link: }
+  sh({ **env, "RUBYOPT" => nil }, ruby, "-r./ext/datadog_profiling/cargo_build", "-e",
+     "CargoBuild.build(ARGV[0], target: ARGV[1], link: ARGV[2..])", folder, target, *link, verbose: false)
+  Binary.new(File.join(folder, CargoBuild::BINARY)).tap do |binary|
+    faults = binary.faults(cpu)
+    abort "The #{cpu} binary for Ruby #{File.basename(folder)} is unfit: #{faults.join("; ")}." if faults.any?
+  end
 end
 
-def oldest_glibc(binaries)
-  versions = IO.popen(["readelf", "--version-info", *binaries], &:read).scan(/Name: GLIBC_([\d.]+)/).flatten
-  versions.max_by { |version| Gem::Version.new(version) }
+def write_precompiled_gem(cpu, stage)
+  spec = Release.precompiled(cpu)
+  spec.files.each do |path|
+    FileUtils.mkdir_p(File.dirname(File.join(stage, path)))
+    FileUtils.cp(path, File.join(stage, path), preserve: true)
+  end
+  binaries = Rubies.installed.map { |series, ruby| build_binary(ruby, "#{stage}/lib/datadog_profiling/#{series}", cpu) }
+
+  spec.files = Dir.glob("**/*", base: stage).select { |path| File.file?(File.join(stage, path)) }
+  spec.metadata = spec.metadata.merge("oldest_glibc" => binaries.map(&:glibc).max.to_s)
+  write_gem(spec, from: stage)
 end
 
 desc "Build the source gem into pkg/"
-task(:package) { write_gem(gemspec, from: ".") }
+task(:package) { write_gem(Release.source) }
 
 namespace :package do
-  desc "Build the precompiled x86_64-linux gem into pkg/, with a binary for each supported Ruby"
-  task :native do
-    abort "This gem is built on x86-64 Linux with glibc." unless RUBY_PLATFORM.match?(/\Ax86_64-linux(-gnu)?\z/)
-    abort "Missing Ruby #{Rubies.missing.join(", ")}: run bin/test --all-rubies --setup-only" if Rubies.missing.any?
+  desc "Build the gems for Linux into pkg/: for each processor a precompiled one, and the source gem for musl"
+  task native: Release::CPUS
 
-    Dir.mktmpdir do |stage|
-      spec = gemspec
-      spec.files.grep_v(%r{\A(ext/|Cargo\.)}).each do |path|
-        FileUtils.mkdir_p(File.dirname(File.join(stage, path)))
-        FileUtils.cp(path, File.join(stage, path), preserve: true)
-      end
-      binaries = Rubies.installed.map { |series, ruby| build_binary(ruby, "#{stage}/lib/datadog_profiling/#{series}") }
+  Release::CPUS.each do |cpu|
+    desc "Build the gems for Linux on #{cpu}"
+    task cpu do
+      abort "These gems are built on x86-64 Linux with glibc." unless RUBY_PLATFORM.match?(/\Ax86_64-linux(-gnu)?\z/)
+      abort "Missing Ruby #{Rubies.missing.join(", ")}: run bin/test --all-rubies --setup-only" if Rubies.missing.any?
+      abort "Missing the tools for #{cpu}: run bin/test --soak --setup-only" unless Cross.precompiled(cpu)
 
-      spec.extensions = []
-      spec.files = Dir.glob("**/*", base: stage).select { |path| File.file?(File.join(stage, path)) }
-      spec.platform = "x86_64-linux"
-      # Later Rubies get the source gem.
-      spec.required_ruby_version = [">= #{Rubies::SERIES.first}", "< #{Rubies::SERIES.last.succ}.dev"]
-      spec.metadata = spec.metadata.merge("oldest_glibc" => oldest_glibc(binaries))
-      write_gem(spec, from: stage)
-      puts "It needs glibc #{spec.metadata["oldest_glibc"]} or later."
+      Dir.mktmpdir { |stage| write_precompiled_gem(cpu, stage) }
+      write_gem(Release.musl(cpu))
     end
   end
 end

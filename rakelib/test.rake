@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require "shellwords"
+require_relative "support/mac_check"
 require_relative "support/workspace"
 
 # Not the `rspec` executable, which may belong to another Ruby. RSpec has a default path only under that name.
@@ -28,6 +29,12 @@ end
 namespace :cargo do
   desc "Run the Rust tests"
   task(:test) { Workspace.cargo("test", "--workspace", "--exclude", "datadog_profiling") }
+
+  desc "Check that the extension compiles for macOS"
+  task macos: :compile do
+    abort "Missing Rust for macOS: run bin/test --all-rubies --setup-only" unless Cross.rust?(MacCheck::TARGET)
+    MacCheck.run
+  end
 
   desc "Model-check the lock-free code"
   task :loom do

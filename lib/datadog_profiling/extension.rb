@@ -9,6 +9,10 @@ module DatadogProfiling
 
   # Loads the native extension. A load that fails is tried again.
   module Extension
+    FOR_GLIBC = "the precompiled gem is for glibc. To get the one for musl, run `bundle lock --add-platform " \
+                "#{RUBY_PLATFORM[/\w+/]}-linux-musl`".freeze
+    private_constant :FOR_GLIBC
+
     @loaded = false
 
     class << self
@@ -35,6 +39,7 @@ module DatadogProfiling
       end
 
       def cause(error)
+        return FOR_GLIBC if RUBY_PLATFORM.include?("musl") && error.message.match?(%r{-linux/lib/datadog_profiling/})
         return error.message.lines.first.to_s.chomp unless error.message.start_with?("cannot load such file")
 
         note = $LOAD_PATH.map { |path| File.join(path, "datadog_profiling/not_built.txt") }.find { File.readable?(_1) }

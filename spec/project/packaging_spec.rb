@@ -1,8 +1,7 @@
 # frozen_string_literal: true
 
 require "rubygems/package"
-require_relative "../../rakelib/support/rubies"
-require_relative "../../rakelib/support/workspace"
+require_relative "../../rakelib/support/cross"
 
 RSpec.describe "Packaging", :once do
   include IntegrationHelpers
@@ -20,7 +19,7 @@ RSpec.describe "Packaging", :once do
   def package(task)
     run_command(RbConfig.ruby, "-rrake", "-e", "Rake.application.run", task,
                 env: { "PKG" => "#{scratch}/pkg" }, chdir: RubyProcess::ROOT, timeout: 1800)
-    Dir["#{scratch}/pkg/*.gem"].first
+    Dir["#{scratch}/pkg/*.gem"].grep_v(/musl/).first
   end
 
   def install(gem, env, ruby: RbConfig.ruby)
@@ -28,9 +27,15 @@ RSpec.describe "Packaging", :once do
                 "--no-document", "--install-dir", env.fetch("GEM_HOME"), gem, env:, timeout: 1800)
   end
 
+  # The command that runs a Ruby on glibc 2.28. conda-forge's Rubies need no later one.
+  def on_old_glibc(ruby)
+    libraries = "#{Cross.sysroot("x86_64")}/lib64"
+    ["#{libraries}/ld-linux-x86-64.so.2", "--library-path", libraries, ruby]
+  end
+
   def boot(env, *flags, ruby: RbConfig.ruby)
     script = 'require "datadog-profiling"; Burn.in_script; puts $".grep(/datadog_profiling\.so/), "booted"'
-    run_command(ruby, *flags, *fixture_flags, "-e", script, env: env.merge("DD_PROFILING_ENABLED" => "true"))
+    run_command(*ruby, *flags, *fixture_flags, "-e", script, env: env.merge("DD_PROFILING_ENABLED" => "true"))
   end
 
   def expect_profile(run)
@@ -71,6 +76,25 @@ RSpec.describe "Packaging", :once do
     expect(run.warnings).to match [/not built when the gem was installed, because cargo is not on the PATH/]
   end
 
+  # What a stand-in for cargo does, and the cause that is then given.
+  { "echo 'error: rustc 1.70.0 is not supported by the following packages:' >&2; exit 101" =>
+      "cargo rustc failed: rustc 1.70.0 is not supported by the following packages. Building",
+    "printf 'error: failed to run \\377\\n  Unable to find libclang: x' >&2; exit 101" =>
+      "failed: Unable to find libclang.",
+    "kill -9 $$" => "cargo rustc was killed",
+    "true" => "No such file or directory",
+    "cd $CARGO_TARGET_DIR; mkdir release; echo 'void Init_datadog_profiling() { __builtin_abort(); }' | " \
+    "cc -shared -xc - -o release/libdatadog_profiling.so" => "what was built did not load" }.each do |script, cause|
+    it "installs when the build breaks, leaves none of it, and says: #{cause}" do
+      File.chmod(0o755, cargo = scratch_file("cargo", "#!/bin/sh\n#{script}"))
+      install(package("package"), isolated.merge("CARGO" => cargo, "CARGO_TARGET_DIR" => nil))
+      run = boot(isolated)
+
+      expect([run.stdout, *run.warnings]).to match ["booted\n", include("not built when the gem was installed", cause)]
+      expect(Dir["#{scratch}/gems/**/{target,cargo.log,*.so}"]).to be_empty
+    end
+  end
+
   it "lets the application boot when the binary is damaged" do
     FileUtils.cp_r(RubyProcess::LIB, scratch)
     File.write(File.join(scratch, Workspace::BINARY), "not a library")
@@ -80,9 +104,10 @@ RSpec.describe "Packaging", :once do
     expect(run.warnings).to match [/the native extension did not load on Ruby #{RUBY_VERSION}.*datadog_profiling\./]
   end
 
-  it "makes a precompiled gem that profiles on every supported Ruby without a compiler" do
+  it "makes a precompiled gem that profiles on every supported Ruby without a compiler, and on glibc 2.28" do
     skip "needs Ruby #{Rubies.missing.join(", ")}: run bin/test --all-rubies" if Rubies.missing.any?
-    gem = package("package:native")
+    skip "needs glibc 2.28: run bin/test --all-rubies" unless Cross.precompiled("x86_64")
+    gem = package("package:x86_64")
 
     expect(Gem::Package.new(gem).spec).to have_attributes(platform: Gem::Platform.new("x86_64-linux"), extensions: [])
     Rubies.installed.each do |series, ruby|
@@ -93,6 +118,11 @@ RSpec.describe "Packaging", :once do
       expect_profile(run)
       expect(run.stdout).to include("/#{series}/datadog_profiling.so")
       expect(run.profiles.last.metadata.dig(:audit, :mode)).not_to eq "fallback"
+      next unless ruby.start_with?(Rubies::CACHE)
+
+      old = boot(env, "-retc", "-e", "END { puts Etc.confstr(Etc::CS_GNU_LIBC_VERSION) }", ruby: on_old_glibc(ruby))
+      expect_profile(old)
+      expect([old.stdout.lines.last, *old.warnings]).to eq ["glibc 2.28\n"]
     end
   end
 end
