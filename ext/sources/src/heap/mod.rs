@@ -92,7 +92,7 @@ impl Source for Heap {
             return setup.allows::<Self>(Some("this Ruby does not say which objects are marked"));
         }
         match setup.wanting("retainers") {
-            Some(_) => self.retainers.is_on.set(true),
+            Some(_) => self.retainers.switch_on(setup.runtime),
             None => self.retainers.stop(),
         }
         (setup.listen)(MARKING_ENDED | SWEEP_ENDED);

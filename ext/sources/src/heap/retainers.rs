@@ -77,6 +77,13 @@ pub struct Retainers {
 }
 
 impl Retainers {
+    pub fn switch_on(&self, runtime: &Runtime) {
+        self.is_on.set(Search::IS_SUPPORTED);
+        if !Search::IS_SUPPORTED {
+            runtime.process.notes.warn("the search for what holds the heap is off, because that needs Linux");
+        }
+    }
+
     pub fn stop(&self) {
         self.is_on.set(false);
         self.is_due.set(false);

@@ -41,6 +41,8 @@ pub enum Finding<'a> {
 pub struct Search(Snapshot);
 
 impl Search {
+    pub const IS_SUPPORTED: bool = cfg!(linux);
+
     /// Each address is that of an object, or of a block of `malloc`.
     ///
     /// # Safety
