@@ -45,6 +45,17 @@ RSpec.describe "The cause of a wait" do
     end
   end
 
+  it "may be unknown with public calls only, but the wait counts though its thread ends before any other runs" do
+    run = run_sampled(<<~RUBY, env: SamplingHelpers::MODES["with public calls only"])
+      #{prelude}
+      napper = named(:napper) { wall_of { sleep 0.5 } }
+      Thread.pass until napper.stop?
+      report(took: napper.value)
+    RUBY
+
+    expect(wall(run.samples.labelled("thread name" => "napper"))).to be_within(20).percent_of(run.json[:took])
+  end
+
   it "is the lack of a core, with the GVL and without, while another process has that" do
     core = File.read("/proc/self/status")[/Cpus_allowed_list:\s*(\d+)/, 1]
     run = run_sampled(<<~RUBY)

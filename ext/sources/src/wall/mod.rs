@@ -258,6 +258,10 @@ impl Source for Wall {
 
     fn thread_ending(&self, runtime: &Runtime, gvl: &Gvl, thread: &Thread) {
         self.safe_point(runtime, gvl, thread);
+        // With public calls alone no scan runs while every thread sleeps, so the thread's whole life may be uncounted.
+        if !gvl_events::SUPPORTED && runtime.private_vm().is_none() {
+            self.thread_scanned(runtime, None::<&Gvl>, thread, clock::monotonic());
+        }
     }
 
     /// With GVL events, it takes the part of the wait that has passed. Without them, all the time that no CPU sample
