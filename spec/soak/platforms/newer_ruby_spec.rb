@@ -21,4 +21,5 @@ RSpec.describe "The source gem on a Ruby that neither it nor rb-sys knows" do
   end
 
   it_behaves_like "a platform", Stress::PROGRAMS
+  it_behaves_like "waits with stacks"
 end

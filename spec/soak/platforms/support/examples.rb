@@ -17,15 +17,23 @@ RSpec.shared_context "with a visit" do
   def commonest(samples, label) = samples.by_label(label, "wall-time").max_by(&:last)&.first
 end
 
+RSpec.shared_examples "waits with stacks" do
+  it "times the waits of a thread that is older than the profiler, and of a younger one" do
+    expect(under(:nap).by_label("thread id", "wall-time").values).to match([be_within(4e8).of(1e9)] * 2)
+  end
+end
+
+RSpec.shared_examples "waits without stacks" do
+  it "times the wait of a thread, wherever it was" do
+    expect(samples.labelled("thread name" => "holder").total("wall-time")).to be_within(4e8).of(1e9)
+  end
+end
+
 RSpec.shared_examples "a platform" do |programs|
   it "puts CPU time on the methods that used it" do
     expect(%i[heavy light].to_h { [_1, under(_1).total] })
       .to match(facts[:times].slice(:heavy, :light).transform_values { be_within(20).percent_of(_1) })
     expect(facts[:stats]).to include(failures: [])
-  end
-
-  it "times the waits of a thread that is older than the profiler, and of a younger one" do
-    expect(under(:nap).by_label("thread id", "wall-time").values).to match([be_within(4e8).of(1e9)] * 2)
   end
 
   it "goes on in a fork" do
@@ -48,6 +56,8 @@ RSpec.shared_examples "a platform" do |programs|
 end
 
 RSpec.shared_examples "the fast path" do |mode|
+  it_behaves_like "waits with stacks"
+
   it "is taken, without a word" do
     expect(facts[:stats]).to include(mode:, frames_reused: be_positive)
     expect(facts[:stats][:notes].grep(/self-check|fallback/) + application.warnings).to be_empty
