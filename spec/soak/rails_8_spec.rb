@@ -93,7 +93,8 @@ RSpec.describe "Rails 8 under Puma 8 and Sidekiq 8" do
   # A share of n samples has a standard deviation of at most 0.5 / √n. This allows four.
   def expect_sampled_cpu(samples, entries)
     truth = sums(entries, :cpu_ns)
-    sampled = samples.by_label("trace endpoint").except(nil)
+    # A period can end before a request has reached its controller.
+    sampled = samples.by_label("trace endpoint").except(nil, "(not yet routed)")
     total = truth.values.sum
     slack = 2 / Math.sqrt(total / 1e7)
     expect_shares("sampled", shares(truth), shares(sampled), slack)

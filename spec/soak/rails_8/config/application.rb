@@ -27,4 +27,4 @@ module Storefront
   end
 end
 
-Sidekiq.configure_server { |sidekiq| sidekiq.server_middleware { |chain| chain.prepend(Ledger::Jobs) } }
+Sidekiq.configure_server { |sidekiq| sidekiq[:job_logger] = Ledger::Jobs }

@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require "json"
+require "sidekiq/job_logger"
 
 # What the application measures of itself: a line in the file LEDGER for each request and job.
 module Ledger
@@ -32,11 +33,12 @@ module Ledger
     end
   end
 
-  class Jobs
-    def call(_instance, job, _queue)
+  # Sidekiq's logger is around all that it does for a job, the handling of a failure too.
+  class Jobs < Sidekiq::JobLogger
+    def prepare(job)
       Ledger.measure do |entry|
         entry.name = job["wrapped"] || job["class"]
-        yield
+        super
       end
     end
   end
