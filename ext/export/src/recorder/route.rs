@@ -27,6 +27,6 @@ impl Route {
         let route =
             Self::new(Some(upload_period), destinations.into_iter().map(DestinationConfig::open).collect(), warn);
         let uploads = route.outboxes.iter().any(|outbox| outbox.destination.is_remote());
-        Self { handover: uploads.then(|| Handover::open(settings_id)).unwrap_or_default(), ..route }
+        Self { handover: if uploads { Handover::open(settings_id) } else { Handover::default() }, ..route }
     }
 }

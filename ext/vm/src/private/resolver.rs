@@ -128,9 +128,11 @@ impl Resolver {
         unsafe {
             let method = if frame.entry == 0 { None } else { Some(frame.method(&Direct).ok_or(Miss::Torn)?) };
             // Datadog's name for any Ruby code is that of the method, class body or file that it is written in.
-            let base = (!self.show_classes && frame.iseq != 0)
-                .then(|| object::bytes(still, rb_sys::rb_profile_frame_base_label(frame.iseq as Value)))
-                .unwrap_or_default();
+            let base = if !self.show_classes && frame.iseq != 0 {
+                object::bytes(still, rb_sys::rb_profile_frame_base_label(frame.iseq as Value))
+            } else {
+                &[]
+            };
             let (prefix, owner, label): (&[u8], _, _) = match method {
                 _ if !base.is_empty() => (&[], 0, base),
                 Some(method) if frame.iseq == 0 || method.kind == Method::DEFINED_BY_BLOCK => {
