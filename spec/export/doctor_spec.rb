@@ -25,6 +25,14 @@ RSpec.describe "datadog-profiling doctor" do
     expect([run.status.exitstatus, Dir.children(run.output_dir), pyroscope.uploads]).to eq([0, [], []])
   end
 
+  it "says so where OTLP gets another service" do
+    env = { "OTEL_EXPORTER_OTLP_PROFILES_ENDPOINT" => Backend.new(PyroscopeOtlp).url, "DD_TAGS" => "service:shop",
+            "OTEL_RESOURCE_ATTRIBUTES" => "service.name=store" }
+
+    expect([env, env.merge("DD_SERVICE" => "mall")].map { doctor(_1).stdout[/^  service +(.*)/, 1] })
+      .to eq(["shop, but store over OTLP", "mall"])
+  end
+
   it "fails, with the cause, for what is wrong" do
     run = doctor({ "DD_TRACE_AGENT_URL" => Backend.new(nil, listening: false).url,
                    "DD_PROFILING_PYROSCOPE_URL" => Backend.new(nil, script: [401]).url,

@@ -73,7 +73,13 @@ module DatadogProfiling
       def profiler
         enabled = @settings[:enabled] ? "yes" : "no: set DD_PROFILING_ENABLED=true, or call Collector.start"
         sampling = @settings.sampling
-        [["enabled", enabled], ["service", @settings.tags.fetch("service", "the program's name")], *mode(sampling)]
+        [["enabled", enabled], ["service", service], *mode(sampling)]
+      end
+
+      def service
+        usual = @settings.tags.fetch("service", "the program's name")
+        by_otlp = @settings.export[:destinations].filter_map { |place| place.dig(:attributes, "service.name") }
+        [usual, *(by_otlp - [usual]).map { |name| "but #{name} over OTLP" }].join(", ")
       end
 
       def mode(sampling)
