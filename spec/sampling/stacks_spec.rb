@@ -2,15 +2,15 @@
 
 RSpec.describe "walked stacks" do
   # The differences from a backtrace that docs/profile-format.md lists, applied to a walked stack, leaf first.
-  def as_backtrace_shows(frames, qualified:)
+  def as_backtrace_shows(frames)
     frames = without_internal_places(frames).map do |name, *place|
       [name.sub(/\A(block in )?(\S+#)?defined(_nested)?\z/, "(defined)"), *place]
     end
-    return frames unless SamplingHelpers::RUBY >= Gem::Version.new("3.4")
+    return frames.map { |name, *place| [bare(name), *place] } if SamplingHelpers::RUBY < Gem::Version.new("3.4")
 
     frames = without_rescue_frames(frames)
     frames.each_cons(3) { |frame, _eval, (caller)| frame[0] = caller if frame[0] == "<compiled>" }
-    qualified ? frames : frames.map { |name, *place| [bare(name), *place] }
+    frames
   end
 
   def without_rescue_frames(frames)
@@ -26,26 +26,23 @@ RSpec.describe "walked stacks" do
 
   def bare(name) = name.sub(/(\A| )[A-Z][\w:]*[#.]/, '\1')
 
-  def backtrace(frames, qualified:)
+  def backtrace(frames)
     without_internal_places(frames).map do |name, *place|
       name = name.sub(/\Ablock (\(2 levels\) )?in <class:Invoice>\z/, "(defined)")
       name = name.sub("Invoice#inherited_method", "Document#inherited_method").sub("Invoice#taxed", "Taxed#taxed")
-      [qualified ? name : bare(name), place.first.to_s, place.last]
+      [name, place.first.to_s, place.last]
     end
   end
 
   jits = defined?(RubyVM::YJIT) ? [[], ["--yjit", "--yjit-call-threshold=1"]] : [[]]
-  jits.product([false, true]).each do |flags, qualified|
-    next if qualified && SamplingHelpers::RUBY < Gem::Version.new("3.4")
-
-    it "equal Ruby's backtraces, #{qualified ? "with" : "without"} classes #{flags.first}" do
-      env = { "DD_PROFILING_EXPERIMENTAL_SHOW_CLASSES_ENABLED" => qualified }
-      walks = run_fixture("walk_shapes.rb", env:, flags:).json
+  jits.each do |flags|
+    it "equal Ruby's backtraces #{flags.first}" do
+      walks = run_fixture("walk_shapes.rb", flags:).json
 
       expect(walks.size).to eq(27)
       walks.each do |shape, (walked, expected)|
-        ours = as_backtrace_shows(walked, qualified:)
-        rubys = backtrace(expected, qualified:)
+        ours = as_backtrace_shows(walked)
+        rubys = backtrace(expected)
         expect(ours).to eq(rubys), "in #{shape}, we have #{ours - rubys} and Ruby has #{rubys - ours}"
       end
     end

@@ -2,7 +2,7 @@
 
 class StatementsController < ApplicationController
   def show
-    @amounts = Array.new(1200) { |at| at * 17.25 }
+    @amounts = Array.new(3000) { |at| at * 17.25 }
   end
 
   def recent
