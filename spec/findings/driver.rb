@@ -60,8 +60,9 @@ end
 # The traffic of each run. An innocent goes before its fault where the fault would leave room in memory for it.
 class Scenarios < Client
   RIVALS = 3
-  # In seconds. Each rival takes as much, so the wait is the same however fast the machine is.
-  CROWDED_CPU = 0.2
+  # In seconds. Each rival takes as much, so the wait is the same however fast the machine is. A crowded thread can run
+  # between the kernel's ticks for over 0.1 s of this, and what it does after its last tick has no sample.
+  CROWDED_CPU = 0.6
 
   def time
     one_at_a_time
