@@ -106,7 +106,7 @@ class Scenarios < Client
     [DigestJob, GroupedDigestJob].each { |job_class| perform(job_class, times: 10) }
     %w[statements/show labels/sheet].each { |path| get(path, times: 12) }
     # Uncollected, the garbage of these leaves over 30 MB free in malloc, which is too near to fragmentation.
-    %w[imports/prices stops/closest].each { |path| 12.times { get(path).then { GC.start(full_mark: false) } } }
+    %w[imports/prices stops/closest].each { |path| 20.times { get(path).then { GC.start(full_mark: false) } } }
     %w[events/search events/audit shipping/quote invoices/reprint health/pause checksums/alone]
       .each { |path| get(path, times: 4) }
     get("shipping/quote", zone: "overseas")

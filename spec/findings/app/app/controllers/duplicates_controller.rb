@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 class DuplicatesController < ApplicationController
-  CODES = Array.new(1900) { |at| (at * 7919) % 1899 }.freeze
+  CODES = Array.new(2300) { |at| (at * 7919) % 2299 }.freeze
 
   def index
     render json: CODES.count { |code| CODES.count { |other| other == code } > 1 } # fault: gvl

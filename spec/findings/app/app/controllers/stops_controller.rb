@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 class StopsController < ApplicationController
-  STOPS = Array.new(800) { |at| (at * 7919) % 10_007 }.freeze
+  STOPS = Array.new(1000) { |at| (at * 7919) % 10_007 }.freeze
 
   def closest
     gap = STOPS.map { |from| STOPS.map { |to| to == from ? 10_007 : (to - from).abs }.min }.min # fault: hot_line
