@@ -63,6 +63,7 @@ class Scenarios < Client
   # In seconds. Each rival takes as much, so the wait is the same however fast the machine is. A crowded thread can run
   # between the kernel's ticks for over 0.1 s of this, and what it does after its last tick has no sample.
   CROWDED_CPU = 0.6
+  RECOVERY_NS = 1_000_000_000
 
   def time
     one_at_a_time
@@ -74,13 +75,14 @@ class Scenarios < Client
   end
 
   # A leak is judged against CPU time, so the two costly requests go before the even rounds.
-  # They also thin out the sampling of bytes, which recovers in the rest of the first period.
+  # They also thin out the sampling of bytes, which recovers by the clock, in the rest of the first period.
   def memory
     # This opens the connection, so that no single request pays for it.
     Document.first
     get("documents/batched")
     get("documents/size")
-    8.times { get("suggestions/bounded", times: 5).then { GC.start } }
+    recovered_at = now + RECOVERY_NS
+    get("suggestions/bounded", times: 5).then { GC.start } until now > recovered_at
     12.times do
       get("suggestions/bounded", times: 5)
       get("suggestions/show", times: 18)
