@@ -182,9 +182,10 @@ RSpec.describe "memory", if: SamplingHelpers.allocation_hook? do
   describe "the shared walk" do
     let(:safe_points) { { **allocations, "DD_PROFILING_SIGHANDLER_SAMPLING_ENABLED" => "false" } }
 
+    # A call must last several intervals: what is pending when it returns goes to its caller.
     it "gives a C method that allocates its time at safe points, and loses none" do
       run = run_sampled(<<~RUBY, env: safe_points)
-        TEXT = "word " * 200_000
+        TEXT = "word " * 1_000_000
         def cut = for_cpu(1) { TEXT.split }
         report(spent: cpu_of { cut }, **Collector.stats)
       RUBY
