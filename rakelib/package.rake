@@ -4,7 +4,7 @@ require "rubygems/package"
 require "tmpdir"
 require_relative "support/binary"
 require_relative "support/cross"
-require_relative "support/release"
+require_relative "support/gem_specs"
 
 def write_gem(spec, from: ".")
   path = File.join(File.expand_path(ENV.fetch("PKG", "pkg")), spec.file_name)
@@ -25,7 +25,7 @@ def build_binary(ruby, folder, cpu)
 end
 
 def write_precompiled_gem(cpu, stage)
-  spec = Release.precompiled(cpu)
+  spec = GemSpecs.precompiled(cpu)
   spec.files.each do |path|
     FileUtils.mkdir_p(File.dirname(File.join(stage, path)))
     FileUtils.cp(path, File.join(stage, path), preserve: true)
@@ -38,13 +38,13 @@ def write_precompiled_gem(cpu, stage)
 end
 
 desc "Build the source gem into pkg/"
-task(:package) { write_gem(Release.source) }
+task(:package) { write_gem(GemSpecs.source) }
 
 namespace :package do
   desc "Build the gems for Linux into pkg/: for each processor a precompiled one, and the source gem for musl"
-  task native: Release::CPUS
+  task native: GemSpecs::CPUS
 
-  Release::CPUS.each do |cpu|
+  GemSpecs::CPUS.each do |cpu|
     desc "Build the gems for Linux on #{cpu}"
     task cpu do
       abort "These gems are built on x86-64 Linux with glibc." unless RUBY_PLATFORM.match?(/\Ax86_64-linux(-gnu)?\z/)
@@ -52,7 +52,7 @@ namespace :package do
       abort "Missing the tools for #{cpu}: run bin/test --soak --setup-only" unless Cross.precompiled(cpu)
 
       Dir.mktmpdir { |stage| write_precompiled_gem(cpu, stage) }
-      write_gem(Release.musl(cpu))
+      write_gem(GemSpecs.musl(cpu))
     end
   end
 end

@@ -2,7 +2,7 @@
 
 require "rubygems/package"
 require_relative "../../rakelib/support/binary"
-require_relative "../../rakelib/support/release"
+require_relative "../../rakelib/support/gem_specs"
 require_relative "../../rakelib/support/mac_check"
 
 RSpec.describe "Other platforms" do
@@ -38,7 +38,7 @@ RSpec.describe "Other platforms" do
   describe "the gem that Bundler takes" do
     # A gem server's folder, with the specifications of a release.
     let(:server) do
-      specs = [Release.source, *Release::CPUS.flat_map { [Release.precompiled(_1), Release.musl(_1)] }]
+      specs = [GemSpecs.source, *GemSpecs::CPUS.flat_map { [GemSpecs.precompiled(_1), GemSpecs.musl(_1)] }]
       specs.each { scratch_file("server/quick/Marshal.4.8/#{_1.full_name}.gemspec.rz", Zlib.deflate(Marshal.dump(_1))) }
       { "specs" => specs.map { [_1.name, _1.version, _1.platform.to_s] }, "prerelease_specs" => [] }
         .each { |name, list| scratch_file("server/#{name}.4.8.gz", Zlib.gzip(Marshal.dump(list))) }
@@ -63,7 +63,7 @@ RSpec.describe "Other platforms" do
       expect(%w[x86_64-linux aarch64-linux-gnu arm64-darwin24].map { taken_on(_1) })
         .to eq %w[x86_64-linux aarch64-linux ruby]
       expect(taken_on("aarch64-linux-musl")).to eq "aarch64-linux-musl" if tells_musl
-      expect(Release.musl("aarch64")).to have_attributes(files: include("Cargo.lock"), extensions: [/extconf/])
+      expect(GemSpecs.musl("aarch64")).to have_attributes(files: include("Cargo.lock"), extensions: [/extconf/])
     end
   end
 end

@@ -4,7 +4,7 @@ require_relative "rubies"
 require_relative "workspace"
 
 # The specifications of the gems that make a release.
-module Release
+module GemSpecs
   CPUS = %w[x86_64 aarch64].freeze
 
   class << self
