@@ -32,7 +32,7 @@ module DatadogProfiling
           next if running?
 
           settings = Settings.new(**overrides).with(Integrations.configured)
-          !settings.switched_off? && start_with(settings) && look_for_agent
+          !settings.switched_off? && start_with(settings) && look_for_agent(settings)
         end
       end
 
@@ -164,8 +164,8 @@ module DatadogProfiling
 
       # Somebody who has only switched profiling on would otherwise wait a minute to learn that it goes nowhere.
       # The datadog gem may yet be told where the agent is.
-      def look_for_agent
-        address = Settings::Destinations.new(@settings).presumed_agent
+      def look_for_agent(settings)
+        address = Settings::Destinations.new(settings).presumed_agent
         return true if address.nil? || Native.listens?(address) || Loader.datadog_gem?
 
         Log.warn("profiling is on, but no destination is set and no Datadog agent answers at #{address}. " \

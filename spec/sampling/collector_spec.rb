@@ -15,6 +15,15 @@ RSpec.describe "the Collector" do
     expect(run.profile_paths).to be_empty
   end
 
+  it "can be stopped before its start has returned" do
+    run = run_sampled(<<~RUBY, env: off)
+      Thread.singleton_class.prepend(Module.new { def list = super.tap { Collector.stop } })
+      report(answers: [Collector.start, Collector.running?])
+    RUBY
+
+    expect([run.json[:answers], run.warnings]).to eq([[true, false], []])
+  end
+
   it "answers each call in any order" do
     run = run_sampled(<<~RUBY, env: off)
       calls = %i[running? stop flush start start running? flush stop stop running? start stop]
