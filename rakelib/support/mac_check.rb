@@ -28,10 +28,15 @@ module MacCheck
 
     def ring_version = File.read(File.join(CargoBuild::ROOT, "Cargo.lock"))[/^name = "ring"\nversion = "(.+)"/, 1]
 
-    def rb_sys_results
+    # The tests of a crate without Magnus build rb-sys again, without the `rbimpl` bindings that Magnus asks for.
+    def rb_sys_output
       paths = Dir["#{Workspace::TARGET}/release/build/rb-sys-*/output"].sort_by { File.mtime(_1) }
-      output = paths.map { File.read(_1) }.grep(/^cargo:rbconfig_RUBY_PROGRAM_VERSION=#{RUBY_VERSION}$/).last
-      said = output.scan(/^cargo:([\w-]+)=(.*)$/).group_by(&:first).transform_values { _1.map(&:last) }
+      outputs = paths.map { File.read(_1) }.grep(/^cargo:rbconfig_RUBY_PROGRAM_VERSION=#{RUBY_VERSION}$/)
+      outputs.reverse.find { File.binread(_1[/RB_SYS_BINDINGS_PATH=(.+)/, 1]).include?("rbimpl_typeddata_flags") }
+    end
+
+    def rb_sys_results
+      said = rb_sys_output.scan(/^cargo:([\w-]+)=(.*)$/).group_by(&:first).transform_values { _1.map(&:last) }
       metadata = said.reject { |key, _| key.match?(/\A(rustc-|rerun-|warning)/) }.transform_values(&:last)
       variables = said.fetch("rustc-env").to_h { _1.split("=", 2) }
       metadata.merge(said.slice("rustc-cfg", "rustc-check-cfg"), "rustc-env" => variables)
