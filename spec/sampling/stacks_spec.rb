@@ -46,6 +46,18 @@ RSpec.describe "walked stacks" do
         expect(ours).to eq(rubys), "in #{shape}, we have #{ours - rubys} and Ruby has #{rubys - ours}"
       end
     end
+
+    # Each run has its script in a folder of its own.
+    it "have the same files and lines without classes #{flags.first}" do
+      with, without = [true, false].map do |shown|
+        run = run_fixture("walk_shapes.rb", env: { "DD_PROFILING_EXPERIMENTAL_SHOW_CLASSES_ENABLED" => shown }, flags:)
+        run.json.transform_values do |walked, _|
+          walked.map { |_name, file, line| [file.sub(%r{.*/(?=script\.rb\z)}, ""), line] }
+        end
+      end
+
+      expect(without).to eq(with).and have_attributes(size: 27)
+    end
   end
 
   it "name each method after its owner" do
