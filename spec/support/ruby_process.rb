@@ -81,7 +81,7 @@ class RubyProcess
 
   # Ends the process and all that it started.
   def stop
-    Process.kill("KILL", -pid)
+    Process.kill("KILL", -pid) unless number_reused?
     @waiter.join
   rescue Errno::ESRCH, Errno::EPERM
     nil
@@ -105,4 +105,14 @@ class RubyProcess
   def samples = Pprof::Samples.new(profiles.flat_map { |profile| profile.samples.to_a })
 
   def inspect = "#{@command.join(" ")} (#{status})\n--- stdout\n#{stdout.scrub}\n--- stderr\n#{stderr.scrub}"
+
+  private
+
+  # Programs that churn threads take the system round all its numbers in seconds. It gives this one out again only when
+  # the whole group has ended.
+  def number_reused?
+    !alive? && Process.kill(0, pid).positive?
+  rescue Errno::ESRCH
+    false
+  end
 end
