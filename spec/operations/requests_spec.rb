@@ -3,12 +3,14 @@
 RSpec.describe "Requests in `summary` and `top`", :once do
   include CommandLine
 
-  # Two workers serve 30 requests each over several periods. One request is slow, and spans a period's end.
+  # Two workers serve 30 requests each over several periods. One request is slow, and spans a period's end. They
+  # mostly sleep, so each worker computes afterwards: `diff` refuses a run without a CPU sample.
   let(:run) do
     run_profiled(<<~'RUBY')
       def now = Process.clock_gettime(Process::CLOCK_MONOTONIC, :nanosecond)
       def find(id) = DatadogProfiling.operation(:query, "SELECT * FROM users WHERE id = #{id}") { sleep 0.002 }
       def stall = sleep(0.3)
+      def compute = (100_000.times {} while Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID) < 0.2)
       app = DatadogProfiling::Middleware.new(lambda do |env|
         started = now
         env["count"].times { |id| find(id) && id == 20 && DatadogProfiling::Collector.flush }
@@ -27,6 +29,7 @@ RSpec.describe "Requests in `summary` and `top`", :once do
             DatadogProfiling::Collector.flush if at % 10 == 9
           end
           find(0)
+          compute
         end
       end.each { Process.wait(_1) }
     RUBY

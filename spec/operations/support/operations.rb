@@ -32,7 +32,7 @@ module Operations
 
   # The rows of `top --by KIND`, by name.
   def rows(run, kind, *options)
-    shared(run.pid, kind, *options) do
+    shared(run.output_dir, kind, *options) do
       cli_json("top", run.output_dir, "--by", kind, "--limit", "0", *options).fetch(:rows).to_h { [_1[:name], _1] }
     end
   end
