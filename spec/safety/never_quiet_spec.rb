@@ -92,8 +92,15 @@ RSpec.describe "Profiling goes on, or says why not," do
     expect_later_work(run("native('block'); Collector.start; Thread.new { later }.join"), /fallback.*is blocked/)
   end
 
+  # The watchdog, which Ruby 3.1 lacks, makes a timer on its own thread before it first sleeps.
   it "when the system has no more timers to give" do
-    child = run("Collector.start; Process.setrlimit(:SIGPENDING, 0); Thread.new { later }.join")
+    child = run(<<~RUBY)
+      Collector.start
+      is_ready = -> { Dir["/proc/self/task/*/stat"].any? { File.read(_1).include?("(ddprof-watchdog) S") } }
+      sleep 0.01 until RUBY_VERSION < "3.2" || is_ready.call
+      Process.setrlimit(:SIGPENDING, 0)
+      Thread.new { later }.join
+    RUBY
     expect_later_work(child, /fallback.*timer could not be created/)
   end
 
