@@ -6,13 +6,16 @@ RSpec.describe "Standby" do
   include CommandLine
   include Running
 
+  # Each job lasts several of the kernel's ticks. On a crowded core, the last of a row of shorter ones can all go unseen.
   it "has no timer and wakes no thread, before a capture and after it, and charges the capture with no earlier time" do
     app = run_until_ready(<<~RUBY)
       def earlier = spin(15_000_000)
       def nap = sleep
       Thread.new { job("Napping") { nap } }
+      def crunch = spin(2_000_000)
       earlier
-      #{Running::BUSY}
+      ready
+      loop { job("Crunch") { crunch } || sleep(0.002) }
     RUBY
     eventually("the thread's name") { at_rest?(app.pid) }
     expect { sleep 1.1 }.not_to(change { our_threads(app.pid) })
