@@ -6,7 +6,7 @@ RSpec.describe "Standby" do
   include CommandLine
   include Running
 
-  # Each job lasts several of the kernel's ticks. On a crowded core, the last of a row of shorter ones can all go unseen.
+  # Each job lasts several of the kernel's ticks. On a crowded core, a whole row of shorter ones can go unseen.
   it "has no timer and wakes no thread, before a capture and after it, and charges the capture with no earlier time" do
     app = run_until_ready(<<~RUBY)
       def earlier = spin(15_000_000)
