@@ -40,9 +40,7 @@ RSpec.describe "The control channel", :once do
 
   # Among processes of its own, so that `ps` asks none of the machine's others.
   it "lets `ps` find the processes that have the gem on, and leaves nothing of one that is killed" do
-    alone = %w[unshare --pid --fork --mount-proc]
-    skip "this user cannot make a PID namespace" unless system(*alone, "true", err: File::NULL)
-    run = run_command(*alone, RbConfig.ruby, "-e", <<~RUBY, chdir: scratch, env: { "TMPDIR" => scratch })
+    run = run_alone(RbConfig.ruby, "-e", <<~RUBY, chdir: scratch, env: { "TMPDIR" => scratch })
       apps = [#{Running::STANDBY}, {}].map { |env| IO.popen([env, RbConfig.ruby, "-rdatadog-profiling", "-e", "$stdout.syswrite(1); sleep"]) }
       apps.each(&:getc)
       ps = -> { IO.popen([*#{CommandLine::ARGV}, "ps"], err: %i[child out], &:read) }
@@ -110,7 +108,7 @@ RSpec.describe "The control channel", :once do
   end
 
   it "refuses malformed and oversized requests, and is unharmed by them" do
-    app = run_until_ready(Running::BUSY)
+    app = run_until_ready(busy)
     before = descriptors(app.pid)
     random = Random.new(15)
     noise = Array.new(20) { random.bytes(random.rand(900)).delete("\n") }
@@ -126,7 +124,7 @@ RSpec.describe "The control channel", :once do
   end
 
   it "takes eight calls and four recordings at once, and a forked child inherits none" do
-    app = run_until_ready("trap('USR1') { fork { puts(Process.pid) || sleep } }\n#{Running::BUSY}")
+    app = run_until_ready("trap('USR1') { fork { puts(Process.pid) || sleep } }\n#{busy}")
     sockets = ->(pid) { Dir["/proc/#{pid}/fd/*"].count { File.readlink(_1).start_with?("socket:") } }
     calls = Array.new(8) { call(app.pid) }
     answers = calls.first(5).map do |socket|

@@ -12,10 +12,8 @@ RSpec.describe "Standby" do
       def earlier = spin(15_000_000)
       def nap = sleep
       Thread.new { job("Napping") { nap } }
-      def crunch = spin(2_000_000)
       earlier
-      ready
-      loop { job("Crunch") { crunch } || sleep(0.002) }
+      #{busy(rounds: 2_000_000)}
     RUBY
     eventually("the thread's name") { at_rest?(app.pid) }
     expect { sleep 1.1 }.not_to(change { our_threads(app.pid) })

@@ -12,9 +12,7 @@ RSpec.describe "A child process of the specs", :once do
   end
 
   it "spares a stranger that has got its number since" do
-    alone = %w[unshare --pid --fork --mount-proc]
-    skip "this user cannot make a PID namespace" unless system(*alone, "true", err: File::NULL)
-    run = run_command(*alone, RbConfig.ruby, "-r#{RubyProcess::ROOT}/spec/support/ruby_process", "-e", <<~RUBY)
+    run = run_alone(RbConfig.ruby, "-r#{RubyProcess::ROOT}/spec/support/ruby_process", "-e", <<~RUBY)
       ended = RubyProcess.new(["true"]).wait
       File.write("/proc/sys/kernel/ns_last_pid", ended.pid - 1)
       stranger = spawn("sleep", "60", pgroup: true)

@@ -34,6 +34,13 @@ class RubyProcess
     def run_command(*command, timeout: 60, check: true, **options)
       RubyProcess.new(command, **options).wait(timeout:, check:)
     end
+
+    # The same, in a PID namespace of its own. It skips the example if that cannot be made.
+    def run_alone(*command, **options)
+      alone = %w[unshare --pid --fork --mount-proc]
+      skip "this user cannot make a PID namespace" unless system(*alone, "true", err: File::NULL)
+      run_command(*alone, *command, **options)
+    end
   end
 
   @started = []

@@ -15,8 +15,10 @@ module Running
     def job(name, &) = DatadogProfiling.const_get(:Integrations)::Work.job(name, nil, &)
     def await(file) = (sleep 0.02 until File.exist?(file))
   RUBY
-  BUSY = <<~RUBY
-    def crunch = spin(200_000)
+
+  # A program that runs one job after another.
+  def busy(rounds: 200_000) = <<~RUBY
+    def crunch = spin(#{rounds})
     ready
     loop { job("Crunch") { crunch } || sleep(0.002) }
   RUBY
