@@ -4,6 +4,8 @@
 require_relative "../../spec/sampling/fixtures/prelude"
 require_relative "datadog_peer"
 
+DatadogPeer.keep_apart if $LOAD_PATH.resolve_feature_path("datadog.rb")
+
 ROUNDS = Integer(ARGV.shift)
 QUICK = ENV.key?("BENCH_QUICK")
 
@@ -35,7 +37,9 @@ def vernier(**options)
   ->(&work) { Vernier.start_profile(interval: 10_000, **options).then { work.call.tap { Vernier.stop_profile } } }
 end
 
-def datadog(allocations) = ->(&work) { DatadogPeer.start(allocations:).then { work.call.tap { DatadogPeer.stop } } }
+def datadog(allocations, heap: false)
+  ->(&work) { DatadogPeer.start(allocations:, heap:).then { work.call.tap { DatadogPeer.stop } } }
+end
 
 # The peers that are installed. stackprof samples either CPU time or allocations.
 def peers(allocations: false)

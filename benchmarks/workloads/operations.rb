@@ -2,7 +2,7 @@
 
 # The nanoseconds that one operation adds, at the depth of a Rails action and with the recorder's work on it.
 require_relative "contenders"
-require_relative "turns"
+require_relative "twin"
 
 TIMES = QUICK ? 10 : 50_000
 DEPTH = 150
@@ -20,17 +20,10 @@ WAYS = {
 }.first(installed?("active_record") && ActiveRecord::Base ? 4 : 3).to_h
 
 # Each contender has a process of its own, since a subscriber that has been added stays.
-def times_under(contender)
-  lambda do
-    contender.call do
-      Array.new(ROUNDS) do
-        Turns.pass
-        WAYS.values.map { |way| dive(DEPTH) { process_cpu_of { TIMES.times(&way) } }.fdiv(TIMES) }
-      end
-    end
-  end
+twins = [UNPROFILED[:none], ours(full_rate: false)].map do |contender|
+  Twin.new(contender) { WAYS.values.map { |way| dive(DEPTH) { process_cpu_of { TIMES.times(&way) } }.fdiv(TIMES) } }
 end
-
-none, on = Turns.run([UNPROFILED[:none], ours(full_rate: false)].map { times_under(_1) }).map(&:transpose)
+none, on = Array.new(ROUNDS) { twins.map { |twin| twin.turn { twin.ask(:times) } } }.transpose.map(&:transpose)
+twins.each(&:finish)
 added = on.zip(none).map { |pair| pair.transpose.map { |own, base| own - base } }
 report(added: WAYS.keys.zip(added).to_h, off: none.first)

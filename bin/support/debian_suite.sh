@@ -34,7 +34,7 @@ unpacked() { [[ $(cat "$1/packages" 2>/dev/null) == "${*:2}" ]]; }
 unpack_gems() {
   local folder=$2 series=$3 extensions
   # Ruby has its own RubyGems and JSON.
-  unpack_from_debian "$1" "$folder" '^(ruby-(?!(rubygems|json)$)|puma$)' "${@:4}" || return
+  unpack_from_debian "$1" "$folder" '^(ruby-(?!(rubygems|json)$)|libjs-|(puma|redmine)$)' "${@:4}" || return
 
   # Debian has other names than conda-forge for Ruby's library and for the platform.
   ln -s "$cache/ruby-$series/lib/libruby.so" "$folder/libruby-$series.so.$series"

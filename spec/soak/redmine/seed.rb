@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 # Fills Redmine with three public projects of 150 issues each, the same every time.
-require "/usr/share/redmine/config/environment"
+require "#{Dir.pwd}/config/environment" unless defined?(Rails)
 
 Rails.logger.level = :warn
 ActiveJob::Base.queue_adapter = :inline
