@@ -7,11 +7,22 @@ module DatadogProfiling
   module Context
     @native = false
 
+    # What every request or query calls is defined outside `class << self`, where YJIT looks constants up at each use.
+    def self.start_work(name, rank, job, path)
+      return unless @native
+
+      work = Native.start_work(name, rank, job, path)
+      work.nil? && Lifecycle.resume_in_child ? Native.start_work(name, rank, job, path) || nil : work || nil
+    end
+
+    def self.work = (Native.work if @native)
+
+    def self.offer_action(controller, action, rank) = (Native.offer_action(controller, action, rank) if @native)
+
     class << self
       attr_writer :native
 
-      # Returns the request, or nil when the profiler is off. It has `name=`, `name`, `identify`, `finish`, `join`
-      # and `leave`.
+      # Returns a request that is no fiber's work, or nil when the profiler is off.
       def begin_request(name = nil)
         Native.begin_request(name) || (Native.begin_request(name) if Lifecycle.resume_in_child) if @native
       end

@@ -6,6 +6,14 @@ use vm::os::clock;
 /// If one sample seems to take longer than this, the system ran something else meanwhile.
 const LONGEST_SAMPLE_NS: u64 = 1_000_000;
 
+/// What leads to our code cannot be timed: the kernel's delivery of a signal, or the Ruby code of an integration. Nor can
+/// the application's refilling of the caches that we have displaced. On Rails these come to about as much as our own
+/// code takes, so that counts twice, up to these limits.
+const MOST_UNSEEN_IN_TICK_NS: u64 = 50_000;
+const MOST_UNSEEN_IN_CALL_NS: u64 = 3_000;
+/// The three events of one turn with the GVL take less time than reading the clock for them would.
+const GVL_TURN_NS: u64 = 250;
+
 /// Why a sample was lost, or lost its stack. A source reports reasons of its own by itself.
 #[derive(Clone, Copy)]
 pub enum Loss {
@@ -45,6 +53,7 @@ pub struct Counters {
     /// The time spent by the recorder, and by threads that drain the queue in its place.
     pub recorder_ns: Counter,
     pub gvl_wait_ns: Counter,
+    pub gvl_turns: Counter,
     losses: [Counter; LOSSES.len()],
 }
 
@@ -59,7 +68,24 @@ impl Counters {
     }
 
     pub fn overhead_ns(&self) -> u64 {
-        self.sampling_ns.get() + self.hooks_ns.get() + self.recorder_ns.get()
+        self.sampling_ns.get() + self.hooks_ns.get() + self.recorder_ns.get() + GVL_TURN_NS * self.gvl_turns.get()
+    }
+
+    /// Counts the cost of a signal whose handler began at `started`. Returns the time now.
+    #[inline]
+    pub fn charge_tick(&self, started: u64) -> u64 {
+        let now = charge(&self.sampling_ns, started);
+        self.hooks_ns.add(now.saturating_sub(started).min(MOST_UNSEEN_IN_TICK_NS));
+        now
+    }
+
+    /// The same for a call by an integration.
+    #[inline]
+    pub fn charge_call(&self, started: u64) -> u64 {
+        let now = clock::monotonic();
+        let took = now.saturating_sub(started).min(LONGEST_SAMPLE_NS);
+        self.hooks_ns.add(took + took.min(MOST_UNSEEN_IN_CALL_NS));
+        now
     }
 }
 

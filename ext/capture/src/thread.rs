@@ -207,8 +207,12 @@ impl Thread {
 
     /// Goes on to another request in the same context, or to none. Only the thread itself may call it.
     pub fn set_request(&self, request: Option<Arc<Request>>) {
-        self.charge_requests();
-        self.with_context(|context| self.request.set(context.set_request(request)));
+        let Some(mut data) = self.data.lock_briefly() else { return };
+        let spent = self.take_spent(&mut data);
+        if let Some(mut context) = data.context.as_ref().and_then(|context| context.lock_briefly()) {
+            context.requests().for_each(|request| request.charge(spent));
+            self.request.set(context.set_request(request));
+        }
     }
 
     /// Goes on in the context of another fiber, and returns the last one. Only the thread itself may call it.
@@ -225,9 +229,13 @@ impl Thread {
         std::mem::replace(&mut data.context, context)
     }
 
-    fn charge(&self, data: &mut ThreadData) {
+    fn take_spent(&self, data: &mut ThreadData) -> Totals {
         let totals = self.clock.totals(&SystemClocks);
-        let spent = totals.since(std::mem::replace(&mut data.charged, totals));
+        totals.since(std::mem::replace(&mut data.charged, totals))
+    }
+
+    fn charge(&self, data: &mut ThreadData) {
+        let spent = self.take_spent(data);
         let context = data.context.as_ref().and_then(|context| context.lock_briefly());
         context.iter().flat_map(|context| context.requests()).for_each(|request| request.charge(spent));
     }

@@ -12,35 +12,62 @@ module DatadogProfiling
         def call(env) = Rack.trace(env) { super }
       end
 
-      class << self
-        def attach(application) = application.prepend(Application)
+      # Stands for a response's body in every way, and finishes its request once that is closed.
+      class Body
+        def initialize(body, work)
+          @body = body
+          @work = work
+        end
 
-        def trace(env)
-          own = Work.start(UNROUTED, Work::PLACEHOLDER)
-          work = own || Work.current
-          return yield unless work
+        def each(&) = @body.each(&)
 
-          # Routers and error pages rewrite these.
-          verb = env["REQUEST_METHOD"]
-          path = work.path = env["PATH_INFO"]
-          response = yield
-          own && streams?(response) ? finish_on_close(response, own) : response
+        # From Rack 3, a body that gives its parts so has closed itself.
+        def to_ary = @body.to_ary.tap { |parts| @work.finish if parts }
+
+        def close
+          @body.close if @body.respond_to?(:close)
         ensure
-          Integrations.guard("naming a request") { offer_names(work, env, verb, path, response) } if work
-          own.finish if own && !own.responded?
+          @work.finish
         end
 
+        def respond_to?(name, all = false) = name == :close || @body.respond_to?(name, all) # rubocop:disable Style/OptionalBooleanParameter
+
+        def method_missing(name, ...) = @body.__send__(name, ...) # rubocop:disable Style/MissingRespondToMissing
+      end
+
+      def self.attach(application) = application.prepend(Application)
+
+      def self.trace(env)
+        # Routers and error pages rewrite these.
+        verb = env["REQUEST_METHOD"]
+        path = env["PATH_INFO"]
+        work = open = Context.start_work(UNROUTED, Work::PLACEHOLDER, false, path)
+        work ||= Work.current&.tap { |outer| outer.path = path } or return yield
+
+        response = yield
+        return response unless open && streams?(response)
+
+        work.responded!
+        open = nil
+        [response[0], response[1], Body.new(response[2], work)]
+      ensure
+        conclude(work, env, verb, path, response) if work
+        open&.finish
+      end
+
+      # Servers treat an Array specially, and it has no code left to run. -1 means that the socket was taken over.
+      def self.streams?(response) = response.is_a?(Array) && !response[2].is_a?(Array) && response[0] != -1
+
+      def self.conclude(work, env, verb, path, response)
+        id = env["action_dispatch.request_id"]
+        return work.identify(id) if id && !env[ENDPOINT] && !work.wants?(Work::FRAMEWORK)
+
+        Integrations.guard("naming a request") { offer_names(work, env, verb, path, response) }
+      end
+      private_class_method :streams?, :conclude
+
+      class << self
         private
-
-        # Servers treat an Array specially, and it has no code left to run. -1 means that the socket was taken over.
-        def streams?(response)
-          response.is_a?(Array) && !response[2].is_a?(Array) && response[0] != -1 && defined?(::Rack::BodyProxy)
-        end
-
-        def finish_on_close((status, headers, body), work)
-          work.responded!
-          [status, headers, ::Rack::BodyProxy.new(body) { work.finish }]
-        end
 
         def offer_names(work, env, verb, path, response)
           work.identify(request_id(env, response))
@@ -60,7 +87,7 @@ module DatadogProfiling
           headers["x-request-id"] || headers["X-Request-Id"] if headers.is_a?(Hash)
         end
 
-        # A controller is unnamed so far only if it is a bare ActionController::Metal, which sends no notifications.
+        # A controller is unnamed so far only if it finds its actions in a way of its own.
         def route(env)
           controller = env["action_controller.instance"]
           controller ? "#{controller.class.name}##{controller.action_name}" : env["sinatra.route"]

@@ -4,15 +4,30 @@ module DatadogProfiling
   module Integrations
     # Names a request after its controller action, as soon as that is known.
     module Rails
-      # Receives `process_action.action_controller`, which ActionController::Live sends from a thread of its own.
-      module Subscriber
-        def self.start(_event, _id, payload)
-          work = Work.current or return
-          work.offer("#{payload[:controller]}##{payload[:action]}", Work::FRAMEWORK)
-          work.join
-        end
+      # Prepended to ActionController::Metal. A subscriber would set all of Rails's notifying to work for each request.
+      module Controller
+        private
 
-        def self.finish(_event, _id, _payload) = Work.current&.leave
+        def method_for_action(name)
+          Context.offer_action(self.class.name, action_name, Work::FRAMEWORK)
+          super
+        end
+      end
+
+      # Included in ActionController::Live, which calls it on a thread of its own.
+      module Live
+        def process(...)
+          work = Work.current
+          work&.join
+          super
+        ensure
+          work&.leave
+        end
+      end
+
+      def self.attach_controllers
+        ::ActionController::Metal.prepend(Controller)
+        ::ActionController::Live.include(Live)
       end
 
       # Rails::Railtie may be too unfinished to subclass, so this waits for the application to be defined.

@@ -1,7 +1,5 @@
 # frozen_string_literal: true
 
-require "active_support/notifications"
-
 module DatadogProfiling
   module Integrations
     # Works before or after the application has initialized, as the profiler may start in a worker's boot hook.
@@ -9,7 +7,9 @@ module DatadogProfiling
       # Not in the middleware stack: that is frozen once built, and others put their middleware ahead of the first.
       ::Rails::Application.include(Rack::Application)
 
-      ::ActiveSupport::Notifications.subscribe("process_action.action_controller", Rails::Subscriber)
+      ::ActiveSupport.on_load(:action_controller, yield: true, run_once: true) do
+        Integrations.guard("attaching to Action Controller") { Rails.attach_controllers }
+      end
 
       config.after_initialize { Lifecycle.refresh }
     end

@@ -7,6 +7,7 @@ mod in_flight;
 mod labels;
 mod operations;
 mod request;
+mod text;
 
 use std::sync::Arc;
 
@@ -17,9 +18,10 @@ use recording::record::{RequestId, SPAN_KEY, Span};
 
 pub use self::in_flight::{InFlight, NewRequests};
 use self::labels::LabelStack;
-pub use self::labels::{MAX_LABELS, MAX_TEXT, Mark, TooManyLabels};
+pub use self::labels::{MAX_LABELS, Mark, TooManyLabels};
 pub use self::operations::{Elapsed, OpenOperation, OpenOperations, OperationName};
 pub use self::request::Request;
+pub use self::text::Text;
 
 pub type SharedContext = Arc<Lock<Context>>;
 

@@ -1,9 +1,9 @@
 //! A request or a job. Its samples carry its number, and get its name only when their period ends, so that those
 //! from before routing get it too.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock};
 
 use accounting::thread_clock::Totals;
 use concurrency::{Atomic, Counter, Lock, Reading};
@@ -11,6 +11,8 @@ use profile::metadata::TimeSplit;
 use recording::record::{RequestId, ThreadId};
 use recording::{FinishedRequest, UnfinishedRequest};
 use vm::os::clock;
+
+use super::text::Text;
 
 /// Requests that are never finished must not chain up for ever.
 const MAX_NESTING: u8 = 8;
@@ -31,32 +33,33 @@ pub struct Request {
     cpu_ns: Counter,
     gc_ns: Counter,
     gvl_wait_ns: Counter,
-    name: Lock<Option<Arc<str>>>,
+    name: Lock<Text>,
     /// The application's own ID for it.
-    given_id: OnceLock<Arc<str>>,
+    given_id: Lock<Text>,
 }
 
 impl Request {
-    pub fn new(thread: ThreadId, outer: Option<&Arc<Request>>) -> Self {
+    #[inline]
+    pub fn new(thread: ThreadId, outer: Option<&Arc<Request>>, name: Text, now: u64) -> Self {
         let outer = outer.filter(|outer| outer.nesting < MAX_NESTING).cloned();
         Self {
             id: LAST_ID.fetch_add(1, Relaxed).wrapping_add(1).max(1),
             nesting: outer.as_ref().map_or(0, |outer| outer.nesting + 1),
             outer,
             thread,
-            started_at: clock::monotonic(),
+            started_at: now,
             finished_at: Reading::default(),
             is_sampled: Atomic::default(),
             cpu_ns: Counter::default(),
             gc_ns: Counter::default(),
             gvl_wait_ns: Counter::default(),
-            name: Lock::default(),
-            given_id: OnceLock::new(),
+            name: Lock::new(name),
+            given_id: Lock::default(),
         }
     }
 
     pub fn name(&self) -> Option<Arc<str>> {
-        self.name.lock_briefly()?.clone()
+        self.name.lock_briefly()?.shared()
     }
 
     /// By the monotonic clock.
@@ -64,15 +67,19 @@ impl Request {
         self.started_at
     }
 
-    pub fn rename(&self, name: Option<Arc<str>>) {
+    #[inline]
+    pub fn rename(&self, name: Text) {
         if let Some(mut current) = self.name.lock_briefly() {
             *current = name;
         }
     }
 
     /// The first ID stays.
-    pub fn identify(&self, id: Arc<str>) {
-        self.given_id.get_or_init(|| id);
+    #[inline]
+    pub fn identify(&self, id: Text) {
+        if let Some(mut current) = self.given_id.lock_briefly().filter(|current| current.is_empty()) {
+            *current = id;
+        }
     }
 
     #[inline]
@@ -80,6 +87,7 @@ impl Request {
         self.finished_at.is_set()
     }
 
+    #[inline]
     pub fn finish(&self) {
         self.finished_at.set_if_absent(clock::monotonic());
     }
@@ -113,7 +121,7 @@ impl Request {
         let gvl_wait_ns = self.gvl_wait_ns.get().min(waited);
         let other_wait_ns = waited - gvl_wait_ns;
         let time = TimeSplit { cpu_ns: cpu.saturating_sub(gc_ns), gc_ns, gvl_wait_ns, other_wait_ns };
-        let (name, given_id) = (self.name()?, self.given_id.get().cloned());
+        let (name, given_id) = (self.name()?, self.given_id.lock_briefly().and_then(|id| id.shared()));
         Some(FinishedRequest { id: self.id, name, given_id, thread: self.thread, start_ns: self.started_at, time })
     }
 }

@@ -1,7 +1,7 @@
 //! What the methods of `Native` have in common.
 
 use concurrency::panics;
-use magnus::{Error, Ruby, Value};
+use magnus::{Error, Fixnum, Ruby, Value};
 use vm::token::Gvl;
 
 use crate::lifecycle::Session;
@@ -13,6 +13,12 @@ use crate::{environment, listener, memory};
 pub fn gvl(_: &Ruby) -> Gvl {
     // SAFETY: Magnus gives out a `Ruby` only to a thread that holds the GVL.
     unsafe { Gvl::assume() }
+}
+
+/// Unlike Magnus's own conversion, it does not call Ruby.
+#[inline]
+pub fn number<T: TryFrom<i64>>(value: Value) -> Option<T> {
+    Fixnum::from_value(value)?.to_i64().try_into().ok()
 }
 
 /// Lets every Ractor call the methods that `define` defines.

@@ -1,12 +1,11 @@
 //! The methods behind `Context` and `with_labels`. Each does nothing while the profiler is off, and in other Ractors.
 
 use std::io::Write;
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use capture::Thread;
-use capture::context::{Context, MAX_LABELS, MAX_TEXT, Mark, Request};
-use magnus::rb_sys::AsRawValue;
-use magnus::{Error, Fixnum, Integer, Module, Object, RModule, RString, Ruby, Value, function, method};
+use capture::context::{Context, MAX_LABELS, Mark};
+use magnus::{Error, Fixnum, Integer, Object, RModule, RString, Ruby, Value, function};
 use profile::names::labels;
 use recording::record::{OPERATION_MARK, Span};
 
@@ -14,8 +13,7 @@ use super::calls::{gvl, ractor_safe};
 use crate::parts::Part;
 use crate::profiler::Profiler;
 use crate::sampler::Sampler;
-use crate::wrapped::{self, wrap};
-use crate::{fibers, helpers, listener};
+use crate::{fibers, listener};
 
 /// The keys that the profiler sets itself. They are listed when the extension loads, so no fork finds that half done.
 static RESERVED_KEYS: LazyLock<Vec<&str>> = LazyLock::new(|| {
@@ -26,33 +24,19 @@ static RESERVED_KEYS: LazyLock<Vec<&str>> = LazyLock::new(|| {
         .collect()
 });
 
-struct RequestHandle(Arc<Request>);
-
-wrap!(RequestHandle, REQUEST_CLASS, c"datadog-profiling request");
-
-pub fn define(ruby: &Ruby, native: RModule) -> Result<(), Error> {
+pub fn define(native: RModule) -> Result<(), Error> {
     LazyLock::force(&RESERVED_KEYS);
-    let request = wrapped::define_class(ruby, native, "Request", &REQUEST_CLASS)?;
-    request.define_method("name", method!(|handle: &RequestHandle| handle.0.name().map(|name| name.to_string()), 0))?;
-    request.define_method("name=", method!(|handle: &RequestHandle, name| handle.0.rename(request_name(name)), 1))?;
-    request.define_method("identify", method!(identify, 1))?;
-    request.define_method("finish", method!(finish, 0))?;
-    request.define_method("join", method!(join, 0))?;
-    request.define_method("leave", method!(leave, 0))?;
     ractor_safe(|| {
         native.define_singleton_method("label_mark", function!(label_mark, 0))?;
         native.define_singleton_method("set_label", function!(set_label, 2))?;
         native.define_singleton_method("restore_labels", function!(restore_labels, 1))?;
         native.define_singleton_method("set_span", function!(set_span, 3))?;
-        native.define_singleton_method("begin_request", function!(begin_request, 1))?;
-        native.define_singleton_method("pass_request_to", function!(pass_request_to, 1))?;
-        native.define_singleton_method("watch_fibers", function!(watch_fibers, 0))?;
-        native.define_singleton_method("request", function!(current_request, 0))
+        native.define_singleton_method("watch_fibers", function!(watch_fibers, 0))
     })
 }
 
 #[inline]
-fn on_own_thread<T>(ruby: &Ruby, work: impl FnOnce(&Sampler, &Thread) -> Option<T>) -> Option<T> {
+pub(super) fn on_own_thread<T>(ruby: &Ruby, work: impl FnOnce(&Sampler, &Thread) -> Option<T>) -> Option<T> {
     Profiler::enter(Part::LABELS, |Profiler { sampler, .. }| {
         work(sampler, sampler.runtime.threads.current(&gvl(ruby)).filter(|thread| thread.is_in_main_ractor())?)
     })?
@@ -129,80 +113,10 @@ fn set_span(ruby: &Ruby, id: Option<Integer>, root_id: Option<Integer>, trace_id
     on_own_thread(ruby, |sampler, thread| change(ruby, sampler, thread, |context| context.set_span(span)));
 }
 
-/// `None` for nil or an empty name.
-fn request_name(name: Option<RString>) -> Option<Arc<str>> {
-    let name = name?;
-    // SAFETY: the bytes are copied before any Ruby code can run.
-    let bytes = unsafe { name.as_slice() };
-    (!bytes.is_empty()).then(|| String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_TEXT)]).into())
-}
-
-/// Anything but a String is no ID.
-fn identify(handle: &RequestHandle, id: Value) {
-    request_name(RString::from_value(id)).into_iter().for_each(|id| handle.0.identify(id));
-}
-
-fn begin_request(ruby: &Ruby, name: Option<RString>) -> Option<RequestHandle> {
-    on_own_thread(ruby, |sampler, thread| {
-        sampler.collects_endpoints.get().then_some(())?;
-        let request = Arc::new(change(ruby, sampler, thread, |context| Request::new(thread.id(), context.request()))?);
-        request.rename(request_name(name));
-        if !sampler.triggers.is_resting() {
-            sampler.runtime.process.new_requests.add(&request, sampler.runtime.counters());
-        }
-        sampler.changing_request(thread, || thread.set_request(Some(request.clone())));
-        Some(RequestHandle(request))
-    })
-}
-
-fn current_request(ruby: &Ruby) -> Option<RequestHandle> {
-    on_own_thread(ruby, |_, thread| thread.request().map(RequestHandle))
-}
-
-/// For a thread that the caller has just started, which may have begun already. It returns its argument, which can be
-/// anything if another library has wrapped the method.
-fn pass_request_to(ruby: &Ruby, value: Value) -> Value {
-    on_own_thread(ruby, |sampler, thread| {
-        let started = magnus::Thread::from_value(value)?;
-        let request = thread.with_context(|context| context.served().cloned())??;
-        let _ours = sampler.runtime.begin_own_allocations();
-        helpers::set(started, request.clone());
-        sampler.runtime.threads.of_object(started.as_raw()).map(|begun| begun.help(request))
-    });
-    value
-}
-
 /// For when a thread may have a fiber scheduler. The running fiber may be one of that scheduler's.
 fn watch_fibers(ruby: &Ruby) {
     on_own_thread(ruby, |sampler, _| {
         listener::keep_watching_fibers(&gvl(ruby), sampler);
         listener::enter_fiber(&gvl(ruby))
-    });
-}
-
-fn finish(ruby: &Ruby, handle: &RequestHandle) {
-    if !handle.0.is_finished() {
-        leave(ruby, handle);
-        handle.0.finish();
-    }
-}
-
-/// The running fiber takes part in a request that another has begun.
-fn join(ruby: &Ruby, handle: &RequestHandle) {
-    on_own_thread(ruby, |sampler, thread| {
-        change(ruby, sampler, thread, |_| ())?;
-        sampler.changing_request(thread, || thread.set_request(Some(handle.0.clone())));
-        Some(())
-    });
-}
-
-fn leave(ruby: &Ruby, handle: &RequestHandle) {
-    on_own_thread(ruby, |sampler, thread| {
-        if thread.own_request_id() == handle.0.id {
-            sampler.changing_request(thread, || thread.set_request(handle.0.outer.clone()));
-        } else {
-            thread.charge_requests();
-        }
-        Some(())
     });
 }

@@ -9,6 +9,7 @@ mod on_demand;
 mod operations;
 mod process;
 mod report;
+mod requests;
 mod stats;
 mod suite;
 
@@ -20,7 +21,8 @@ pub fn define(ruby: &Ruby, native: RModule) -> Result<(), Error> {
     suite::define(native)?;
     process::define(native)?;
     on_demand::define(native)?;
-    context::define(ruby, native)?;
+    context::define(native)?;
+    requests::define(ruby, native)?;
     operations::define(native)?;
     export::define(ruby, native)?;
     report::define(ruby, native)

@@ -5,15 +5,15 @@ use capture::Thread;
 use capture::context::Elapsed;
 use capture::counters::charge;
 use magnus::rb_sys::AsRawValue;
-use magnus::{Error, Fixnum, Object, RModule, Ruby, Value, function};
-use profile::names::operations::REQUIRE;
+use magnus::{Error, Object, RModule, Ruby, Value, function};
+use profile::names::operations::{REQUIRE, VIEW};
 use sources::SourceId;
 use sources::operations::{Description, Dialect, Measured, Timing, Unlabelled};
 use vm::os::clock;
 use vm::private::{LoadListener, Loader};
 use vm::token::Gvl;
 
-use super::calls::{gvl, ractor_safe};
+use super::calls::{gvl, number, ractor_safe};
 use super::context::change;
 use crate::parts::Part;
 use crate::profiler::Profiler;
@@ -23,6 +23,7 @@ pub fn define(native: RModule) -> Result<(), Error> {
     native.define_singleton_method("hook_loader", function!(hook_loader, 1))?;
     ractor_safe(|| {
         native.define_singleton_method("begin_operation", function!(begin, 3))?;
+        native.define_singleton_method("begin_view", function!(begin_view, 2))?;
         native.define_singleton_method("end_operation", function!(end, 2))?;
         native.define_singleton_method("add_operation", function!(add, 5))
     })
@@ -46,12 +47,6 @@ unsafe fn bytes(gvl: &Gvl, value: Value) -> Option<&[u8]> {
     unsafe { vm::object::text(gvl, value.as_raw()) }
 }
 
-/// Unlike Magnus's own conversion, it does not call Ruby.
-#[inline]
-fn number<T: TryFrom<i64>>(value: Value) -> Option<T> {
-    Fixnum::from_value(value)?.to_i64().try_into().ok()
-}
-
 /// The numbers are those of `Integrations::Operation::DIALECTS`.
 ///
 /// # Safety
@@ -69,11 +64,27 @@ unsafe fn describe(gvl: &Gvl, kind: Value, text: Value, dialect: Value) -> Optio
 /// True if it is being counted, and nil if that needs a kind and a name that are Strings or Symbols.
 fn begin(ruby: &Ruby, kind: Value, text: Value, dialect: Value) -> Option<bool> {
     let gvl = gvl(ruby);
-    let begun = on_own_thread(&gvl, |Profiler { sampler, .. }, thread| {
+    // SAFETY: the source copies what it keeps, and does not call Ruby.
+    begin_described(ruby, &|| unsafe { describe(&gvl, kind, text, dialect) })
+}
+
+/// Its name is its path, without that of the application's root.
+fn begin_view(ruby: &Ruby, path: Value, root: Value) {
+    let gvl = gvl(ruby);
+    begin_described(ruby, &|| {
+        // SAFETY: as in `begin`.
+        let [path, root] = [path, root].map(|text| unsafe { bytes(&gvl, text) }.unwrap_or_default());
+        let text = path.strip_prefix(root).unwrap_or(path);
+        Some(Description { kind: VIEW.as_bytes(), text, dialect: Dialect::Unknown })
+    });
+}
+
+/// `describe` is called only once no Ruby object will be allocated.
+#[inline(never)]
+fn begin_described<'a>(ruby: &Ruby, describe: &dyn Fn() -> Option<Description<'a>>) -> Option<bool> {
+    let begun = on_own_thread(&gvl(ruby), |Profiler { sampler, .. }, thread| {
         change(ruby, sampler, thread, |context| {
-            // SAFETY: the source copies what it keeps, and does not call Ruby.
-            let description = unsafe { describe(&gvl, kind, text, dialect) }?;
-            sampler.sources.operations.begin(&sampler.runtime, thread, context, description);
+            sampler.sources.operations.begin(&sampler.runtime, thread, context, describe()?);
             Some(true)
         })
     });

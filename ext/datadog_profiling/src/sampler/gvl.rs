@@ -68,6 +68,7 @@ impl Sampler {
         if thread.is_in_main_ractor() {
             runtime.gvl_holder.set(thread.handle());
             runtime.counters().gvl_wait_ns.bump(resumption.gvl_wait);
+            runtime.counters().gvl_turns.bump(1);
         }
         self.triggers.thread_resumed(runtime, thread, resumption.now);
         if let Some(preempted) = preempted {
@@ -89,6 +90,14 @@ impl Sampler {
             self.gvl_released(thread, before, clock::monotonic());
         }
         result
+    }
+
+    /// The same for a caller that has made the change itself, and knows the time.
+    #[inline]
+    pub fn left_request(&self, thread: &Thread, before: RequestId, now: u64) {
+        if thread.request_id() != before {
+            self.gvl_released(thread, before, now);
+        }
     }
 
     #[inline(always)]

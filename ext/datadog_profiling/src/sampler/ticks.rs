@@ -4,7 +4,6 @@ use std::sync::atomic::Ordering::Acquire;
 use std::sync::atomic::fence;
 use std::time::Duration;
 
-use capture::counters::charge;
 use capture::lab::{self, Switch};
 use capture::{SystemClocks, Thread};
 use sources::{Source, Tick};
@@ -60,7 +59,7 @@ impl Sampler {
             self.advance_scan(&*still, thread);
         }
 
-        let now = charge(&runtime.counters().sampling_ns, started);
+        let now = runtime.counters().charge_tick(started);
         if runtime.needs_watchdog.get() || runtime.suspects_stalls.get() {
             triggers.watchdog.summon(now, runtime.interval());
         }

@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use capture::context::{Context, Elapsed, OpenOperation, OperationName};
-use capture::counters::{Loss, charge};
+use capture::counters::Loss;
 use capture::{PendingStack, PerThread, Runtime, Thread, Walk};
 use concurrency::{Atomic, Counter, Lock};
 use foldhash::fast::FixedState;
@@ -80,19 +80,25 @@ pub struct Operations {
     lost: Counter,
 }
 
+#[inline]
 fn kind_number(kind: &[u8]) -> u64 {
     FixedState::default().hash_one(kind)
 }
 
 impl Operations {
-    /// Where waits for the GVL are not timed, all that other threads have run stands for them. That can only be too much.
     #[inline]
     fn clocks(&self, runtime: &Runtime, thread: &Thread) -> Elapsed {
+        self.clocks_at(clock::monotonic(), runtime, thread)
+    }
+
+    /// Where waits for the GVL are not timed, all that other threads have run stands for them. That can only be too much.
+    #[inline]
+    fn clocks_at(&self, time: u64, runtime: &Runtime, thread: &Thread) -> Elapsed {
         let (gc, gvl_wait) = thread.clock.delays();
         let others =
             || self.ticked.get().saturating_sub(self.threads.get(thread.index()).map_or(0, |it| it.ticked.get()));
         let waited = if gvl_events::SUPPORTED && runtime.splits_gvl_waits.get() { gvl_wait } else { others() };
-        Elapsed { time: clock::monotonic(), delay: gc + waited }
+        Elapsed { time, delay: gc + waited }
     }
 
     fn covered(&self, thread: &Thread) -> Elapsed {
@@ -110,11 +116,12 @@ impl Operations {
 
     #[inline]
     pub fn begin(&self, runtime: &Runtime, thread: &Thread, context: &mut Context, description: Description) {
+        let started = clock::monotonic();
         let (request, kind) = (context.request().map_or(0, |request| request.id), kind_number(description.kind));
         let (Some(name), open) = (self.name(description), context.operations()) else { return };
         open.continue_run(self.run.get());
-        let operation =
-            OpenOperation { name, kind, began: self.clocks(runtime, thread), covered: open.covered, request };
+        let began = self.clocks_at(runtime.counters().charge_call(started), runtime, thread);
+        let operation = OpenOperation { name, kind, began, covered: open.covered, request };
         self.lost.bump(open.begin(operation) as u64);
     }
 
@@ -134,7 +141,7 @@ impl Operations {
         })??;
         self.cover(thread, measured.own);
         self.record(runtime, gvl, thread, &name, measured);
-        charge(&runtime.counters().hooks_ns, now.time);
+        runtime.counters().charge_call(now.time);
         Some(())
     }
 
