@@ -56,8 +56,16 @@ def answer(question, turn = nil)
   end
 end
 
+# A twin that is byte for byte its parent runs about half a percent faster than any other, so none is.
+def unlike(contender)
+  lambda do |&work|
+    litter = Array.new(Random.new.rand(3_000)) { "x" * rand(100) }
+    contender.call(&work).tap { litter.clear }
+  end
+end
+
 def start(contender)
-  twin = Twin.new(contender) { |*question| answer(*question) }
+  twin = Twin.new(unlike(contender)) { |*question| answer(*question) }
   port = twin.turn { twin.ask(:port) } if SERVER == "puma"
   [twin, ->(turn) { twin.turn { port ? load_puma(port, App.requests(turn)) : twin.ask(:call, turn) } }]
 end

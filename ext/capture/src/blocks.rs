@@ -1,13 +1,13 @@
 //! The sampled blocks of `malloc` that have not been freed.
 
-use std::sync::atomic::AtomicU8;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use concurrency::{Atomic, Lock};
 use foldhash::HashMap;
 
-const FILTER_BITS: u32 = 18;
+const FILTER_SIZE: usize = 1 << 18;
 const FIRST_PURGE: usize = 4096;
 
 /// One block, which stays the same as `realloc` moves it. Sources refer to it weakly, and so see when it is freed.
@@ -40,32 +40,43 @@ impl Block {
 struct Table {
     by_address: HashMap<usize, Arc<Block>>,
     purged_at: usize,
+    /// How many blocks have each hash. A full count stays full.
+    counts: Vec<u8>,
 }
 
 /// Any thread may use it. Nothing that a hook could see is called under its lock.
 #[derive(Default)]
 pub struct Blocks {
-    /// How many blocks have each hash, so that nearly every `free` is done after one read. A full count stays full.
-    filter: OnceLock<Box<[AtomicU8]>>,
+    /// Whether any block has each hash, so that nearly every `free` is done after one read. As bits, it displaces little
+    /// of the application's from the caches.
+    filter: OnceLock<Box<[AtomicU64]>>,
     table: Lock<Table>,
 }
 
-impl Blocks {
-    /// Neighbours share a cache line, as they tend to be freed together.
-    #[inline]
-    fn count(&self, address: usize) -> Option<&AtomicU8> {
-        self.filter.get()?.get(((address >> 4) ^ (address >> (4 + FILTER_BITS))) & ((1 << FILTER_BITS) - 1))
-    }
+/// Neighbours share a cache line, as they tend to be freed together.
+#[inline]
+fn hash(address: usize) -> usize {
+    ((address >> 4) ^ (address >> (4 + FILTER_SIZE.ilog2()))) % FILTER_SIZE
+}
 
-    /// The caller holds the lock.
-    fn recount(&self, address: usize, change: i8) {
-        let count = self.count(address).filter(|count| count.load(Relaxed) != u8::MAX);
-        count.inspect(|count| count.store(count.load(Relaxed).saturating_add_signed(change), Relaxed));
+/// It is not built on the stack, which may be nearly full.
+fn empty_filter() -> Box<[AtomicU64]> {
+    (0..FILTER_SIZE / 64).map(|_| AtomicU64::new(0)).collect()
+}
+
+impl Blocks {
+    fn recount(&self, counts: &mut Vec<u8>, address: usize, change: i8) {
+        let (filter, at) = (self.filter.get_or_init(empty_filter), hash(address));
+        counts.resize(FILTER_SIZE, 0);
+        counts[at] = if counts[at] == u8::MAX { u8::MAX } else { counts[at].saturating_add_signed(change) };
+        let others = filter[at / 64].load(Relaxed) & !(1 << (at % 64));
+        filter[at / 64].store(others | u64::from(counts[at] > 0) << (at % 64), Relaxed);
     }
 
     #[inline]
     pub fn may_have(&self, address: usize) -> bool {
-        self.count(address).is_some_and(|count| count.load(Relaxed) != 0)
+        let at = hash(address);
+        self.filter.get().is_some_and(|filter| filter[at / 64].load(Relaxed) >> (at % 64) & 1 == 1)
     }
 
     pub fn find(&self, address: usize) -> Option<Arc<Block>> {
@@ -75,7 +86,7 @@ impl Blocks {
     /// The block counts as freed once the result is dropped, unless it is put back.
     pub fn take(&self, address: usize) -> Option<Arc<Block>> {
         let mut table = self.may_have(address).then(|| self.table.lock_briefly())??;
-        table.by_address.remove(&address).inspect(|_| self.recount(address, -1))
+        table.by_address.remove(&address).inspect(|_| self.recount(&mut table.counts, address, -1))
     }
 
     /// `size` is absent if it is as it was.
@@ -86,18 +97,18 @@ impl Blocks {
         {
             block.remainder.set(block.remainder() * size as f64 / before as f64);
         }
-        self.filter.get_or_init(|| (0..1 << FILTER_BITS).map(|_| AtomicU8::new(0)).collect());
         let Some(mut table) = self.table.lock_briefly() else { return };
         if table.by_address.len() >= FIRST_PURGE.max(2 * table.purged_at) {
             self.keep_only(&mut table, |block| Arc::strong_count(block) + Arc::weak_count(block) > 1);
         }
         if table.by_address.insert(address, block).is_none() {
-            self.recount(address, 1);
+            self.recount(&mut table.counts, address, 1);
         }
     }
 
     fn keep_only(&self, table: &mut Table, is_kept: impl Fn(&Arc<Block>) -> bool) {
-        table.by_address.extract_if(|_, block| !is_kept(block)).for_each(|(address, _)| self.recount(address, -1));
+        let gone = table.by_address.extract_if(|_, block| !is_kept(block));
+        gone.for_each(|(address, _)| self.recount(&mut table.counts, address, -1));
         table.purged_at = table.by_address.len();
     }
 

@@ -53,7 +53,6 @@ pub struct Counters {
     /// The time spent by the recorder, and by threads that drain the queue in its place.
     pub recorder_ns: Counter,
     pub gvl_wait_ns: Counter,
-    pub gvl_turns: Counter,
     losses: [Counter; LOSSES.len()],
 }
 
@@ -68,7 +67,13 @@ impl Counters {
     }
 
     pub fn overhead_ns(&self) -> u64 {
-        self.sampling_ns.get() + self.hooks_ns.get() + self.recorder_ns.get() + GVL_TURN_NS * self.gvl_turns.get()
+        self.sampling_ns.get() + self.hooks_ns.get() + self.recorder_ns.get()
+    }
+
+    /// `turns` is how many the calling thread has had. Counting each would take the counter from core to core.
+    #[inline]
+    pub fn charge_gvl_turn(&self, turns: u64) {
+        turns.is_multiple_of(64).then(|| self.hooks_ns.add(64 * GVL_TURN_NS));
     }
 
     /// Counts the cost of a signal whose handler began at `started`. Returns the time now.

@@ -31,8 +31,8 @@ pub struct Registry {
     /// One more than the highest index that has been used.
     used: Atomic<u16>,
     by_key: Chains<1024>,
-    /// A thread's events come in runs.
-    last_found: AtomicPtr<Thread>,
+    /// A thread's calls come in runs. The GVL's events do not, and writing this would take it from core to core.
+    last_caller: AtomicPtr<Thread>,
     /// It has the threads whose structure in the VM is known.
     by_pointer: Chains<1024>,
     /// How many threads are missing from `by_key`. They are older than the profiler, and only they can tell their key.
@@ -63,19 +63,11 @@ impl Registry {
     /// It reads no Ruby object. On the Rubies where a thread can lack its key, the key is always the caller's own.
     #[inline]
     pub fn find(&self, key: ThreadKey) -> Option<&Thread> {
-        // SAFETY: it is null or one of the entries, which are neither freed nor moved while the registry lives.
-        let last = unsafe { self.last_found.load(Acquire).as_ref() };
-        last.filter(|last| last.link_by_key.has(key.number())).or_else(|| self.search(key))
-    }
-
-    #[inline(never)]
-    fn search(&self, key: ThreadKey) -> Option<&Thread> {
-        let found = match self.by_key.find(key.number(), |index| &self.entry(index).link_by_key) {
+        match self.by_key.find(key.number(), |index| &self.entry(index).link_by_key) {
             Some(index) => self.at(index as u16),
             None if self.without_key.get() == 0 => None,
             None => self.give_key_to_caller(key),
-        };
-        found.inspect(|&thread| self.last_found.store(std::ptr::from_ref(thread).cast_mut(), Release))
+        }
     }
 
     pub fn of_pointer(&self, pointer: ThreadPointer) -> Option<&Thread> {
@@ -85,7 +77,15 @@ impl Registry {
     /// The calling thread, unless it belongs to a Ractor that is not followed.
     #[inline]
     pub fn current(&self, on_thread: &impl OnThread) -> Option<&Thread> {
-        self.find(ThreadKey::current(on_thread))
+        let key = ThreadKey::current(on_thread);
+        // SAFETY: it is null or one of the entries, which are neither freed nor moved while the registry lives.
+        let last = unsafe { self.last_caller.load(Acquire).as_ref() };
+        last.filter(|last| last.link_by_key.has(key.number())).or_else(|| self.find_caller(key))
+    }
+
+    #[inline(never)]
+    fn find_caller(&self, key: ThreadKey) -> Option<&Thread> {
+        self.find(key).inspect(|&thread| self.last_caller.store(std::ptr::from_ref(thread).cast_mut(), Release))
     }
 
     pub fn of_object(&self, object: Value) -> Option<&Thread> {

@@ -3,7 +3,7 @@
 use accounting::Random;
 use accounting::thread_clock::{CpuMeter, Rules, WaitDetection};
 use concurrency::gate::Gate;
-use concurrency::{Atomic, Counter, Lock, Queue};
+use concurrency::{Apart, Atomic, Counter, Lock, Queue};
 use recording::record::Record;
 use vm::os::clock;
 use vm::private::{FrameBuffer, Vm};
@@ -55,7 +55,7 @@ pub struct Runtime {
     /// Whether waiting for the GVL is told apart from other waiting.
     pub splits_gvl_waits: Atomic<bool>,
     /// The thread that has the main Ractor's GVL. While timers tick, it stays the one that had it last.
-    pub gvl_holder: Atomic<Option<ThreadHandle>>,
+    pub gvl_holder: Apart<Atomic<Option<ThreadHandle>>>,
     /// The threads of other Ractors are profiled too, and the private walker stays in use beside them.
     pub follows_ractors: Atomic<bool>,
     pub ractor_names: RactorNames,
@@ -93,7 +93,7 @@ impl Runtime {
             reader: Atomic::new(StackReader::Public),
             cpu_meter: Atomic::new(CpuMeter::Clock),
             splits_gvl_waits: Atomic::default(),
-            gvl_holder: Atomic::default(),
+            gvl_holder: Apart::default(),
             follows_ractors: Atomic::default(),
             ractor_names: RactorNames::default(),
             has_mn_threads: Atomic::default(),

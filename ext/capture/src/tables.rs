@@ -40,11 +40,18 @@ impl Tables {
         self.dictionary.string(self.scratch.as_bytes())
     }
 
-    /// Frees the dictionary's entries that `mark` does not reach, and makes every cache of IDs forget them.
-    pub fn reclaim(&mut self, mark: impl FnOnce(&mut Marks)) {
-        self.dictionary.reclaim(mark);
+    /// Begins to free the dictionary's unused entries, and makes every cache of IDs forget them.
+    pub fn begin_reclaim(&mut self) -> Marks {
         self.generation = self.generation.wrapping_add(1);
         self.walker.iter_mut().for_each(Walker::forget_ids);
+        self.dictionary.begin_reclaim()
+    }
+
+    /// Frees them all.
+    pub fn clear(&mut self) {
+        let mut marks = self.begin_reclaim();
+        marks.prepare();
+        self.dictionary.finish_reclaim(&mut marks);
     }
 
     /// A context is interned only when a sample needs it, and then once until it changes. `ractor` is absent while there

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use accounting::thread_clock::{ThreadClock, Totals};
 use concurrency::chains::Link;
-use concurrency::{Atomic, Lock, Reading};
+use concurrency::{Atomic, Counter, Lock, Reading};
 use profile::{LabelSetId, StringId};
 use recording::record::{RequestId, ThreadId};
 use vm::Value;
@@ -36,7 +36,9 @@ impl ThreadHandle {
     }
 }
 
+/// Threads write to their own at each wait, so no two share a cache line.
 #[derive(Default)]
+#[repr(align(64))]
 pub struct Thread {
     /// It is absent while no thread has this entry of the registry.
     pub(crate) handle: Atomic<Option<ThreadHandle>>,
@@ -63,6 +65,8 @@ pub struct Thread {
     pub scanned: Atomic<u64>,
     /// When it last gave up the GVL or got it, as far as events have told.
     pub changed_at: Reading,
+    /// How often it has got the GVL.
+    pub turns: Counter,
     pub clock: ThreadClock,
     pub native_ticks: Lock<NativeTicks>,
     pub(crate) data: Lock<ThreadData>,

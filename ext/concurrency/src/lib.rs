@@ -1,6 +1,7 @@
 //! Containers that application threads, Ruby's hooks, the signal handler and the profiler's own threads can share,
 //! and the means to contain a panic on any of them. Nothing here knows Ruby or profiles.
 
+mod apart;
 mod atomic;
 pub mod chains;
 mod counter;
@@ -13,6 +14,7 @@ mod queue;
 mod reading;
 mod shared_vec;
 
+pub use apart::Apart;
 pub use atomic::Atomic;
 pub use counter::Counter;
 pub use fence::fence_after_exchange;

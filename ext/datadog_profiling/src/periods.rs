@@ -1,10 +1,10 @@
 //! Drains the queue into the open recordings, and ends their periods.
 
 use accounting::governor::Governor;
-use capture::Runtime;
 use capture::context::InFlight;
 use capture::counters::Loss;
 use capture::lab::{self, Switch};
+use capture::{Runtime, Tables};
 use profile::metadata::{Audit, Process};
 use recording::{Ended, Options, PeriodEnd, Recording, RecordingId, Recordings};
 use sources::Source;
@@ -131,22 +131,24 @@ impl Periods {
 
     /// Frees the dictionary's entries that neither the last period nor anything since has used.
     fn reclaim(&mut self, sampler: &Sampler, last: &Ended) {
-        let mut tables = sampler.runtime.tables.lock();
-        let Some(tables) = tables.as_mut() else { return };
-        let starts_afresh = tables.dictionary.is_crowded() || lab::is(Switch::NoLastingDictionary);
-        if !starts_afresh && !tables.dictionary.has_doubled_since_reclaim() {
-            return;
+        let runtime = &sampler.runtime;
+        let begin = |tables: &mut Tables| {
+            let starts_afresh = tables.dictionary.is_crowded() || lab::is(Switch::NoLastingDictionary);
+            (starts_afresh || tables.dictionary.has_doubled_since_reclaim()).then_some(())?;
+            // Whoever puts IDs in the queue holds the lock that we have now.
+            self.drain(runtime);
+            let mut marks = tables.begin_reclaim();
+            dispatch!(sampler, |source| source.mark_ids(runtime, &mut marks));
+            runtime.unnamed.lock().mark_ids(&mut marks);
+            Some((marks, starts_afresh))
+        };
+        let Some((mut marks, starts_afresh)) = runtime.tables.lock().as_mut().and_then(begin) else { return };
+        self.recordings.iter_mut().for_each(|recording| recording.mark(&mut marks));
+        if !starts_afresh {
+            last.mark(&mut marks);
         }
-        // Whoever puts IDs in the queue holds the lock that we have now.
-        self.drain(&sampler.runtime);
-        tables.reclaim(|marks| {
-            self.recordings.iter_mut().for_each(|recording| recording.mark(marks));
-            if !starts_afresh {
-                last.mark(marks);
-            }
-            dispatch!(sampler, |source| source.mark_ids(&sampler.runtime, marks));
-            sampler.runtime.unnamed.lock().mark_ids(marks);
-        });
+        marks.prepare();
+        runtime.tables.lock().iter_mut().for_each(|tables| tables.dictionary.finish_reclaim(&mut marks));
     }
 }
 

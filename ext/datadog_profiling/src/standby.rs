@@ -29,7 +29,7 @@ pub fn clear(Profiler { sampler, periods, .. }: &Profiler, gvl: &Gvl) {
     let mut periods = periods.lock();
     periods.drain(runtime);
     *periods = Periods::default();
-    runtime.tables.lock().iter_mut().for_each(|tables| tables.reclaim(|_| ()));
+    runtime.tables.lock().iter_mut().for_each(|tables| tables.clear());
     *runtime.unnamed.lock() = Default::default();
 }
 

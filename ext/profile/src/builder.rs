@@ -97,6 +97,7 @@ impl ProfileBuilder {
         self.location(Location { function, line })
     }
 
+    #[inline]
     pub fn stack(&mut self, parent: StackId, location: LocationId) -> StackId {
         self.stacks.get(parent, location).unwrap_or_else(|| {
             let stack = self.new_stack(parent, location);
@@ -105,6 +106,7 @@ impl ProfileBuilder {
     }
 
     /// Like [`Self::stack`] without the look-up, for a caller that copies from a tree and so never repeats a node.
+    #[inline]
     pub fn new_stack(&mut self, parent: StackId, location: LocationId) -> StackId {
         StackId(append(&mut self.profile.stacks, StackNode { parent, location }))
     }
@@ -124,12 +126,18 @@ impl ProfileBuilder {
         LabelSetId(found.unwrap_or_else(|place| index.insert(place, append(table, labels.into()))))
     }
 
+    pub fn reserve_samples(&mut self, count: usize) {
+        self.profile.samples.reserve(count);
+    }
+
+    #[inline]
     pub fn add(&mut self, sample: Sample) {
         debug_assert_eq!(sample.values.len(), self.profile.sample_types.len());
         self.profile.samples.push(sample);
     }
 
     /// What has been built so far.
+    #[inline]
     pub fn profile(&self) -> &Profile {
         &self.profile
     }

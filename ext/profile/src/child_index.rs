@@ -15,6 +15,7 @@ pub struct ChildIndex<K> {
 }
 
 impl<K: Copy + Default + Eq + Hash> ChildIndex<K> {
+    #[inline]
     pub fn get(&self, parent: StackId, key: K) -> Option<StackId> {
         match *self.first.get(parent.index())? {
             (_, StackId::EMPTY) => None,
@@ -24,6 +25,7 @@ impl<K: Copy + Default + Eq + Hash> ChildIndex<K> {
     }
 
     /// The parent must not have a child with this key.
+    #[inline]
     pub fn insert(&mut self, parent: StackId, key: K, child: StackId) -> StackId {
         if parent.index() >= self.first.len() {
             self.first.resize(parent.index() + 1, Default::default());

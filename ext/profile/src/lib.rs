@@ -18,6 +18,7 @@ pub mod origin;
 pub mod pprof;
 
 pub use builder::ProfileBuilder;
+pub use child_index::ChildIndex;
 pub use copier::Copier;
 pub use digest::source_digest;
 pub use hash_index::HashIndex;

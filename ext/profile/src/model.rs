@@ -92,10 +92,12 @@ pub struct Profile {
 }
 
 impl Profile {
+    #[inline]
     pub fn string(&self, id: StringId) -> &str {
         &self.strings[id.index()]
     }
 
+    #[inline]
     pub fn function_at(&self, location: LocationId) -> &Function {
         &self.functions[self.locations[location.index()].function.index()]
     }
@@ -111,6 +113,7 @@ impl Profile {
         })
     }
 
+    #[inline]
     pub fn labels(&self, id: LabelSetId) -> &[Label] {
         &self.label_sets[id.index()]
     }

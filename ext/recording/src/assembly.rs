@@ -46,6 +46,7 @@ fn assemble(ended: &Ended) -> Profile {
         labelling: Labelling::new(ended),
         counts: Vec::new(),
     };
+    assembly.out.reserve_samples(ended.period.timed.len() + ended.period.sums.entries.len());
     for record in &ended.period.timed {
         let sum = Sum { values: record.values, records: 1 };
         assembly.add_time(record.origin, record.event, sum, record.end_ns as i64 + ended.epoch_offset_ns);

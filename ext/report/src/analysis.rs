@@ -1,5 +1,7 @@
 //! All that is worked out for a summary, whether a page or a terminal shows it.
 
+use std::sync::LazyLock;
+
 use profile::Profile;
 use profile::names::labels;
 
@@ -18,7 +20,8 @@ use crate::warnings::warnings;
 
 pub struct Analysis<'a> {
     pub sites: &'a Sites<'a>,
-    pub findings: Vec<Finding>,
+    /// Another thread is working them out, and this waits for it.
+    pub findings: &'a dyn Fn() -> &'a [Finding],
     pub warnings: Vec<String>,
     pub endpoints: Vec<Endpoint>,
     pub slowest: Vec<Slow>,
@@ -53,17 +56,18 @@ pub fn analyse<S, T>(
             Ok(())
         })?;
     merged.endpoint_label = endpoint_label.into();
-    let (blame, by_clocks) = (
-        Blame::new(&merged, Grouping::new(&merged, &By::Line, true)),
-        label.is_none() && selection.keeps_requests_whole(),
-    );
-    let sites = Sites::new(&blame);
-    let analysis = Analysis {
-        sites: &sites,
-        findings: findings::find(&merged, &evidence, by_clocks),
-        warnings: warnings(&merged),
-        endpoints: endpoints::endpoints(&merged, by_clocks),
-        slowest: slowest.finish(&blame, by_clocks),
-    };
-    Ok(show(analysis, state))
+    let by_clocks = label.is_none() && selection.keeps_requests_whole();
+    let findings = LazyLock::new(|| findings::find(&merged, &evidence, by_clocks));
+    Ok(std::thread::scope(|scope| {
+        scope.spawn(|| LazyLock::force(&findings));
+        let blame = Blame::new(&merged, Grouping::new(&merged, &By::Line, true));
+        let analysis = Analysis {
+            sites: &Sites::new(&blame),
+            findings: &|| &findings,
+            warnings: warnings(&merged),
+            endpoints: endpoints::endpoints(&merged, by_clocks),
+            slowest: slowest.finish(&blame, by_clocks),
+        };
+        show(analysis, state)
+    }))
 }

@@ -40,7 +40,7 @@ pub fn ending(input: &Input, query: &Query, progress: &Progress) -> Result<(Stri
             sites.blame.top(own, 1).pop().map(|line| format!("{} {}", line.place, line.method))
         };
         Ending {
-            findings: summary::brief(findings, query.findings),
+            findings: summary::brief(findings(), query.findings),
             lines: query.examples.iter().map(costliest_line).collect(),
         }
     })

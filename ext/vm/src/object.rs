@@ -1,7 +1,7 @@
 //! Reads strings, classes and new objects without calling a Ruby method or allocating.
 
 use rb_sys::ruby_fl_type;
-use rb_sys::ruby_value_type::{RUBY_T_CLASS, RUBY_T_ICLASS, RUBY_T_IMEMO, RUBY_T_MODULE, RUBY_T_STRING};
+use rb_sys::ruby_value_type::{RUBY_T_CLASS, RUBY_T_HASH, RUBY_T_ICLASS, RUBY_T_IMEMO, RUBY_T_MODULE, RUBY_T_STRING};
 
 use crate::names::Name;
 use crate::token::{Gvl, InHook, Still};
@@ -89,6 +89,20 @@ pub unsafe fn text(gvl: &Gvl, value: Value) -> Option<&[u8]> {
     unsafe {
         let string = if rb_sys::RB_SYMBOL_P(value) { rb_sys::rb_sym2str(value) } else { value };
         (flags(gvl, string) & TYPE_MASK == RUBY_T_STRING as Value).then(|| bytes(gvl, string))
+    }
+}
+
+/// What a Hash has under a Symbol, or nil. It calls no method, and anything but a Hash has nothing.
+///
+/// # Safety
+///
+/// `hash` must be a special constant or a live object.
+#[inline]
+pub unsafe fn hash_value(gvl: &Gvl, hash: Value, symbol: Value) -> Value {
+    // SAFETY: the caller vouches for the object, and its type is checked.
+    unsafe {
+        let is_hash = flags(gvl, hash) & TYPE_MASK == RUBY_T_HASH as Value;
+        if is_hash { rb_sys::rb_hash_lookup(hash, symbol) } else { rb_sys::Qnil as Value }
     }
 }
 

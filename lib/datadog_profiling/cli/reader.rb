@@ -99,6 +99,7 @@ module DatadogProfiling
         command = checked(&)
         raise Failure, Extension.failure unless Extension.load
 
+        Native.prefer_huge_pages
         progress = Progress.new(err)
         inputs = inputs.map { |paths| paths.map { |path| located(path) } }
         Native.query(command, inputs) { |read, found, warnings| progress.update(read, found, warnings) }

@@ -22,6 +22,8 @@ const SAMPLES_PER_TICK: f64 = 2.0;
 const SHORTEST_WINDOW_NS: f64 = 100_000.0;
 /// Rather than have windows take more of the time than this, the hook stays on, and so exceeds its budget.
 const LARGEST_SHARE: f64 = 0.5;
+/// The hook's cost is measured in a loop. In an application, whose caches are cold, it is about three times that.
+const WINDOWS_PART: f64 = 1.0 / 3.0;
 /// A window's first object that comes later than this was not just waiting for the signal to return.
 const LONGEST_LATENCY_NS: u64 = 40_000;
 /// The objects for which the hook stays on at first, so that a short program is seen whole.
@@ -264,7 +266,7 @@ impl Pace {
         if self.is_windowed() && share.is_none() {
             self.strata.restart();
         }
-        self.window_ns = share.map(|share| (share * interval).max(SHORTEST_WINDOW_NS));
+        self.window_ns = share.map(|share| (WINDOWS_PART * share * interval).max(SHORTEST_WINDOW_NS));
         self.quiet.is_on &= self.window_ns.is_some();
         self.stride = (self.objects_per_ns * self.window_ns.unwrap_or(interval) / SAMPLES_PER_TICK).max(1.0);
         self.until_sample = self.random.tries(self.stride);

@@ -8,6 +8,7 @@ mod export;
 mod on_demand;
 mod operations;
 mod process;
+mod queries;
 mod report;
 mod requests;
 mod stats;
@@ -24,6 +25,7 @@ pub fn define(ruby: &Ruby, native: RModule) -> Result<(), Error> {
     context::define(native)?;
     requests::define(ruby, native)?;
     operations::define(native)?;
+    queries::define(ruby, native)?;
     export::define(ruby, native)?;
     report::define(ruby, native)
 }

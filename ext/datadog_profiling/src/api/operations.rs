@@ -47,18 +47,25 @@ unsafe fn bytes(gvl: &Gvl, value: Value) -> Option<&[u8]> {
     unsafe { vm::object::text(gvl, value.as_raw()) }
 }
 
+pub(super) fn is_counting(gvl: &Gvl) -> bool {
+    on_own_thread(gvl, |_, _| Some(())).is_some()
+}
+
 /// The numbers are those of `Integrations::Operation::DIALECTS`.
-///
+#[inline]
+pub(super) fn dialect_of(value: Value) -> Option<Dialect> {
+    Some(
+        *[Dialect::Postgres, Dialect::Mysql, Dialect::Sqlite].get(number::<usize>(value)?).unwrap_or(&Dialect::Unknown),
+    )
+}
+
 /// # Safety
 ///
 /// As for [`bytes`].
 #[inline]
 unsafe fn describe(gvl: &Gvl, kind: Value, text: Value, dialect: Value) -> Option<Description<'_>> {
-    let dialect = *[Dialect::Postgres, Dialect::Mysql, Dialect::Sqlite]
-        .get(number::<usize>(dialect)?)
-        .unwrap_or(&Dialect::Unknown);
     // SAFETY: the caller vouches for the strings.
-    unsafe { Some(Description { kind: bytes(gvl, kind)?, text: bytes(gvl, text)?, dialect }) }
+    unsafe { Some(Description { kind: bytes(gvl, kind)?, text: bytes(gvl, text)?, dialect: dialect_of(dialect)? }) }
 }
 
 /// True if it is being counted, and nil if that needs a kind and a name that are Strings or Symbols.
@@ -81,7 +88,7 @@ fn begin_view(ruby: &Ruby, path: Value, root: Value) {
 
 /// `describe` is called only once no Ruby object will be allocated.
 #[inline(never)]
-fn begin_described<'a>(ruby: &Ruby, describe: &dyn Fn() -> Option<Description<'a>>) -> Option<bool> {
+pub(super) fn begin_described<'a>(ruby: &Ruby, describe: &dyn Fn() -> Option<Description<'a>>) -> Option<bool> {
     let begun = on_own_thread(&gvl(ruby), |Profiler { sampler, .. }, thread| {
         change(ruby, sampler, thread, |context| {
             sampler.sources.operations.begin(&sampler.runtime, thread, context, describe()?);
@@ -93,10 +100,15 @@ fn begin_described<'a>(ruby: &Ruby, describe: &dyn Fn() -> Option<Description<'a
 
 fn end(ruby: &Ruby, kind: Value, count: Value) {
     let gvl = gvl(ruby);
-    on_own_thread(&gvl, |profiler, thread| {
+    // SAFETY: the source reads the kind before it walks, and nothing in it allocates an object.
+    unsafe { bytes(&gvl, kind) }.zip(number(count)).inspect(|&(kind, count)| end_kind(&gvl, kind, count));
+}
+
+#[inline(never)]
+pub(super) fn end_kind(gvl: &Gvl, kind: &[u8], count: u32) {
+    on_own_thread(gvl, |profiler, thread| {
         let Sampler { sources, runtime, .. } = &profiler.sampler;
-        // SAFETY: the source reads the kind before it walks, and nothing in it allocates an object.
-        sources.operations.end(runtime, &gvl, thread, unsafe { bytes(&gvl, kind) }?, number(count)?)?;
+        sources.operations.end(runtime, gvl, thread, kind, count)?;
         profiler.relieve_queue();
         Some(())
     });

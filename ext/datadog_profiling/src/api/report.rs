@@ -19,6 +19,7 @@ const TURN: Duration = Duration::from_millis(100);
 
 pub fn define(_ruby: &Ruby, native: RModule) -> Result<(), Error> {
     native.define_singleton_method("query", function!(query, 2))?;
+    native.define_singleton_method("prefer_huge_pages", function!(memory::prefer_huge_pages, 0))?;
     native.define_singleton_method("gzip", function!(gzip, 1))
 }
 

@@ -9,8 +9,8 @@ mod reserve;
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
 pub use reserve::{lock as before_fork, release as release_reserve, unlock as after_fork_in_parent};
@@ -18,6 +18,7 @@ use vm::os::Mapping;
 
 /// Only blocks of this size are counted, since only tables make a step need much.
 const LARGE_BYTES: usize = 16 << 10;
+const HUGE_BYTES: usize = 4 << 20;
 const SMALLEST_RESERVE: usize = 4 << 20;
 /// A step may double each table or build a profile from them, and the reserve rounds sizes up.
 const RESERVE_PER_BYTE: usize = 4;
@@ -28,11 +29,25 @@ static IN_TABLES: AtomicUsize = AtomicUsize::new(0);
 /// What a forked child has of its parent's, and never works on.
 static INHERITED: AtomicUsize = AtomicUsize::new(0);
 static WAITING_THREADS: AtomicUsize = AtomicUsize::new(0);
+static WANTS_HUGE_PAGES: AtomicBool = AtomicBool::new(false);
 static ON_SHORTAGE: OnceLock<fn()> = OnceLock::new();
 
 /// `action` runs inside the allocation that failed, so it must not allocate.
 pub fn on_shortage(action: fn()) {
     ON_SHORTAGE.get_or_init(|| action);
+}
+
+/// For the command line, which has its process to itself. In an application they would add to its memory.
+pub fn prefer_huge_pages() {
+    vm::os::allow_huge_pages();
+    WANTS_HUGE_PAGES.store(true, Relaxed);
+}
+
+#[inline]
+fn advise(block: *mut u8, size: usize) {
+    if size >= HUGE_BYTES && !block.is_null() && WANTS_HUGE_PAGES.load(Relaxed) {
+        vm::os::prefer_huge_pages(block, size);
+    }
 }
 
 pub fn after_fork_in_child() {
@@ -105,6 +120,7 @@ unsafe impl GlobalAlloc for Allocator {
         let block = panic_room::take_if_panicking(layout).unwrap_or_else(|| {
             // SAFETY: the caller's promises are those that the system asks for.
             let block = unsafe { System.alloc(layout) };
+            advise(block, layout.size());
             if block.is_null() { last_resort(layout) } else { block }
         });
         count(0, if block.is_null() { 0 } else { layout.size() });
@@ -139,6 +155,7 @@ unsafe impl GlobalAlloc for Allocator {
                 let resized = System.realloc(block, layout, size);
                 if !resized.is_null() {
                     count(layout.size(), size);
+                    advise(resized, size);
                     return resized;
                 }
             }

@@ -67,9 +67,9 @@ impl Sampler {
         thread.changed_at.set(resumption.now);
         if thread.is_in_main_ractor() {
             runtime.gvl_holder.set(thread.handle());
-            runtime.counters().gvl_wait_ns.bump(resumption.gvl_wait);
-            runtime.counters().gvl_turns.bump(1);
+            (resumption.gvl_wait > 0).then(|| runtime.counters().gvl_wait_ns.bump(resumption.gvl_wait));
         }
+        runtime.counters().charge_gvl_turn(thread.turns.bump(1));
         self.triggers.thread_resumed(runtime, thread, resumption.now);
         if let Some(preempted) = preempted {
             self.gvl_released(preempted, preempted.request_id(), resumption.now);

@@ -161,6 +161,7 @@ impl Triggers {
 
     /// Starts the ticks of a thread that has just been added.
     pub fn thread_added(&self, runtime: &Runtime, thread: &Thread, is_caller: bool) {
+        self.ticker.rouse();
         match thread.shares_native_threads() {
             true if is_caller => self.follow(runtime, thread),
             false if self.timers_run() => {
@@ -207,7 +208,9 @@ impl Triggers {
         if thread.shares_native_threads() {
             self.follow(runtime, thread);
         }
-        if thread.is_in_main_ractor() {
+        if !self.uses_timers() {
+            self.ticker.rouse();
+        } else if thread.is_in_main_ractor() {
             self.watchdog.feed(now, runtime.interval());
         }
     }
@@ -220,7 +223,16 @@ impl Triggers {
     /// What the ticker thread is to do now, and how long it is to sleep after that. `None` if it is to end.
     pub fn ticker_woke(&self, runtime: &Runtime, thread: &mut TickerThread) -> Option<(Wakeup, Duration)> {
         self.ticker.is_current(thread).then_some(())?;
+        if let Some(pause) = thread.end_doze(runtime.interval()) {
+            return Some((Wakeup::default(), pause));
+        }
         let ticks = !self.uses_timers();
+        let wakeup = thread.wake(runtime, ticks);
+        if let Some(doze) =
+            (ticks && gvl_events::SUPPORTED).then(|| self.ticker.doze(runtime, thread, wakeup.elapsed)).flatten()
+        {
+            return Some((wakeup, doze));
+        }
         let pause = if ticks || self.long_run.has_stand_in() {
             thread.pause(runtime.interval())
         } else if gvl_events::SUPPORTED {
@@ -228,7 +240,7 @@ impl Triggers {
         } else {
             thread.pause(POLL_INTERVALS * runtime.interval())
         };
-        Some((thread.wake(runtime, ticks), pause))
+        Some((wakeup, pause))
     }
 
     /// Goes over from timers to the ticker. Any thread may call it.

@@ -1,6 +1,8 @@
 //! A native thread that ticks by the wall clock. It asks for CPU samples in the fallback and for scans on Ruby 3.1, and
 //! stands in for the timer of a thread that runs long.
 
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::fence;
 use std::time::Duration;
 
 use accounting::Random;
@@ -13,10 +15,15 @@ use vm::{gvl_events, jobs};
 
 /// While no thread seems to run, a job is asked for once in this many ticks, in case one does.
 const IDLE_TICKS: u64 = 10;
+/// After this many ticks with no thread running and hardly any CPU time used, it dozes until a thread gets the GVL.
+const TICKS_BEFORE_DOZING: u64 = 5;
+/// Ruby can say that a thread waits which then runs on, so it still looks this often.
+const LONGEST_DOZE: Duration = Duration::from_secs(2);
 /// The ticker counts its own cost once in this many wake-ups.
 const COST_EVERY: u64 = 16;
 
 /// What the ticker thread has to do at one wake-up.
+#[derive(Default)]
 pub struct Wakeup {
     /// The nanoseconds since the last one.
     pub elapsed: u64,
@@ -26,6 +33,7 @@ pub struct Wakeup {
 }
 
 /// What one ticker thread keeps for itself.
+#[derive(Default)]
 pub struct TickerThread {
     run: u64,
     random: Random,
@@ -33,9 +41,28 @@ pub struct TickerThread {
     woke_at: u64,
     scanned_at: u64,
     cpu_counted: u64,
+    /// The ticks in a row that have found no thread running, and the process's CPU clock at the last.
+    idle_ticks: u64,
+    idle_cpu: u64,
+    is_dozing: bool,
 }
 
 impl TickerThread {
+    /// Once a doze has ended: the pause until the next of the ticks that would have come without it. So the code that
+    /// ends a doze is sampled like any other.
+    pub(super) fn end_doze(&mut self, interval: u64) -> Option<Duration> {
+        std::mem::take(&mut self.is_dozing).then(|| {
+            let now = clock::monotonic();
+            self.woke_at = self.woke_at.max(now.saturating_sub(2 * LONGEST_DOZE.as_nanos() as u64));
+            loop {
+                match self.woke_at + self.pause(interval).as_nanos() as u64 {
+                    next if next > now => break Duration::from_nanos(next - now),
+                    next => self.woke_at = next,
+                }
+            }
+        })
+    }
+
     pub(super) fn wake(&mut self, runtime: &Runtime, ticks: bool) -> Wakeup {
         let now = clock::monotonic();
         let elapsed = now - std::mem::replace(&mut self.woke_at, now);
@@ -67,6 +94,7 @@ pub struct Ticker {
     cpu_when_asked: Atomic<u64>,
     /// How often each thread had blocked when it last ran such a job.
     times_blocked: PerThread<Atomic<u64>>,
+    is_dozing: Atomic<bool>,
 }
 
 impl Ticker {
@@ -79,7 +107,7 @@ impl Ticker {
         let run = self.run.get() + 1;
         self.run.set(run);
         let (woke_at, random) = (clock::monotonic(), Random::seeded(clock::monotonic()));
-        let thread = TickerThread { run, random, count: 0, woke_at, scanned_at: 0, cpu_counted: 0 };
+        let thread = TickerThread { run, random, woke_at, ..TickerThread::default() };
         let builder = std::thread::Builder::new().name("ddprof-ticker".into()).stack_size(256 << 10);
         match os::with_signals_blocked(|| builder.spawn(move || body(thread))) {
             Ok(spawned) => *running = Some(spawned.thread().clone()),
@@ -98,6 +126,30 @@ impl Ticker {
     /// False if there is no thread to wake. On Linux it is one system call, so a signal handler can make it.
     pub fn wake(&self) -> bool {
         self.thread.try_lock().is_some_and(|running| running.as_ref().inspect(|running| running.unpark()).is_some())
+    }
+
+    /// For how long its thread may doze, if the process is idle. It needs the events of the GVL.
+    pub(super) fn doze(&self, runtime: &Runtime, thread: &mut TickerThread, elapsed: u64) -> Option<Duration> {
+        let is_idle = runtime.gvl_holder.get().is_none() && {
+            let before = std::mem::replace(&mut thread.idle_cpu, clock::process_cpu());
+            thread.idle_cpu.saturating_sub(before) < elapsed.max(runtime.interval()) / 10
+        };
+        let was_roused = thread.idle_ticks >= TICKS_BEFORE_DOZING && !self.is_dozing.get();
+        thread.idle_ticks = if is_idle && !was_roused { thread.idle_ticks + 1 } else { 0 };
+        self.is_dozing.set(thread.idle_ticks >= TICKS_BEFORE_DOZING);
+        // A thread that gets the GVL now either sees that, or is seen here.
+        fence(SeqCst);
+        thread.is_dozing = self.is_dozing.get() && runtime.gvl_holder.get().is_none();
+        thread.is_dozing.then_some(LONGEST_DOZE)
+    }
+
+    /// A thread has become the holder of the GVL.
+    #[inline]
+    pub(super) fn rouse(&self) {
+        fence(SeqCst);
+        if self.is_dozing.get() && self.is_dozing.replace(false) {
+            self.wake();
+        }
     }
 
     pub(super) fn is_current(&self, thread: &TickerThread) -> bool {
@@ -133,6 +185,7 @@ impl Ticker {
     /// and its CPU time is due too.
     pub(super) fn job_began(&self, runtime: &Runtime, thread: &Thread, now: u64) -> Option<u64> {
         runtime.gvl_holder.set(thread.handle());
+        self.rouse();
         let late = now.saturating_sub(self.asked_at.take()?);
         let has_waited = 2 * clock::process_cpu().saturating_sub(self.cpu_when_asked.get()) < late;
         let blocked_before = self.times_blocked.get_or_create(thread.index());

@@ -116,7 +116,8 @@ impl Watchdog {
         if self.rings_at.get() < now + patience {
             self.put_off(now, patience, interval);
         }
-        self.fed_at.set(now);
+        // When waits are rapid their clock is coarse, and this then stays in the cache of every core.
+        (self.fed_at.get() != now).then(|| self.fed_at.set(now));
     }
 
     #[inline(never)]

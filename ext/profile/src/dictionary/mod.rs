@@ -3,6 +3,8 @@
 //! Interning never allocates, so a signal handler may do it: it answers `None` when the room that `make_room` set aside
 //! is used up. An ID stays valid until a `reclaim` in which nothing marks it.
 
+mod id_set;
+mod reclaim;
 mod strings;
 mod table;
 
@@ -11,6 +13,7 @@ use std::borrow::Cow;
 use concurrency::View;
 use serde::Serialize;
 
+pub use self::reclaim::Marks;
 use self::strings::{Strings, StringsView};
 use self::table::{Entry, Table};
 use crate::names::placeholders;
@@ -80,6 +83,7 @@ pub struct Dictionary {
     stacks: Table<StackNode>,
     labels: Table<LabelNode>,
     kept_by_last_reclaim: usize,
+    is_reclaiming: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
@@ -122,6 +126,7 @@ impl Default for Dictionary {
             stacks: Table::new(),
             labels: Table::new(),
             kept_by_last_reclaim: 0,
+            is_reclaiming: false,
         };
         // With a little to spare, the first entries do not make every table grow at once.
         dictionary.reserve(|room| room + room / 2);
@@ -233,67 +238,6 @@ impl Dictionary {
         let names = size.strings.max(size.functions).max(size.string_bytes / strings::USUAL_LENGTH);
         let tables = [(names, NAMES), (size.locations, LOCATIONS), (size.stacks, STACKS), (size.labels, LABELS)];
         tables.iter().any(|&(entries, (_, limit))| entries > limit / 2)
-    }
-
-    /// Frees every entry that `mark` does not reach. The others keep their IDs.
-    pub fn reclaim(&mut self, mark: impl FnOnce(&mut Marks)) {
-        let mut marks = Marks {
-            strings: vec![false; self.strings.ids()],
-            functions: vec![false; self.functions.entries.len()],
-            locations: vec![false; self.locations.entries.len()],
-            stacks: vec![false; self.stacks.entries.len()],
-            labels: vec![false; self.labels.entries.len()],
-            dictionary: self,
-        };
-        (1..=placeholders::ALL.len() as u32).for_each(|id| marks.stack(StackId(id)));
-        mark(&mut marks);
-        let Marks { strings, functions, locations, stacks, labels, .. } = marks;
-        self.strings.sweep(&strings);
-        self.functions.sweep(&functions);
-        self.locations.sweep(&locations);
-        self.stacks.sweep(&stacks);
-        self.labels.sweep(&labels);
-        self.kept_by_last_reclaim = self.weight();
-        self.make_room();
-    }
-}
-
-/// The entries that a `reclaim` keeps.
-pub struct Marks<'a> {
-    dictionary: &'a Dictionary,
-    strings: Vec<bool>,
-    functions: Vec<bool>,
-    locations: Vec<bool>,
-    stacks: Vec<bool>,
-    labels: Vec<bool>,
-}
-
-impl Marks<'_> {
-    pub fn string(&mut self, id: StringId) {
-        self.strings[id.index()] = true;
-    }
-
-    pub fn stack(&mut self, mut id: StackId) {
-        while id != StackId::EMPTY && !std::mem::replace(&mut self.stacks[id.index()], true) {
-            let node = self.dictionary.node(id);
-            if !std::mem::replace(&mut self.locations[node.location.index()], true) {
-                let function = self.dictionary.locations.entries[node.location.index()].function;
-                self.functions[function.index()] = true;
-                let function = self.dictionary.functions.entries[function.index()];
-                self.string(function.name);
-                self.string(function.file);
-            }
-            id = node.parent;
-        }
-    }
-
-    pub fn labels(&mut self, mut id: LabelSetId) {
-        while id != LabelSetId::EMPTY && !std::mem::replace(&mut self.labels[id.index()], true) {
-            let node = self.dictionary.labels.entries[id.index()];
-            self.string(node.key);
-            self.string(node.value);
-            id = node.parent;
-        }
     }
 }
 

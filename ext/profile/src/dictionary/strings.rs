@@ -1,8 +1,8 @@
-//! Interns byte strings in one arena. Only `make_room` and `sweep` allocate.
+//! Interns byte strings in one arena. Interning never allocates.
 
 use concurrency::{SharedVec, View};
 
-use super::table::{place, release};
+use super::id_set::{FreeIds, IdSet};
 use crate::hash_index::HashIndex;
 
 /// Where a string starts and ends in the arena.
@@ -21,6 +21,11 @@ pub struct StringsView {
 }
 
 impl StringsView {
+    /// One more than the highest ID.
+    pub fn ids(&self) -> usize {
+        self.spans.len()
+    }
+
     pub fn get(&self, id: u32) -> &[u8] {
         text(&self.bytes, &self.spans, id)
     }
@@ -30,7 +35,9 @@ pub struct Strings {
     bytes: SharedVec<u8>,
     spans: SharedVec<Span>,
     index: HashIndex,
-    free: Vec<u32>,
+    free: FreeIds,
+    /// The IDs that have been given out since a sweep began.
+    seen: IdSet,
 }
 
 /// The bytes reserved for each string that there is room for.
@@ -38,16 +45,12 @@ pub const USUAL_LENGTH: usize = 64;
 
 impl Strings {
     pub fn new() -> Self {
-        Self { bytes: Vec::new().into(), spans: vec![(0, 0)].into(), index: HashIndex::default(), free: Vec::new() }
+        let (index, free, seen) = Default::default();
+        Self { bytes: Vec::new().into(), spans: vec![(0, 0)].into(), index, free, seen }
     }
 
     pub fn len(&self) -> usize {
         self.index.len()
-    }
-
-    /// One more than the highest ID.
-    pub fn ids(&self) -> usize {
-        self.spans.len()
     }
 
     /// No ID will reach this before the next `make_room`.
@@ -68,10 +71,14 @@ impl Strings {
     }
 
     pub fn intern(&mut self, wanted: &[u8]) -> Option<u32> {
+        self.find_or_add(wanted).inspect(|&id| _ = self.seen.insert(id))
+    }
+
+    fn find_or_add(&mut self, wanted: &[u8]) -> Option<u32> {
         if wanted.is_empty() {
             return Some(0);
         }
-        let Self { bytes, spans, index, free } = self;
+        let Self { bytes, spans, index, free, .. } = self;
         let vacancy = match index.find(wanted, |id| text(bytes, spans, id)) {
             Ok(id) => return Some(id),
             Err(vacancy) => vacancy,
@@ -79,7 +86,7 @@ impl Strings {
         if !index.has_room() || wanted.len() > bytes.room() {
             return None;
         }
-        let id = place(spans, free, (bytes.len() as u32, (bytes.len() + wanted.len()) as u32))?;
+        let id = free.place(spans, (bytes.len() as u32, (bytes.len() + wanted.len()) as u32))?;
         bytes.append(wanted);
         Some(index.insert(vacancy, id))
     }
@@ -92,19 +99,30 @@ impl Strings {
         }
     }
 
-    pub fn sweep(&mut self, used: &[bool]) {
-        self.index.retain(|id| used[id as usize]);
+    /// Returns an empty set for the IDs that are used.
+    pub fn begin_sweep(&mut self) -> IdSet {
+        self.seen = IdSet::with_room_for(self.spans.len());
+        self.seen.clone()
+    }
+
+    /// Strings are few beside stacks, so all of their sweep is done here.
+    pub fn finish_sweep(&mut self, used: &IdSet, ids_before: usize) {
+        let mut kept_ids = IdSet::with_room_for(self.spans.len());
+        [used, &std::mem::take(&mut self.seen)].into_iter().for_each(|ids| kept_ids.add_all(ids));
+        (ids_before..self.spans.len()).for_each(|id| _ = kept_ids.insert(id as u32));
+        self.index.retain(|id| kept_ids.has(id));
         let mut kept = Vec::with_capacity(self.bytes.capacity());
         self.spans.make_mut(|spans| {
-            for (span, &used) in spans.iter_mut().zip(used) {
+            for (span, id) in spans.iter_mut().zip(0..) {
                 let start = kept.len() as u32;
-                if used {
+                if kept_ids.has(id) {
                     kept.extend_from_slice(&self.bytes[span.0 as usize..span.1 as usize]);
                 }
                 *span = (start, kept.len() as u32);
             }
-            release(spans, &mut self.free, used);
         });
+        self.free = FreeIds::new(kept_ids, self.spans.len());
+        self.free.trim(&mut self.spans);
         self.bytes = kept.into();
     }
 }

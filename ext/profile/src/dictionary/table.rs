@@ -1,27 +1,73 @@
-//! Interns small values under IDs that last until they are swept. Only `make_room`, `cover` and `sweep` allocate.
+//! Interns small values under IDs that last until they are swept. Interning never allocates.
 
 use std::hash::Hash;
 
 use concurrency::SharedVec;
 use foldhash::HashMap;
 
+use super::id_set::{FreeIds, IdSet};
+
 /// An entry that is built on another, and is often the only one that is: a name's function, or a stack's callee.
 pub trait Entry: Copy + Default + Eq + Hash {
     fn base(&self) -> usize;
 }
 
-pub struct Table<T> {
-    pub entries: SharedVec<T>,
+#[derive(Default)]
+struct Index<T> {
     /// For each base, its first entry or 0. Entries that are made together lie together here, where a hash table
     /// would miss the cache for each.
     first: Vec<u32>,
     others: HashMap<T, u32>,
-    free: Vec<u32>,
+}
+
+impl<T: Entry> Index<T> {
+    fn link(&mut self, entry: T, id: u32) {
+        self.first.resize(self.first.len().max(entry.base() + 1), 0);
+        match &mut self.first[entry.base()] {
+            first @ 0 => *first = id,
+            _ => drop(self.others.insert(entry, id)),
+        }
+    }
+}
+
+pub struct Table<T> {
+    pub entries: SharedVec<T>,
+    index: Index<T>,
+    free: FreeIds,
+    /// The IDs that have been given out since a sweep began. It has no room at other times.
+    seen: IdSet,
+}
+
+/// A sweep of one table, most of which is done apart from it.
+pub struct Sweep<T> {
+    pub used: IdSet,
+    /// The table's limit of IDs, count of entries, and room in its index when the sweep began.
+    ids: usize,
+    len: usize,
+    room: [usize; 2],
+    index: Option<Index<T>>,
+}
+
+impl<T: Entry> Sweep<T> {
+    /// Makes the index of the used entries, unless nearly all are. An unused one that stays may refer to IDs that are
+    /// freed, but is found only by a caller that has those IDs, for whom it is then right.
+    pub fn prepare(&mut self, entries: &[T]) {
+        if self.used.len() <= self.len - self.len / 8 {
+            let index = self.index.insert(Index::default());
+            index.first.reserve_exact(self.room[0]);
+            index.others.reserve(self.room[1]);
+            self.used
+                .without(&IdSet::default())
+                .filter(|&id| id != 0)
+                .for_each(|id| index.link(entries[id as usize], id));
+        }
+    }
 }
 
 impl<T: Entry> Table<T> {
     pub fn new() -> Self {
-        Self { entries: vec![T::default()].into(), first: Vec::new(), others: HashMap::default(), free: Vec::new() }
+        let (index, free, seen) = Default::default();
+        Self { entries: vec![T::default()].into(), index, free, seen }
     }
 
     pub fn len(&self) -> usize {
@@ -35,67 +81,52 @@ impl<T: Entry> Table<T> {
 
     #[inline]
     pub fn intern(&mut self, entry: T) -> Option<u32> {
-        match self.first.get(entry.base()) {
+        let id = match self.index.first.get(entry.base()) {
             None | Some(0) => self.insert(entry),
             Some(&id) if self.entries[id as usize] == entry => Some(id),
-            Some(_) => self.others.get(&entry).copied().or_else(|| self.insert(entry)),
-        }
+            Some(_) => self.index.others.get(&entry).copied().or_else(|| self.insert(entry)),
+        };
+        id.inspect(|&id| _ = self.seen.insert(id))
     }
 
     fn insert(&mut self, entry: T) -> Option<u32> {
-        if self.others.len() == self.others.capacity() || entry.base() >= self.first.capacity() {
+        let Index { first, others } = &self.index;
+        if others.len() == others.capacity() || entry.base() >= first.capacity() {
             return None;
         }
-        let id = place(&mut self.entries, &mut self.free, entry)?;
-        self.link(id);
-        Some(id)
-    }
-
-    fn link(&mut self, id: u32) {
-        let entry = self.entries[id as usize];
-        self.first.resize(self.first.len().max(entry.base() + 1), 0);
-        match &mut self.first[entry.base()] {
-            first @ 0 => *first = id,
-            _ => drop(self.others.insert(entry, id)),
-        }
+        self.free.place(&mut self.entries, entry).inspect(|&id| self.index.link(entry, id))
     }
 
     pub fn make_room(&mut self, wanted: usize, limit: usize) {
+        // A sweep that is under way counts on the IDs that it began with.
+        if self.seen.has_no_room() {
+            self.free.trim(&mut self.entries);
+        }
         if self.len() + wanted <= limit {
-            self.others.reserve(wanted);
+            self.index.others.reserve(wanted);
             self.entries.reserve(wanted);
         }
     }
 
     /// Makes room for entries on every base below the limit.
     pub fn cover(&mut self, base_limit: usize) {
-        self.first.reserve_exact(base_limit.saturating_sub(self.first.len()));
+        self.index.first.reserve_exact(base_limit.saturating_sub(self.index.first.len()));
     }
 
-    pub fn sweep(&mut self, used: &[bool]) {
-        self.entries.make_mut(|entries| release(entries, &mut self.free, used));
-        self.first.clear();
-        self.others.clear();
-        (1..self.entries.len() as u32).filter(|&id| used[id as usize]).for_each(|id| self.link(id));
+    pub fn begin_sweep(&mut self) -> Sweep<T> {
+        let (ids, room) = (self.entries.len(), [self.index.first.capacity(), self.index.others.capacity()]);
+        self.seen = IdSet::with_room_for(ids);
+        Sweep { used: self.seen.clone(), ids, len: self.len(), room, index: None }
     }
-}
 
-/// Puts an entry under the lowest free ID, or gives `None` if there is no room. While a snapshot exists, free IDs are
-/// left alone, since it may still read them.
-pub fn place<T: Copy>(entries: &mut SharedVec<T>, free: &mut Vec<u32>, entry: T) -> Option<u32> {
-    if let Some(&id) = free.last()
-        && let Some(entries) = entries.get_mut()
-    {
-        entries[id as usize] = entry;
-        return free.pop();
+    /// Leaves the old index in the sweep, to be freed with that.
+    pub fn finish_sweep(&mut self, sweep: &mut Sweep<T>) {
+        let (seen, ids) = (std::mem::take(&mut self.seen), sweep.ids as u32);
+        let Some(index) = &mut sweep.index else { return };
+        let late = seen.without(&sweep.used).filter(|&id| id < ids).chain(ids..self.entries.len() as u32);
+        late.for_each(|id| index.link(self.entries[id as usize], id));
+        std::mem::swap(&mut self.index, index);
+        sweep.used.add_all(&seen);
+        self.free = FreeIds::new(std::mem::take(&mut sweep.used), sweep.ids);
     }
-    (entries.room() > 0).then(|| entries.append(&[entry]))?;
-    Some(entries.len() as u32 - 1)
-}
-
-/// Frees the IDs that are not used. Entry 0 always stays.
-pub fn release<T>(entries: &mut Vec<T>, free: &mut Vec<u32>, used: &[bool]) {
-    entries.truncate(used.iter().rposition(|&used| used).unwrap_or(0) + 1);
-    free.clear();
-    free.extend((1..entries.len() as u32).rev().filter(|&id| !used[id as usize]));
 }

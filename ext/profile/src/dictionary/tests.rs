@@ -49,6 +49,35 @@ fn marked_ids_keep_their_meaning_while_others_are_reused() {
 }
 
 #[test]
+fn ids_that_are_given_out_during_a_reclaim_outlast_it() {
+    let (mut random, mut dictionary) = (accounting::Random::seeded(8), Dictionary::default());
+    let mut kept: Vec<(StackId, Vec<String>)> = Vec::new();
+    let mut add = |dictionary: &mut Dictionary, kept: &mut Vec<_>, round: u64| {
+        for _ in 0..40 {
+            let path: Vec<_> = (0..=random.below(4)).map(|_| format!("m{}", round / 4 + random.below(8))).collect();
+            dictionary.make_room();
+            kept.push((intern(dictionary, &path).unwrap(), path));
+        }
+    };
+    for round in 0..300 {
+        add(&mut dictionary, &mut kept, round);
+        kept.drain(..kept.len() - (round % 7 * 6) as usize);
+        let mut marks = dictionary.begin_reclaim();
+        kept.iter().for_each(|(stack, _)| marks.stack(*stack));
+        add(&mut dictionary, &mut kept, round);
+        marks.prepare();
+        add(&mut dictionary, &mut kept, round);
+        dictionary.finish_reclaim(&mut marks);
+        drop(marks);
+        add(&mut dictionary, &mut kept, round + 1_000);
+        for (stack, path) in &kept {
+            assert_eq!((&names(&dictionary, *stack), intern(&mut dictionary, path)), (path, Some(*stack)));
+        }
+    }
+    assert!(dictionary.snapshot().stacks.len() < 2_000, "IDs are reused");
+}
+
+#[test]
 fn stops_growing_at_its_limit_and_recovers_after_a_reclaim() {
     let mut dictionary = Dictionary::default();
     let full_at = (0..4 * NAMES.1).find(|number| {

@@ -7,14 +7,16 @@ use std::fmt;
 
 use foldhash::{HashMap, HashSet};
 use prost::Message;
+use smallvec::SmallVec;
 
-use super::fields::{Unreadable, next_field};
+use super::fields::{Unreadable, next_field, pop_varint};
+use super::sample_parts::SampleParts;
 use super::wire;
 use crate::child_index::ChildIndex;
 use crate::metadata::{Audit, Metadata};
 use crate::names::labels::END_TIMESTAMP_NS;
 use crate::{Function, Label, LabelValue, Location, LocationId, Profile, ProfileBuilder, Sample, StackId, StringId};
-use crate::{ValueType, Values};
+use crate::{LabelSetId, ValueType, Values};
 
 const PROFILE_SAMPLE: u32 = 2;
 const MAX_SAMPLE_TYPES: usize = 64;
@@ -56,17 +58,20 @@ fn invalid(cause: impl fmt::Display) -> DecodeError {
     DecodeError::Invalid(cause.to_string())
 }
 
+fn damaged_sample() -> DecodeError {
+    invalid("a sample is damaged")
+}
+
 /// The default sample type is moved to the front, inlined calls become frames of their own, and of several labels
 /// with one key the first is kept.
 pub fn decode(bytes: &[u8]) -> Result<Profile, DecodeError> {
     let tables = read_tables(bytes)?;
     let mut reader = Reader::new(&tables)?;
-    let mut sample = wire::Sample::default();
+    let mut sample = SampleParts::new(tables.string_table.iter().position(|key| key == END_TIMESTAMP_NS.as_bytes()));
     let mut rest = bytes;
     while !rest.is_empty() {
         if let (PROFILE_SAMPLE, body) = next_field(&mut rest)? {
-            sample.clear();
-            sample.merge(body).map_err(|_| invalid("a sample is damaged"))?;
+            sample.read(body).ok_or_else(damaged_sample)?;
             reader.add(&sample)?;
         }
     }
@@ -121,12 +126,14 @@ struct Reader<'a> {
     default_type: usize,
     strings: Vec<Option<StringId>>,
     /// The frames of each of the file's locations, outermost first.
-    locations: HashMap<u64, Vec<LocationId>>,
+    locations: HashMap<u64, SmallVec<[LocationId; 2]>>,
     stacks: ChildIndex<u64>,
-    /// The previous sample's locations from the root, each with its stack. The next one shares most of them.
-    path: Vec<(u64, StackId)>,
-    labels: Vec<Label>,
-    label_keys: HashSet<StringId>,
+    /// The previous sample's packed locations, of which the next one shares most. For each from the root, `path` has the
+    /// bytes from there on and the stack.
+    packed: Vec<u8>,
+    path: Vec<(usize, StackId)>,
+    /// By their bytes, with any timestamp that is among those.
+    label_sets: HashMap<Box<[u8]>, (LabelSetId, i64)>,
 }
 
 impl<'a> Reader<'a> {
@@ -144,8 +151,8 @@ impl<'a> Reader<'a> {
             locations: HashMap::default(),
             stacks: ChildIndex::default(),
             path: Vec::new(),
-            labels: Vec::new(),
-            label_keys: HashSet::default(),
+            packed: Vec::new(),
+            label_sets: HashMap::default(),
         };
         reader.read_locations()?;
         Ok(reader)
@@ -172,7 +179,7 @@ impl<'a> Reader<'a> {
             functions.insert(function.id, self.builder.function(Function { name, file, start_line }));
         }
         for location in &self.tables.location {
-            let mut frames = Vec::with_capacity(1);
+            let mut frames = SmallVec::new();
             for line in location.line.iter().rev() {
                 let missing = || invalid(format!("function {} is missing", line.function_id));
                 let function = *functions.get(&line.function_id).ok_or_else(missing)?;
@@ -186,17 +193,22 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn stack(&mut self, leaf_first: &[u64]) -> Result<StackId, DecodeError> {
-        let shared = leaf_first.iter().rev().zip(&self.path).take_while(|(id, (known, _))| *id == known).count();
-        self.path.truncate(shared);
-        let mut stack = self.path.last().map_or(StackId::EMPTY, |&(_, stack)| stack);
-        for &id in leaf_first.iter().rev().skip(shared) {
+    fn stack(&mut self, packed: &[u8]) -> Result<StackId, DecodeError> {
+        let words = packed.rchunks_exact(8).zip(self.packed.rchunks_exact(8));
+        // One byte less, since a number begins where the one before it ends.
+        let shared = (8 * words.take_while(|(new, old)| new == old).count()).saturating_sub(1);
+        self.path.truncate(self.path.partition_point(|&(bytes, _)| bytes <= shared));
+        let (known, mut stack) = self.path.last().copied().unwrap_or_default();
+        let mut rest = &packed[..packed.len() - known];
+        while !rest.is_empty() {
+            let id = pop_varint(&mut rest).ok_or_else(damaged_sample)?;
             stack = match self.stacks.get(stack, id) {
                 Some(known) => known,
                 None => self.extend(stack, id)?,
             };
-            self.path.push((id, stack));
+            self.path.push((packed.len() - rest.len(), stack));
         }
+        packed.clone_into(&mut self.packed);
         Ok(stack)
     }
 
@@ -209,22 +221,26 @@ impl<'a> Reader<'a> {
         Ok(self.stacks.insert(parent, id, stack))
     }
 
-    fn add(&mut self, sample: &wire::Sample) -> Result<(), DecodeError> {
-        let (count, types) = (sample.value.len(), self.tables.sample_type.len());
+    fn add(&mut self, sample: &SampleParts) -> Result<(), DecodeError> {
+        let (count, types) = (sample.values().len(), self.tables.sample_type.len());
         if count != types {
             return Err(invalid(format!("a sample has {count} values for {types} sample types")));
         }
-        let mut values = Values::from_slice(&sample.value);
+        let mut values = Values::from_slice(sample.values());
         values[..=self.default_type].rotate_right(1);
-        let stack = self.stack(&sample.location_id)?;
+        let stack = self.stack(&sample.stack)?;
+        let known = self.label_sets.get(&*sample.labels).copied();
+        let (labels, timestamp) = known.map_or_else(|| self.label_set(&sample.labels), Ok)?;
+        self.builder.add(Sample { stack, labels, end_timestamp_ns: sample.timestamp.unwrap_or(timestamp), values });
+        Ok(())
+    }
 
-        let mut end_timestamp_ns = 0;
-        self.labels.clear();
-        self.label_keys.clear();
-        for label in &sample.label {
+    fn label_set(&mut self, bytes: &[u8]) -> Result<(LabelSetId, i64), DecodeError> {
+        let (mut labels, mut keys, mut timestamp) = (Vec::new(), HashSet::default(), 0);
+        for label in wire::Sample::decode(bytes).map_err(|_| damaged_sample())?.label {
             let named = |key: &Vec<u8>| key == END_TIMESTAMP_NS.as_bytes();
             if self.tables.string_table.get(label.key as usize).is_some_and(named) {
-                end_timestamp_ns = label.num;
+                timestamp = label.num;
                 continue;
             }
             let key = self.string(label.key)?;
@@ -232,13 +248,11 @@ impl<'a> Reader<'a> {
                 0 => LabelValue::Number(label.num),
                 index => LabelValue::Text(self.string(index)?),
             };
-            if self.label_keys.insert(key) {
-                self.labels.push(Label { key, value });
-            }
+            labels.extend(keys.insert(key).then_some(Label { key, value }));
         }
-        let labels = self.builder.label_set(&self.labels);
-        self.builder.add(Sample { stack, labels, end_timestamp_ns, values });
-        Ok(())
+        let set = (self.builder.label_set(&labels), timestamp);
+        self.label_sets.insert(bytes.into(), set);
+        Ok(set)
     }
 
     fn finish(self) -> Result<Profile, DecodeError> {

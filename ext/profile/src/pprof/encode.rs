@@ -11,17 +11,12 @@ use std::io::{self, Write};
 
 use prost::Message;
 
-use super::fields::{field, varint, varint_len};
+use super::fields::{LABEL_KEY, LABEL_NUM, SAMPLE_LABEL, SAMPLE_LOCATION_ID, SAMPLE_VALUE, field, varint, varint_len};
 use super::{CHUNK_BYTES, tables, wire};
 use crate::{Label, LabelValue, Profile, Sample, StackId, StackNode};
 
-// The first byte of each field: its number, and 2 for a length or 0 for a number.
+/// The first byte of a sample.
 const PROFILE_SAMPLE: u8 = 2 << 3 | 2;
-const SAMPLE_LOCATION_ID: u8 = 1 << 3 | 2;
-const SAMPLE_VALUE: u8 = 2 << 3 | 2;
-const SAMPLE_LABEL: u8 = 3 << 3 | 2;
-const LABEL_KEY: u8 = 1 << 3;
-const LABEL_NUM: u8 = 3 << 3;
 
 /// The first sample type is the default one.
 pub fn encode(profile: &Profile) -> Vec<u8> {

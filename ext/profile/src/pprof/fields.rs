@@ -3,7 +3,14 @@
 //!
 //! `prost::encoding` is hidden from prost's documentation and may change in any release. Only this file uses it.
 
-use prost::encoding::{WireType, decode_key, decode_varint, encoded_len_varint};
+use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, encoded_len_varint, skip_field};
+
+// The first byte of each field of a sample: its number, and 2 for a length or 0 for a number.
+pub const SAMPLE_LOCATION_ID: u8 = 1 << 3 | 2;
+pub const SAMPLE_VALUE: u8 = 2 << 3 | 2;
+pub const SAMPLE_LABEL: u8 = 3 << 3 | 2;
+pub const LABEL_KEY: u8 = 1 << 3;
+pub const LABEL_NUM: u8 = 3 << 3;
 
 /// Why the next bytes are not a field.
 pub enum Unreadable {
@@ -47,4 +54,34 @@ pub fn next_field<'a>(rest: &mut &'a [u8]) -> Result<(u32, &'a [u8]), Unreadable
     let (body, after) = usize::try_from(length).ok().and_then(|at| rest.split_at_checked(at)).ok_or(Unreadable::Cut)?;
     *rest = after;
     Ok((tag, body))
+}
+
+/// Steps over one field of any message. Returns its first byte, and its body if it has a length.
+#[inline]
+pub fn next_part<'a>(rest: &mut &'a [u8]) -> Option<(u8, Option<&'a [u8]>)> {
+    let (first, (tag, wire_type)) = (*rest.first()?, decode_key(rest).ok()?);
+    if wire_type != WireType::LengthDelimited {
+        return skip_field(wire_type, tag, rest, DecodeContext::default()).ok().map(|()| (first, None));
+    }
+    let length = decode_varint(rest).ok()?.try_into().ok()?;
+    let (body, after) = rest.split_at_checked(length)?;
+    *rest = after;
+    Some((first, Some(body)))
+}
+
+/// Takes the last number off a packed list.
+#[inline]
+pub fn pop_varint(list: &mut &[u8]) -> Option<u64> {
+    match **list {
+        [ref before @ .., 0..=0x7f, low @ 0x80..=0xff, high @ 0..=0x7f] => {
+            *list = &list[..=before.len()];
+            Some(u64::from(low & 0x7f) | u64::from(high) << 7)
+        }
+        [ref before @ .., _] => {
+            let (before, mut last) = list.split_at(before.iter().rposition(|&byte| byte < 0x80).map_or(0, |at| at + 1));
+            *list = before;
+            decode_varint(&mut last).ok()
+        }
+        [] => None,
+    }
 }

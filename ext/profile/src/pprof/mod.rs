@@ -3,6 +3,7 @@
 mod decode;
 mod encode;
 mod fields;
+mod sample_parts;
 mod tables;
 pub mod wire;
 

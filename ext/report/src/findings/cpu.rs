@@ -6,7 +6,6 @@ use profile::names::{labels, types};
 use super::company::Company;
 use super::finding::{Finding, percent};
 use super::scope::{MIN_SAMPLED_NS, Scope, Words, total};
-use super::stacks::parts;
 use crate::merge::Row;
 use crate::operations::inside;
 use crate::tally::Tally;
@@ -109,13 +108,7 @@ pub fn exceptions<'a>(scope: &Scope<'a>, work: &Work<'a>) -> Vec<Finding> {
 
 /// From the samples that were taken in `raise`.
 fn uncounted_exceptions<'a>(scope: &Scope<'a>, work: &Work<'a>) -> Vec<Finding> {
-    let merged = scope.blame.merged;
-    let is_raising = |row: &Row| {
-        let mut names =
-            merged.callers(row.stack).take(3).map(|frame| merged.name(merged.tables.stacks[frame.index()].location));
-        names.any(|name| matches!(parts(name), ("Kernel" | "", "raise" | "fail") | ("Exception", _)))
-    };
-    let lines = scope.by_line(work.rows.iter().copied().filter(|(row, _)| is_raising(row)));
+    let lines = scope.by_line(work.rows.iter().copied().filter(|(row, _)| scope.traits(row).is_raising()));
     let findings = lines.into_values().filter_map(|rows| {
         let cost = total(&rows) * work.scale;
         let detail = format!(
@@ -182,7 +175,7 @@ pub fn hot_lines<'a>(scope: &Scope<'a>, work: &Work<'a>, explained: &[usize], sl
         let cost = total(&rows) * scale;
         let deviation = rows.iter().map(|(row, _)| row.variance(column)).sum::<f64>().sqrt();
         let sure = cost - HOT_DEVIATIONS * deviation * scale;
-        let line = scope.line(&rows).filter(|_| total(&rows) >= least && sure >= MIN_HOT_SHARE * all)?;
+        let line = (total(&rows) >= least && sure >= MIN_HOT_SHARE * all).then(|| scope.line(&rows))??;
         let is_in_orm = line
             .callee
             .as_deref()

@@ -1,6 +1,6 @@
 //! What the frames of a stack say of who is to blame for its cost.
 
-use profile::StackId;
+use profile::{LocationId, StackId};
 
 use crate::blame::Blame;
 use crate::operations::is_file_frame;
@@ -18,6 +18,14 @@ pub struct Traits {
     pub is_boot: bool,
     pub is_in_main_thread: bool,
     is_initializing: bool,
+    /// For how many more frames it counts as raising an exception.
+    raising_frames: u8,
+}
+
+impl Traits {
+    pub fn is_raising(self) -> bool {
+        self.raising_frames > 0
+    }
 }
 
 /// The class, which may be absent, and the method.
@@ -28,10 +36,14 @@ pub fn parts(name: &str) -> (&str, &str) {
 /// By stack.
 pub fn traits(blame: &Blame) -> Vec<Traits> {
     let (merged, stacks) = (blame.merged, &blame.merged.tables.stacks);
+    let raises = |name| matches!(parts(name), ("Kernel" | "", "raise" | "fail") | ("Exception", _));
+    let raising: Vec<_> =
+        (0..merged.tables.locations.len() as u32).map(|at| raises(merged.name(LocationId(at)))).collect();
     let mut all = vec![Traits::default(); stacks.len()];
     for (at, node) in stacks.iter().enumerate().skip(1) {
         let (mut own, name) = (all[node.parent.index()], merged.name(node.location));
         own.is_in_main_thread |= name == "<main>" && node.parent == StackId::EMPTY;
+        own.raising_frames = if raising[node.location.index()] { 3 } else { own.raising_frames.saturating_sub(1) };
         let is_file = is_file_frame(merged, StackId(at as u32));
         if blame.lines.own[at] != 0 {
             (own.is_loading, own.is_dispatching) = (false, false);

@@ -1,5 +1,7 @@
 //! Puts the page together from its data and the files in `ext/report/page`.
 
+use std::cell::LazyCell;
+
 use serde_json::Value;
 
 use super::calls::{Calls, PackedCalls};
@@ -32,14 +34,12 @@ fn script() -> String {
     first.chain(others).collect::<String>().replace("\nexport ", "\n")
 }
 
-/// The call tree gets the room that the rest leaves.
-pub fn document(report: &Value, packed: &Packed, calls: Calls) -> String {
+/// The call tree gets the room that the rest leaves. `report` is asked for last, as it may have to wait.
+pub fn document(packed: &Packed, calls: Calls, report: impl FnOnce() -> Value) -> String {
     let page = PAGE.replacen("/*STYLE*/", STYLE, 1).replacen("/*SCRIPT*/", &script(), 1);
-    let report = json_in_page(report);
-    let PackedCalls { names, layout, text } = calls.pack(packed, MAX_BYTES.saturating_sub(page.len() + report.len()));
-    page.replacen("/*PACKED*/", &text, 1).replacen(
-        "/*DATA*/",
-        &format!("{{\"layout\":{layout},\"calls\":{names},\"report\":{report}}}"),
-        1,
-    )
+    let report = LazyCell::new(|| json_in_page(&report()));
+    let PackedCalls { names, layout, text } =
+        calls.pack(packed, |bytes| bytes + page.len() + report.len() <= MAX_BYTES);
+    let data = format!("{{\"layout\":{layout},\"calls\":{names},\"report\":{}}}", *report);
+    page.replacen("/*PACKED*/", &text, 1).replacen("/*DATA*/", &data, 1)
 }

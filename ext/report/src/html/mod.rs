@@ -66,10 +66,7 @@ pub(crate) fn report_beside<T>(
         timeline.add(profile, selected);
         history.add(profile);
     };
-    let show = |analysis: Analysis, (timeline, history)| {
-        let found = look(&analysis);
-        (show(query, analysis, timeline, history), found)
-    };
+    let show = |analysis: Analysis, (timeline, history)| (show(query, &analysis, timeline, history), look(&analysis));
     analyse((input, progress), (&query.selection, query.label.as_deref()), (over_time, observe), show)
 }
 
@@ -91,17 +88,16 @@ fn views(analysis: &Analysis, kinds: &[Kind], has_timeline: bool, has_history: b
     all.into_iter().filter_map(|(name, is_shown)| is_shown.then_some(name)).collect()
 }
 
-fn show(query: &Query, analysis: Analysis, timeline: Timeline, history: History) -> String {
-    let Analysis { sites, findings, warnings, endpoints, slowest } = &analysis;
+fn show(query: &Query, analysis: &Analysis, timeline: Timeline, history: History) -> String {
+    let Analysis { sites, findings, warnings, endpoints, slowest } = analysis;
     let (blame, merged) = (sites.blame, sites.blame.merged);
     let (kinds, (processes, omitted)) = (kinds(merged), history.finish(sites));
-    let report = json!({
+    let mut report = json!({
         "title": short(query.title.as_deref().or(merged.run.service()).unwrap_or("Profile")),
         "noun": query.label.as_deref().unwrap_or("endpoint"),
-        "views": views(&analysis, &kinds, !timeline.is_empty(), !processes.is_empty()),
+        "views": views(analysis, &kinds, !timeline.is_empty(), !processes.is_empty()),
         "has_stacks": !merged.run.lacks(Gap::Stacks),
         "hides_gvl_waits": merged.run.hides_gvl_waits(),
-        "findings": findings[..findings.len().min(MAX_FINDINGS)],
         "memory": memory::resident_card(merged, &query.selection),
         "retainers": memory::retainers_card(sites),
         "summary": summary::summary(blame, &kinds, endpoints, &query.selection),
@@ -121,7 +117,10 @@ fn show(query: &Query, analysis: Analysis, timeline: Timeline, history: History)
     });
     let mut calls = Calls::new(kinds.len(), &merged.endpoint_label, true);
     calls.add(merged, cells.chain(slowest::cells(slowest, &kinds)));
-    document(&report, &packed, calls)
+    document(&packed, calls, || {
+        report["findings"] = json!(findings()[..findings().len().min(MAX_FINDINGS)]);
+        report
+    })
 }
 
 /// The values of its call tree are the costs after and before, and then their variances.
@@ -151,5 +150,5 @@ pub fn difference(sides: &Sides, diff: &Diff) -> String {
         "heading": diff.heading(),
         "remarks": diff.remarks(),
     });
-    document(&report, &Packed::default(), calls)
+    document(&Packed::default(), calls, || report)
 }

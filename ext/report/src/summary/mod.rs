@@ -156,7 +156,7 @@ pub fn summary(input: &Input, query: &Query, progress: &Progress) -> Result<Summ
         Summary {
             files: run.files,
             duration_ns: run.duration_ns(),
-            findings: findings.into_iter().map(Finding::from).collect(),
+            findings: findings().iter().cloned().map(Finding::from).collect(),
             warnings,
             endpoints: endpoints.into_iter().map(|of| endpoint(of, has_gvl_waits)).collect(),
             slowest_requests: slowest

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use accounting::Random;
-use concurrency::{Atomic, Counter};
+use concurrency::{Apart, Atomic, Counter};
 use recording::record::RequestId;
 
 const REMEMBERED: u64 = 256;
@@ -22,13 +22,13 @@ struct Release {
 
 /// A ring of the latest releases of the GVL.
 pub struct GvlHolders {
-    count: Counter,
+    count: Apart<Counter>,
     ring: [Release; REMEMBERED as usize],
 }
 
 impl Default for GvlHolders {
     fn default() -> Self {
-        Self { count: Counter::default(), ring: std::array::from_fn(|_| Release::default()) }
+        Self { count: Apart::default(), ring: std::array::from_fn(|_| Release::default()) }
     }
 }
 

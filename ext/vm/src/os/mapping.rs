@@ -66,3 +66,24 @@ pub unsafe fn clear(block: *mut u8, size: usize) {
         block.write_bytes(0, size);
     }
 }
+
+/// Ruby forbids its process huge pages as it starts.
+pub fn allow_huge_pages() {
+    #[cfg(linux)]
+    // SAFETY: the call only clears a flag of the process.
+    unsafe {
+        libc::prctl(libc::PR_SET_THP_DISABLE, 0_usize, 0_usize, 0_usize, 0_usize);
+    }
+}
+
+/// Asks for huge pages for a block, which spares most of the faults of touching it. Only Linux has them to give.
+pub fn prefer_huge_pages(block: *mut u8, size: usize) {
+    #[cfg(linux)]
+    // SAFETY: the advice changes no byte. It covers whole pages, so that `realloc` can still move them as one mapping.
+    unsafe {
+        let before = block.addr() % libc::sysconf(libc::_SC_PAGESIZE) as usize;
+        libc::madvise(block.wrapping_sub(before).cast(), before + size, libc::MADV_HUGEPAGE);
+    }
+    #[cfg(not(linux))]
+    let _ = (block, size);
+}

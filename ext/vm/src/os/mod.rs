@@ -16,7 +16,7 @@ pub mod timer;
 use std::ffi::CStr;
 
 pub use alarm::Alarm;
-pub use mapping::{Mapping, clear};
+pub use mapping::{Mapping, allow_huge_pages, clear, prefer_huge_pages};
 pub use snapshot::Snapshot;
 pub use throttling::CpuLimit;
 

@@ -22,15 +22,15 @@ impl Weights {
     /// The first `costs` values of each cell count.
     pub fn of(tree: &Tree, costs: usize, frames: &Frames, contexts: usize) -> Self {
         let mut totals = Values::new();
-        tree.cells.values().for_each(|values| add(&mut totals, values));
-        let nodes = &tree.nodes.values;
+        tree.cells.iter().for_each(|(_, values)| add(&mut totals, values));
+        let nodes = &tree.nodes;
         let mut app_frames = vec![0; nodes.len()];
         for (at, &(parent, frame)) in nodes.iter().enumerate().skip(1) {
             app_frames[at] = if frames.is_app(frame) { frame } else { app_frames[parent as usize] };
         }
         let [by_node, frames, contexts] = [nodes.len(), frames.count(), contexts].map(|length| vec![0.0; length]);
         let mut weights = Self { nodes: by_node, frames, contexts, app_frames };
-        for (&(node, context), values) in &tree.cells {
+        for &((node, context), ref values) in &tree.cells {
             let weight: f64 = values.iter().zip(&totals).take(costs).map(|(value, total)| share(*value, *total)).sum();
             weights.nodes[node as usize] += weight;
             weights.frames[nodes[node as usize].1 as usize] += weight;
@@ -49,24 +49,25 @@ impl Weights {
 
     /// Keeps the nodes that weigh more than `least`, and gives each context its new number.
     pub fn cut(&self, whole: &Tree, least: f64, contexts: &[u32]) -> Tree {
-        let (nodes, mut tree) = (&whole.nodes.values, Tree::new());
+        let (nodes, mut tree) = (&whole.nodes, Tree::new());
         // For each old node: its nearest new one, and the old node that this stands for.
-        let mut kept = vec![(0, 0); nodes.len()];
+        let mut kept = vec![(0, 0_u32); nodes.len()];
         for (at, &(parent, frame)) in nodes.iter().enumerate().skip(1) {
             let above = kept[parent as usize];
-            kept[at] = if self.nodes[at] > least { (tree.nodes.number((above.0, frame)), at) } else { above };
+            kept[at] = if self.nodes[at] > least { (tree.node(above.0, frame), at as u32) } else { above };
         }
-        for (&(node, context), values) in &whole.cells {
+        for &((node, context), ref values) in &whole.cells {
             let (at, (mut new, old)) = (node as usize, kept[node as usize]);
-            if old != at {
+            if old != node {
                 let (leaf, app) = (nodes[at].1, self.app_frames[at]);
                 let matters = |frame: &u32| self.frames[*frame as usize] > least * 4.0;
-                let app = Some(app).filter(|&app| app != self.app_frames[old] && app != leaf).filter(matters);
+                let app = Some(app).filter(|&app| app != self.app_frames[old as usize] && app != leaf).filter(matters);
                 let path = [Some(CUT), app, Some(leaf).filter(matters)].into_iter().flatten();
-                new = path.fold(new, |parent, frame| tree.nodes.number((parent, frame)));
+                new = path.fold(new, |parent, frame| tree.node(parent, frame));
             }
-            add(tree.cells.entry((new, contexts[context as usize])).or_default(), values);
+            tree.add(new, contexts[context as usize], values);
         }
+        tree.settle();
         tree
     }
 }

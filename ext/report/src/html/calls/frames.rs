@@ -1,6 +1,5 @@
 //! The frames of the call tree. Each is a method, as `top` names it, at a line.
 
-use foldhash::HashMap;
 use profile::{LocationId, StackId};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -72,10 +71,11 @@ impl Frames {
 
     /// The last frame of each stack.
     pub fn of_stacks(&mut self, merged: &Merged) -> Vec<u32> {
-        let mut known = HashMap::default();
+        let mut known = vec![[None; 2]; merged.tables.locations.len()];
         let frames = (0..).zip(&merged.tables.stacks).map(|(at, node)| {
             let is_app = is_app_code(merged, StackId(at));
-            *known.entry((node.location, is_app)).or_insert_with(|| self.number(merged, node.location, is_app))
+            *known[node.location.index()][usize::from(is_app)]
+                .get_or_insert_with(|| self.number(merged, node.location, is_app))
         });
         frames.collect()
     }

@@ -14,7 +14,7 @@ use serde_json::json;
 use self::contexts::Contexts;
 use self::cut::Weights;
 use self::frames::Frames;
-use self::tree::{Tree, Values, add};
+use self::tree::{Tree, Values};
 use super::activity::Activity;
 use super::packed::Packed;
 use crate::merge::Merged;
@@ -59,21 +59,22 @@ impl Calls {
     pub fn add(&mut self, merged: &Merged, cells: impl Iterator<Item = Cell>) {
         let mut nodes = vec![0; merged.tables.stacks.len()];
         for (at, frame) in self.frames.of_stacks(merged).into_iter().enumerate().skip(1) {
-            nodes[at] = self.tree.nodes.number((nodes[merged.tables.stacks[at].parent.index()], frame));
+            nodes[at] = self.tree.node(nodes[merged.tables.stacks[at].parent.index()], frame);
         }
-        nodes[0] = self.tree.nodes.number((0, frames::NO_STACK));
+        nodes[0] = self.tree.node(0, frames::NO_STACK);
         let mut contexts = HashMap::default();
         let costs = self.costs;
         for cell in cells.filter(|cell| cell.values.iter().take(costs).any(|&value| value > 0.0)) {
             let context = *contexts
                 .entry((cell.labels, cell.request))
                 .or_insert_with(|| self.contexts.number(merged, cell.labels, cell.request));
-            add(self.tree.cells.entry((nodes[cell.stack.index()], context)).or_default(), &cell.values);
+            self.tree.add(nodes[cell.stack.index()], context, &cell.values);
         }
     }
 
-    /// Adds itself to the other data, with as little cut away as keeps all within `max_bytes`.
-    pub fn pack(self, others: &Packed, max_bytes: usize) -> PackedCalls {
+    /// Adds itself to the other data, with as little cut away as `fits` in the page.
+    pub fn pack(mut self, others: &Packed, fits: impl Fn(usize) -> bool) -> PackedCalls {
+        self.tree.settle();
         let weights = Weights::of(&self.tree, self.costs, &self.frames, self.contexts.count());
         let (mut least, mut tried) = (0.0, usize::MAX);
         loop {
@@ -83,14 +84,14 @@ impl Calls {
                 let mut packed = others.clone();
                 let (labels, contexts) = self.contexts.pack(&weights.contexts, least, &mut packed);
                 let tree = weights.cut(&self.tree, least, &contexts);
-                if is_last || (tree.nodes.values.len() <= MAX_NODES && tree.cells.len() <= MAX_CELLS) {
+                if is_last || (tree.nodes.len() <= MAX_NODES && tree.cells.len() <= MAX_CELLS) {
                     let (methods, files) = self.frames.pack(&tree.pack(&mut packed), &mut packed);
                     let (activities, is_cut) = (Activity::ALL, least > 0.0);
                     let calls = json!({
                         "methods": methods, "files": files, "labels": labels, "activities": activities, "is_cut": is_cut
                     });
                     let (names, text) = (json_in_page(&calls), packed.to_text());
-                    if is_last || names.len() + text.len() <= max_bytes {
+                    if is_last || fits(names.len() + text.len()) {
                         return PackedCalls { names, layout: json_in_page(&packed.layout), text };
                     }
                 }
