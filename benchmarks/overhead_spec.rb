@@ -20,7 +20,7 @@ RSpec.describe "overhead" do
     times = measure("long_loop", rounds: 150)
 
     times.except(:none).each do |name, own|
-      record(name.to_s, Figure.ratio(own, times[:none]), "%.3fx", at_most: (1.02 if name == :ours))
+      record(name.to_s, Figure.ratio(own, times[:none]), "%.3fx", at_most: { ours: 1.02, "ours, fallback": 1.1 }[name])
     end
   end
 
@@ -32,6 +32,16 @@ RSpec.describe "overhead" do
 
   it "16 idle threads, per second", if: File.exist?("/proc/self/task") do
     record_differences(measure("idle", rounds: 4), "CPU" => ["%.2f ms", 0.3], "wake-ups" => ["%.1f", 3])
+  end
+
+  it "One request, in a loop" do
+    record_differences(measure("request", rounds: 30), "time" => ["%.0f ns", 5000], "objects" => ["%.0f", 3])
+  end
+
+  it "The longest hold-up of a thread with the GVL" do
+    measure("holds", rounds: 9).each do |name, rounds|
+      record(name.to_s, Figure.new(rounds), "%.2f ms", at_most: (2 unless name == :none))
+    end
   end
 
   it "Loop that only allocates" do
@@ -73,23 +83,5 @@ RSpec.describe "overhead" do
       record("without the profiler", Figure.new(times[:none]), "%.1f s")
       record("ours", Figure.ratio(times[:ours], times[:none]), "%.3fx", at_most: 1.1)
     end
-  end
-
-  it "Redmine on Ruby 3.1, CPU per request", :once do
-    skip "needs Debian's redmine-sqlite and puma" unless File.exist?("/usr/share/redmine")
-    env = { "PATH" => "/usr/bin:#{ENV.fetch("PATH")}", "GEM_HOME" => nil, "GEM_PATH" => nil, "RUBYLIB" => nil }
-    run_command("/usr/bin/rake", "compile", env:, chdir: RubyProcess::ROOT, timeout: 1800)
-    gems = "gem 'datadog-profiling', path: #{RubyProcess::ROOT.dump}"
-    serve = ["taskset", "--cpu-list", 0, "#{RubyProcess::ROOT}/spec/soak/redmine/serve", scratch, gems, "ruby"]
-    results = measure("redmine", rounds: 10, ruby: serve, env:)
-    targets = { ours: 1, "ours, with allocations": 2 }
-
-    results.except(:none).each do |name, rounds|
-      added = Figure.paired(rounds, results[:none]) { |own, none| Figure.percent(own[:times], none[:times]).median }
-      record(name.to_s, added, "%+.2f%%", at_most: targets[name])
-      record("#{name}: by its own count", Figure.new(rounds.map { _1[:own] }), "%+.2f%%")
-      record("#{name}: rate", Figure.new(rounds.map { 1000 / _1[:interval] }), "%.0f Hz")
-    end
-    record("frames reused", Figure.new(results[:ours].map { _1[:reuse] }), "%.0f%%")
   end
 end

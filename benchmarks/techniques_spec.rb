@@ -22,10 +22,10 @@ RSpec.describe "the parts of a sample" do
     record("ending the period", Figure.new([result[:ended] / 1e6]), "%.1f ms")
     record("building its profile", Figure.new([result[:built] / 1e6]), "%.1f ms")
     result[:uploads].each do |compression, rounds|
-      milliseconds = Figure.new(rounds.map { |time, _| time / 1e6 })
-      target = 15 if compression == :"zstd-1"
-      record("#{compression}, #{rounds.first.last / 1000} kB", milliseconds, "%.1f ms", at_most: target)
+      record("#{compression}, #{rounds.first.last / 1000} kB", Figure.new(rounds.map { _1.first / 1e6 }), "%.1f ms")
     end
+    in_all = result[:uploads][:"zstd-1"].map { |time, _| (result[:ended] + result[:built] + time) / 1e6 }
+    record("in all, with zstd-1", Figure.new(in_all), "%.1f ms", at_most: 25)
   end
 
   it "A period of 600 samples" do

@@ -35,7 +35,7 @@ module Bench
     results.except(:none).each do |name, rounds|
       quantities.zip(rounds.transpose, none) do |(quantity, (pattern, target)), own, base|
         added = Figure.paired(own, base) { |one, other| one - other }
-        record("#{name}: #{quantity}", added, pattern, at_most: (target if name == :ours))
+        record("#{name}: #{quantity}", added, pattern, at_most: (target if name.start_with?("ours")))
       end
     end
   end

@@ -33,6 +33,12 @@ module RailsStacks
       Stack.new(stack.version, stack.ruby, stack.env.merge("GEM_PATH" => homes.join(":")))
     end
 
+    # That 7.2 with Redmine 6 and its gems, if bin/support/bench_redmine.sh unpacked them.
+    def redmine
+      root = File.join(Tools::CACHE, "debian-13-redmine")
+      debian_13(root)&.tap { |stack| stack.env["REDMINE_ROOT"] = "#{root}/usr/share/redmine" }
+    end
+
     private
 
     def all = @all ||= [own, debian_13].compact.then { |installed| [checkout(installed.last), *installed].compact }
@@ -43,8 +49,7 @@ module RailsStacks
     end
 
     # The variables are those of `use_demo_ruby`, with the folder that holds the extension of pg.
-    def debian_13
-      root = File.join(Tools::CACHE, "debian-13-gems")
+    def debian_13(root = File.join(Tools::CACHE, "debian-13-gems"))
       ruby = File.join(Tools::CACHE, "ruby-3.3/bin/ruby")
       return unless File.exist?("#{root}/packages") && File.executable?(ruby)
 

@@ -29,7 +29,7 @@ end
 
 module App
   PATHS = File.read("#{SOAK}/mix.lua").scan(%r{"(/[^"]*)"}).flatten.freeze
-  TURNS = { boot: 60, warm: 4, timed: 8 }.freeze
+  TURNS = { boot: 60, warm: 4, timed: 6 }.freeze
 
   def self.requests(turn) = PATHS.each_slice(5).to_a[turn % 2].map { |path| "GET #{path}" }
 end

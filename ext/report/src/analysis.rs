@@ -13,6 +13,7 @@ use crate::findings::{self, Evidence, Finding};
 use crate::grouping::{By, Grouping};
 use crate::input::{Input, Progress};
 use crate::merge::{Merged, Selected};
+use crate::parallel::side_by_side;
 use crate::sites::Sites;
 use crate::slowest::{Slow, Slowest};
 use crate::translate::Keep;
@@ -21,7 +22,7 @@ use crate::warnings::warnings;
 pub struct Analysis<'a> {
     pub sites: &'a Sites<'a>,
     /// Another thread is working them out, and this waits for it.
-    pub findings: &'a dyn Fn() -> &'a [Finding],
+    pub findings: &'a (dyn Fn() -> &'a [Finding] + Sync),
     pub warnings: Vec<String>,
     pub endpoints: Vec<Endpoint>,
     pub slowest: Vec<Slow>,
@@ -58,8 +59,7 @@ pub fn analyse<S, T>(
     merged.endpoint_label = endpoint_label.into();
     let by_clocks = label.is_none() && selection.keeps_requests_whole();
     let findings = LazyLock::new(|| findings::find(&merged, &evidence, by_clocks));
-    Ok(std::thread::scope(|scope| {
-        scope.spawn(|| LazyLock::force(&findings));
+    let rest = || {
         let blame = Blame::new(&merged, Grouping::new(&merged, &By::Line, true));
         let analysis = Analysis {
             sites: &Sites::new(&blame),
@@ -69,5 +69,6 @@ pub fn analyse<S, T>(
             slowest: slowest.finish(&blame, by_clocks),
         };
         show(analysis, state)
-    }))
+    };
+    Ok(side_by_side(|| LazyLock::force(&findings), rest).1)
 }

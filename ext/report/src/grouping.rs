@@ -151,29 +151,32 @@ impl Grouping {
     }
 
     /// Given a cost for each stack, the cost of each group with all that it calls. Recursion counts once.
+    ///
+    /// The stacks are first laid out with each before those that it calls. A walk of the tree would wait for memory at
+    /// every step.
     pub fn totals(&self, merged: &Merged, mut costs: Vec<i64>) -> Vec<i64> {
         let stacks = &merged.tables.stacks;
-        let (mut first_child, mut next_sibling) = (vec![0; stacks.len()], vec![0; stacks.len()]);
+        let mut sizes = vec![1_u32; stacks.len()];
         for (at, node) in stacks.iter().enumerate().skip(1).rev() {
             let parent = node.parent.index();
-            costs[parent] = costs[parent].saturating_add(costs[at]);
-            next_sibling[at] = std::mem::replace(&mut first_child[parent], at as u32);
+            (costs[parent], sizes[parent]) = (costs[parent].saturating_add(costs[at]), sizes[parent] + sizes[at]);
         }
-        let (mut totals, mut open) = (vec![0_i64; self.groups.len()], vec![0_u32; self.groups.len()]);
-        let mut pending = vec![(first_child[0] as usize, true)];
-        while let Some((at, entering)) = pending.pop() {
-            let group = self.own[at] as usize;
-            if !entering {
-                open[group] -= 1;
-            } else if at != 0 {
-                if open[group] == 0 {
-                    totals[group] = totals[group].saturating_add(costs[at]);
-                }
-                open[group] += 1;
-                pending.extend([(next_sibling[at] as usize, true), (at, false), (first_child[at] as usize, true)]);
+        // Once a stack is laid out, its size gives way to the place of its next callee.
+        let (mut laid_out, mut next) = (vec![(0, 0, 0); stacks.len() - 1], sizes);
+        next[0] = 0;
+        for (at, node) in stacks.iter().enumerate().skip(1) {
+            let (place, size) = (next[node.parent.index()], next[at]);
+            (next[node.parent.index()], next[at]) = (place + size, place + 1);
+            laid_out[place as usize] = (self.own[at], place + size, costs[at]);
+        }
+        let mut totals = vec![(0, 0_i64); self.groups.len()];
+        for ((group, end, cost), place) in laid_out.into_iter().zip(0..) {
+            let (counted_until, total) = &mut totals[group as usize];
+            if place >= *counted_until {
+                (*counted_until, *total) = (end, total.saturating_add(cost));
             }
         }
-        totals
+        totals.into_iter().map(|(_, total)| total).collect()
     }
 }
 

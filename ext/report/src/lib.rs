@@ -23,6 +23,7 @@ mod input;
 mod listing;
 mod merge;
 mod operations;
+mod parallel;
 mod ranking;
 mod resident;
 mod run;

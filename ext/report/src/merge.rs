@@ -87,16 +87,24 @@ impl Row {
 #[derive(Clone, Default)]
 struct Rows {
     rows: Vec<Row>,
-    index: HashMap<(StackId, LabelSetId), u32>,
+    /// For each stack, one more than the place of its first row, or 0. Most have no other, and so need no hashing. The
+    /// few rows of one snapshot do without it.
+    first: Option<Vec<u32>>,
+    others: HashMap<(StackId, LabelSetId), u32>,
 }
 
 impl Rows {
     fn at(&mut self, stack: StackId, labels: LabelSetId) -> &mut Row {
-        let index = *self.index.entry((stack, labels)).or_insert_with(|| {
+        self.first.iter_mut().for_each(|first| first.resize(first.len().max(stack.index() + 1), 0));
+        let number = match self.first.as_mut().map(|first| &mut first[stack.index()]) {
+            Some(first) if *first == 0 || self.rows[*first as usize - 1].labels == labels => first,
+            _ => self.others.entry((stack, labels)).or_default(),
+        };
+        if *number == 0 {
             self.rows.push(Row { stack, labels, values: smallvec![], variances: smallvec![] });
-            self.rows.len() as u32 - 1
-        });
-        &mut self.rows[index as usize]
+            *number = self.rows.len() as u32;
+        }
+        &mut self.rows[*number as usize - 1]
     }
 
     fn from_live(values: &[Live]) -> Self {
@@ -269,7 +277,7 @@ impl Merged {
             tables: Tables::new(),
             types: Vec::new(),
             period: None,
-            rows: Rows::default(),
+            rows: Rows { first: Some(Vec::new()), ..Rows::default() },
             series: BTreeMap::new(),
             run: Run::default(),
             coverage: Coverage::default(),

@@ -16,7 +16,7 @@ use super::{CHUNK_BYTES, tables, wire};
 use crate::{Label, LabelValue, Profile, Sample, StackId, StackNode};
 
 /// The first byte of a sample.
-const PROFILE_SAMPLE: u8 = 2 << 3 | 2;
+const SAMPLE: u8 = 2 << 3 | 2;
 
 /// The first sample type is the default one.
 pub fn encode(profile: &Profile) -> Vec<u8> {
@@ -49,7 +49,7 @@ pub fn write_derived(
         rest.clear();
         encode_values_and_labels(sample, &label_sets[sample.labels.index()], timestamp_key, &mut rest);
         let stack_bytes = stacks.len(sample.stack);
-        field(PROFILE_SAMPLE, (1 + varint_len(stack_bytes as u64) + stack_bytes + rest.len()) as u64, &mut chunk);
+        field(SAMPLE, (1 + varint_len(stack_bytes as u64) + stack_bytes + rest.len()) as u64, &mut chunk);
         field(SAMPLE_LOCATION_ID, stack_bytes as u64, &mut chunk);
         stacks.copy(sample.stack, &mut chunk);
         chunk.extend_from_slice(&rest);

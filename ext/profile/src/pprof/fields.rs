@@ -5,6 +5,8 @@
 
 use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, encoded_len_varint, skip_field};
 
+pub const PROFILE_SAMPLE: u32 = 2;
+
 // The first byte of each field of a sample: its number, and 2 for a length or 0 for a number.
 pub const SAMPLE_LOCATION_ID: u8 = 1 << 3 | 2;
 pub const SAMPLE_VALUE: u8 = 2 << 3 | 2;
@@ -40,6 +42,7 @@ pub fn varint_len(number: u64) -> usize {
 }
 
 /// Steps over one field of a pprof's outermost message. Returns its number and its body, which is empty for a number.
+#[inline]
 pub fn next_field<'a>(rest: &mut &'a [u8]) -> Result<(u32, &'a [u8]), Unreadable> {
     let varint = |rest: &mut &[u8]| {
         let cut = rest.iter().all(|byte| byte & 0x80 != 0);
@@ -56,17 +59,29 @@ pub fn next_field<'a>(rest: &mut &'a [u8]) -> Result<(u32, &'a [u8]), Unreadable
     Ok((tag, body))
 }
 
-/// Steps over one field of any message. Returns its first byte, and its body if it has a length.
+/// The samples of a pprof whose outermost fields have been found whole.
+pub fn samples(mut pprof: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let fields = std::iter::from_fn(move || (!pprof.is_empty()).then(|| next_field(&mut pprof).ok())?);
+    fields.filter_map(|(tag, body)| (tag == PROFILE_SAMPLE).then_some(body))
+}
+
+/// One field of any message.
+pub struct Part<'a> {
+    pub first_byte: u8,
+    /// It is empty for a number.
+    pub body: &'a [u8],
+    pub whole: &'a [u8],
+}
+
 #[inline]
-pub fn next_part<'a>(rest: &mut &'a [u8]) -> Option<(u8, Option<&'a [u8]>)> {
-    let (first, (tag, wire_type)) = (*rest.first()?, decode_key(rest).ok()?);
-    if wire_type != WireType::LengthDelimited {
-        return skip_field(wire_type, tag, rest, DecodeContext::default()).ok().map(|()| (first, None));
-    }
-    let length = decode_varint(rest).ok()?.try_into().ok()?;
-    let (body, after) = rest.split_at_checked(length)?;
-    *rest = after;
-    Some((first, Some(body)))
+pub fn next_part<'a>(rest: &mut &'a [u8]) -> Option<Part<'a>> {
+    let (from, (tag, wire_type)) = (*rest, decode_key(rest).ok()?);
+    let length = match wire_type {
+        WireType::LengthDelimited => decode_varint(rest).ok()?.try_into().ok()?,
+        _ => skip_field(wire_type, tag, rest, DecodeContext::default()).ok().map(|()| 0)?,
+    };
+    let body = rest.split_off(..length)?;
+    Some(Part { first_byte: from[0], body, whole: &from[..from.len() - rest.len()] })
 }
 
 /// Takes the last number off a packed list.

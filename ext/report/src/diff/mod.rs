@@ -21,6 +21,7 @@ use crate::filter::Selection;
 use crate::grouping::{By, Group};
 use crate::input::{Input, Progress};
 use crate::merge::Merged;
+use crate::parallel::side_by_side;
 use crate::text::share;
 use crate::translate::Keep;
 use crate::{Error, Result};
@@ -100,10 +101,8 @@ pub fn read(inputs: [&Input; 2], query: &Query, progress: &Progress) -> Result<S
         }
         Ok(Side { merged, column })
     };
-    let (before, after) = std::thread::scope(|scope| {
-        let (after, before) = (scope.spawn(|| read(inputs[1])), read(inputs[0]));
-        Ok((before?, after.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?))
-    })?;
+    let (after, before) = side_by_side(|| read(inputs[1]), || read(inputs[0]));
+    let (before, after) = (before?, after?);
     // Counts of samples compare only if a sample stands for the same in both runs.
     let [period, other_period] = [&before, &after].map(|merged| merged.counted_column().map(|(_, period)| period));
     let is_weighed = period.is_some() && period != other_period && query.by != By::Retainer;

@@ -18,7 +18,7 @@ use profile::Profile;
 use profile::names::{labels, types};
 use profile::origin::Gap;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use self::activity::Activity;
 use self::calls::{Calls, Cell};
@@ -32,6 +32,7 @@ use crate::diff::{Diff, Sides};
 use crate::filter::Selection;
 use crate::input::{Input, Progress};
 use crate::merge::{Row, Selected};
+use crate::parallel::side_by_side;
 use crate::text::short;
 use crate::{Result, listing};
 
@@ -89,18 +90,47 @@ fn views(analysis: &Analysis, kinds: &[Kind], has_timeline: bool, has_history: b
 }
 
 fn show(query: &Query, analysis: &Analysis, timeline: Timeline, history: History) -> String {
-    let Analysis { sites, findings, warnings, endpoints, slowest } = analysis;
+    let (merged, slowest) = (analysis.sites.blame.merged, &analysis.slowest);
+    let kinds = kinds(merged);
+    let (calls, (mut report, packed)) = side_by_side(
+        || {
+            let cells = merged.rows.iter().map(|row| {
+                let values = kinds.iter().map(|kind| row.value(kind.column) as f64).collect();
+                Cell { stack: row.stack, labels: row.labels, request: None, values }
+            });
+            let mut calls = Calls::new(kinds.len(), &merged.endpoint_label, true);
+            calls.add(merged, cells.chain(slowest::cells(slowest, &kinds)));
+            calls
+        },
+        || beside_calls(query, analysis, &kinds, timeline, history),
+    );
+    document(&packed, calls, || {
+        let findings = (analysis.findings)();
+        report["findings"] = json!(findings[..findings.len().min(MAX_FINDINGS)]);
+        report
+    })
+}
+
+/// All of the page's data but the call tree and the findings.
+fn beside_calls(
+    query: &Query,
+    analysis: &Analysis,
+    kinds: &[Kind],
+    timeline: Timeline,
+    history: History,
+) -> (Value, Packed) {
+    let Analysis { sites, warnings, endpoints, slowest, .. } = analysis;
     let (blame, merged) = (sites.blame, sites.blame.merged);
-    let (kinds, (processes, omitted)) = (kinds(merged), history.finish(sites));
-    let mut report = json!({
+    let (processes, omitted) = history.finish(sites);
+    let report = json!({
         "title": short(query.title.as_deref().or(merged.run.service()).unwrap_or("Profile")),
         "noun": query.label.as_deref().unwrap_or("endpoint"),
-        "views": views(analysis, &kinds, !timeline.is_empty(), !processes.is_empty()),
+        "views": views(analysis, kinds, !timeline.is_empty(), !processes.is_empty()),
         "has_stacks": !merged.run.lacks(Gap::Stacks),
         "hides_gvl_waits": merged.run.hides_gvl_waits(),
         "memory": memory::resident_card(merged, &query.selection),
         "retainers": memory::retainers_card(sites),
-        "summary": summary::summary(blame, &kinds, endpoints, &query.selection),
+        "summary": summary::summary(blame, kinds, endpoints, &query.selection),
         "slowest": slowest.iter().map(|slow| slowest::data(blame, slow)).collect::<Vec<_>>(),
         "sources": query.source.then(|| listing::for_page(merged, query.source_root.as_deref(), MAX_SOURCE_BYTES)),
         "warnings": warnings,
@@ -111,16 +141,7 @@ fn show(query: &Query, analysis: &Analysis, timeline: Timeline, history: History
     timeline.pack(blame, &mut packed);
     packed.json("history", &json!({ "processes": processes, "omitted": omitted }));
     packed.json("steps", &slowest.iter().map(|slow| slowest::steps(blame, slow)).collect::<Vec<_>>());
-    let cells = merged.rows.iter().map(|row| {
-        let values = kinds.iter().map(|kind| row.value(kind.column) as f64).collect();
-        Cell { stack: row.stack, labels: row.labels, request: None, values }
-    });
-    let mut calls = Calls::new(kinds.len(), &merged.endpoint_label, true);
-    calls.add(merged, cells.chain(slowest::cells(slowest, &kinds)));
-    document(&packed, calls, || {
-        report["findings"] = json!(findings()[..findings().len().min(MAX_FINDINGS)]);
-        report
-    })
+    (report, packed)
 }
 
 /// The values of its call tree are the costs after and before, and then their variances.
