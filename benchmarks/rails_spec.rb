@@ -37,8 +37,12 @@ RSpec.describe "Rails 7.2 with YJIT", :once, if: File.exist?("/proc/self/status"
     ratio = own.median / percent(results, :ours) { _1[:cpu] }.median
     record("ours, by its own count", own, "%+.2f%%")
     record("that, or the measured cost, over the other", Figure.new([[ratio, 1 / ratio].max]), "%.2fx", at_most: 1.5)
-    record("frames reused", Figure.new(results[:ours].map { 100.0 * _1[:frames_reused] / [_1[:frames_walked], 1].max }),
-           "%.0f%%")
+  end
+
+  def record_work(results)
+    record("CPU time of a request", Figure.new(results[:none].map { _1[:cpu] / 1e6 / _1[:latencies].size }), "%.2f ms")
+    reuse = results[:ours].map { |round| 100.0 * round[:frames_reused] / [round[:frames_walked], 1].max }
+    record("frames reused", Figure.new(reuse), "%.0f%%")
   end
 
   def record_share_of_datadog(results, target)
@@ -54,7 +58,7 @@ RSpec.describe "Rails 7.2 with YJIT", :once, if: File.exist?("/proc/self/status"
     it "#{title}, #{server == :puma ? "on Puma" : "called directly"}, #{settings}" do
       results = run_app(app, server, settings)
 
-      record("CPU time of a request", Figure.new(results[:none].map { _1[:cpu] / 1e6 / _1[:latencies].size }), "%.2f ms")
+      record_work(results)
       record_times(results, most)
       record_share_of_datadog(results, share) if results[:datadog]
       record_latencies(results) if server == :puma && settings == :defaults

@@ -27,10 +27,11 @@ module DatadogPeer
       parts = [config.tracing, config.telemetry, config.remote, config.crashtracking, config.diagnostics.startup_logs]
       parts.each { |part| part.enabled = false }
       config.agent.uds_path = File.join(ENV.fetch("DD_PROFILING_OUTPUT_DIR"), "no-agent")
-      config.profiling.enabled = enabled
-      config.profiling.allocation_enabled = allocations
-      config.profiling.advanced.experimental_heap_enabled = heap
-      config.profiling.exporter.transport = Class.new { def export(_) = true }.new
+      profiling = config.profiling
+      profiling.enabled = enabled
+      profiling.allocation_enabled = allocations
+      profiling.advanced.experimental_heap_enabled = heap
+      profiling.exporter.transport = Class.new { def export(_) = true }.new
     end
   end
 end

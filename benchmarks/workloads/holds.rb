@@ -8,9 +8,9 @@ require_relative "application"
 SECONDS = QUICK ? 0.02 : 6
 application = Application.new
 settings = { full_rate: false, upload_period: 1 }
-contenders = { ours: ours(**settings), "ours, with the heap": ours(allocation_enabled: true, heap_enabled: true, **settings) }
+with_heap = ours(allocation_enabled: true, heap_enabled: true, **settings)
 
-results = alternate(contenders) do
+results = alternate({ ours: ours(**settings), "ours, with the heap": with_heap }) do
   longest = 0
   for_cpu(SECONDS) do
     began = [wall_now, GC.total_time]

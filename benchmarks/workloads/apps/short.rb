@@ -56,6 +56,7 @@ end
 
 module App
   TURNS = { boot: 40, warm: 16, timed: 40 }.freeze
+  VIEWS = %w[one few page many].freeze
 
-  def self.requests(turn) = Array.new(32) { |at| "GET /posts/#{((turn + at) % 100) + 1}/#{%w[one few page many][at % 4]}" }
+  def self.requests(turn) = Array.new(32) { |at| "GET /posts/#{((turn + at) % 100) + 1}/#{VIEWS[at % 4]}" }
 end

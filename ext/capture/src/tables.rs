@@ -42,16 +42,19 @@ impl Tables {
 
     /// Begins to free the dictionary's unused entries, and makes every cache of IDs forget them.
     pub fn begin_reclaim(&mut self) -> Marks {
-        self.generation = self.generation.wrapping_add(1);
-        self.walker.iter_mut().for_each(Walker::forget_ids);
+        self.forget_ids();
         self.dictionary.begin_reclaim()
     }
 
     /// Frees them all.
     pub fn clear(&mut self) {
-        let mut marks = self.begin_reclaim();
-        marks.prepare();
-        self.dictionary.finish_reclaim(&mut marks);
+        self.forget_ids();
+        self.dictionary.reclaim(|_| ());
+    }
+
+    fn forget_ids(&mut self) {
+        self.generation = self.generation.wrapping_add(1);
+        self.walker.iter_mut().for_each(Walker::forget_ids);
     }
 
     /// A context is interned only when a sample needs it, and then once until it changes. `ractor` is absent while there

@@ -13,6 +13,7 @@ pub mod panics;
 mod queue;
 mod reading;
 mod shared_vec;
+mod slots;
 
 pub use apart::Apart;
 pub use atomic::Atomic;
@@ -22,3 +23,4 @@ pub use lock::Lock;
 pub use queue::Queue;
 pub use reading::Reading;
 pub use shared_vec::{SharedVec, View};
+pub use slots::{Slots, SlotsView};

@@ -39,6 +39,13 @@ pub struct View<T> {
     len: usize,
 }
 
+impl<T> View<T> {
+    #[inline]
+    pub(crate) fn raw(&self) -> *const [T] {
+        std::ptr::slice_from_raw_parts(self.buffer.start, self.len)
+    }
+}
+
 impl<T> Deref for View<T> {
     type Target = [T];
 
@@ -94,12 +101,18 @@ impl<T: Copy> SharedVec<T> {
         self.0.len += entries.len();
     }
 
-    /// `None` while a view exists.
+    pub(crate) fn has_views(&mut self) -> bool {
+        Arc::get_mut(&mut self.0.buffer).is_none()
+    }
+
+    /// # Safety
+    ///
+    /// No view may read that entry meanwhile, or be used as a slice.
     #[inline]
-    pub fn get_mut(&mut self) -> Option<&mut [T]> {
-        let buffer = Arc::get_mut(&mut self.0.buffer)?;
-        // SAFETY: the first `len` entries are initialized, and nobody else refers to the buffer.
-        Some(unsafe { std::slice::from_raw_parts_mut(buffer.start, self.0.len) })
+    pub(crate) unsafe fn overwrite(&mut self, at: usize, entry: T) {
+        assert!(at < self.0.len);
+        // SAFETY: the entry is in the buffer, and the caller vouches that nobody reads it.
+        unsafe { self.0.buffer.start.add(at).write(entry) };
     }
 
     /// Makes room for that many more entries.
@@ -141,8 +154,8 @@ mod tests {
                 0 => views.push((shared.view(), model.clone())),
                 1 => views.retain(|_| random.u8(..4) == 0),
                 2 => {
-                    assert_eq!(shared.get_mut().map(|entries| entries[place] = step).is_some(), shared[place] == step);
-                    model[place] = shared[place];
+                    shared.make_mut(|entries| entries[place] = step);
+                    model[place] = step;
                 }
                 3 if step % 10 == 0 => {
                     shared.make_mut(|entries| entries.truncate(place + 1));
@@ -160,12 +173,12 @@ mod tests {
     }
 
     #[test]
-    fn a_view_copies_nothing_and_keeps_its_entries_from_being_rewritten() {
+    fn a_view_copies_nothing() {
         let mut shared = SharedVec::from(vec![1, 2]);
         let view = shared.view();
         assert_eq!(view.as_ptr(), shared.as_ptr());
-        assert!(shared.get_mut().is_none());
+        assert!(shared.has_views());
         drop(view);
-        assert!(shared.get_mut().is_some());
+        assert!(!shared.has_views());
     }
 }

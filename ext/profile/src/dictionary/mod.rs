@@ -10,7 +10,7 @@ mod table;
 
 use std::borrow::Cow;
 
-use concurrency::View;
+use concurrency::SlotsView;
 use serde::Serialize;
 
 pub use self::reclaim::Marks;
@@ -100,10 +100,10 @@ pub struct Size {
 /// nothing, however large the dictionary is.
 pub struct Snapshot {
     strings: StringsView,
-    pub functions: View<Function>,
-    pub locations: View<Location>,
-    pub stacks: View<StackNode>,
-    pub labels: View<LabelNode>,
+    pub functions: SlotsView<Function>,
+    pub locations: SlotsView<Location>,
+    pub stacks: SlotsView<StackNode>,
+    pub labels: SlotsView<LabelNode>,
 }
 
 impl Snapshot {

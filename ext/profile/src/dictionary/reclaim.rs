@@ -55,6 +55,8 @@ impl Dictionary {
         mark(&mut marks);
         marks.prepare();
         self.finish_reclaim(&mut marks);
+        drop(marks);
+        self.make_room();
     }
 }
 

@@ -1,41 +1,39 @@
 //! Interns byte strings in one arena. Interning never allocates.
 
-use concurrency::{SharedVec, View};
+use concurrency::{SharedVec, Slots, SlotsView, View};
 
-use super::id_set::{FreeIds, IdSet};
+use super::id_set::IdSet;
 use crate::hash_index::HashIndex;
 
 /// Where a string starts and ends in the arena.
 type Span = (u32, u32);
 
 #[inline]
-fn text<'a>(bytes: &'a [u8], spans: &[Span], id: u32) -> &'a [u8] {
-    let (start, end) = spans[id as usize];
+fn text(bytes: &[u8], (start, end): Span) -> &[u8] {
     &bytes[start as usize..end as usize]
 }
 
 /// The strings as they were at one moment, by ID.
 pub struct StringsView {
     bytes: View<u8>,
-    spans: View<Span>,
+    spans: SlotsView<Span>,
 }
 
 impl StringsView {
     /// One more than the highest ID.
     pub fn ids(&self) -> usize {
-        self.spans.len()
+        self.spans.limit()
     }
 
     pub fn get(&self, id: u32) -> &[u8] {
-        text(&self.bytes, &self.spans, id)
+        text(&self.bytes, self.spans[id as usize])
     }
 }
 
 pub struct Strings {
     bytes: SharedVec<u8>,
-    spans: SharedVec<Span>,
+    spans: Slots<Span>,
     index: HashIndex,
-    free: FreeIds,
     /// The IDs that have been given out since a sweep began.
     seen: IdSet,
 }
@@ -45,8 +43,8 @@ pub const USUAL_LENGTH: usize = 64;
 
 impl Strings {
     pub fn new() -> Self {
-        let (index, free, seen) = Default::default();
-        Self { bytes: Vec::new().into(), spans: vec![(0, 0)].into(), index, free, seen }
+        let (index, seen) = Default::default();
+        Self { bytes: Vec::new().into(), spans: Slots::new((0, 0)), index, seen }
     }
 
     pub fn len(&self) -> usize {
@@ -63,7 +61,7 @@ impl Strings {
     }
 
     pub fn get(&self, id: u32) -> &[u8] {
-        text(&self.bytes, &self.spans, id)
+        text(&self.bytes, self.spans[id as usize])
     }
 
     pub fn view(&self) -> StringsView {
@@ -78,15 +76,15 @@ impl Strings {
         if wanted.is_empty() {
             return Some(0);
         }
-        let Self { bytes, spans, index, free, .. } = self;
-        let vacancy = match index.find(wanted, |id| text(bytes, spans, id)) {
+        let Self { bytes, spans, index, .. } = self;
+        let vacancy = match index.find(wanted, |id| text(bytes, spans[id as usize])) {
             Ok(id) => return Some(id),
             Err(vacancy) => vacancy,
         };
         if !index.has_room() || wanted.len() > bytes.room() {
             return None;
         }
-        let id = free.place(spans, (bytes.len() as u32, (bytes.len() + wanted.len()) as u32))?;
+        let id = spans.place((bytes.len() as u32, (bytes.len() + wanted.len()) as u32))?;
         bytes.append(wanted);
         Some(index.insert(vacancy, id))
     }
@@ -112,7 +110,7 @@ impl Strings {
         (ids_before..self.spans.len()).for_each(|id| _ = kept_ids.insert(id as u32));
         self.index.retain(|id| kept_ids.has(id));
         let mut kept = Vec::with_capacity(self.bytes.capacity());
-        self.spans.make_mut(|spans| {
+        self.spans.rewrite(|spans| {
             for (span, id) in spans.iter_mut().zip(0..) {
                 let start = kept.len() as u32;
                 if kept_ids.has(id) {
@@ -121,8 +119,7 @@ impl Strings {
                 *span = (start, kept.len() as u32);
             }
         });
-        self.free = FreeIds::new(kept_ids, self.spans.len());
-        self.free.trim(&mut self.spans);
+        self.spans.release(kept_ids.complement(self.spans.len()));
         self.bytes = kept.into();
     }
 }

@@ -2,10 +2,10 @@
 
 use std::hash::Hash;
 
-use concurrency::SharedVec;
+use concurrency::{Slots, SlotsView};
 use foldhash::HashMap;
 
-use super::id_set::{FreeIds, IdSet};
+use super::id_set::IdSet;
 
 /// An entry that is built on another, and is often the only one that is: a name's function, or a stack's callee.
 pub trait Entry: Copy + Default + Eq + Hash {
@@ -31,9 +31,8 @@ impl<T: Entry> Index<T> {
 }
 
 pub struct Table<T> {
-    pub entries: SharedVec<T>,
+    pub entries: Slots<T>,
     index: Index<T>,
-    free: FreeIds,
     /// The IDs that have been given out since a sweep began. It has no room at other times.
     seen: IdSet,
 }
@@ -51,7 +50,7 @@ pub struct Sweep<T> {
 impl<T: Entry> Sweep<T> {
     /// Makes the index of the used entries, unless nearly all are. An unused one that stays may refer to IDs that are
     /// freed, but is found only by a caller that has those IDs, for whom it is then right.
-    pub fn prepare(&mut self, entries: &[T]) {
+    pub fn prepare(&mut self, entries: &SlotsView<T>) {
         if self.used.len() <= self.len - self.len / 8 {
             let index = self.index.insert(Index::default());
             index.first.reserve_exact(self.room[0]);
@@ -66,12 +65,11 @@ impl<T: Entry> Sweep<T> {
 
 impl<T: Entry> Table<T> {
     pub fn new() -> Self {
-        let (index, free, seen) = Default::default();
-        Self { entries: vec![T::default()].into(), index, free, seen }
+        Self { entries: Slots::new(T::default()), index: Index::default(), seen: IdSet::default() }
     }
 
     pub fn len(&self) -> usize {
-        self.entries.len() - 1 - self.free.len()
+        self.entries.used() - 1
     }
 
     /// No ID will reach this before the next `make_room`.
@@ -94,14 +92,10 @@ impl<T: Entry> Table<T> {
         if others.len() == others.capacity() || entry.base() >= first.capacity() {
             return None;
         }
-        self.free.place(&mut self.entries, entry).inspect(|&id| self.index.link(entry, id))
+        self.entries.place(entry).inspect(|&id| self.index.link(entry, id))
     }
 
     pub fn make_room(&mut self, wanted: usize, limit: usize) {
-        // A sweep that is under way counts on the IDs that it began with.
-        if self.seen.has_no_room() {
-            self.free.trim(&mut self.entries);
-        }
         if self.len() + wanted <= limit {
             self.index.others.reserve(wanted);
             self.entries.reserve(wanted);
@@ -127,6 +121,6 @@ impl<T: Entry> Table<T> {
         late.for_each(|id| index.link(self.entries[id as usize], id));
         std::mem::swap(&mut self.index, index);
         sweep.used.add_all(&seen);
-        self.free = FreeIds::new(std::mem::take(&mut sweep.used), sweep.ids);
+        self.entries.release(std::mem::take(&mut sweep.used).complement(sweep.ids));
     }
 }

@@ -45,7 +45,7 @@ fn marked_ids_keep_their_meaning_while_others_are_reused() {
             assert_eq!(intern(&mut dictionary, path), Some(*stack));
         }
     }
-    assert!(dictionary.snapshot().stacks.len() < 1_000, "IDs are reused");
+    assert!(dictionary.snapshot().stacks.limit() < 1_000, "IDs are reused");
 }
 
 #[test]
@@ -74,7 +74,7 @@ fn ids_that_are_given_out_during_a_reclaim_outlast_it() {
             assert_eq!((&names(&dictionary, *stack), intern(&mut dictionary, path)), (path, Some(*stack)));
         }
     }
-    assert!(dictionary.snapshot().stacks.len() < 2_000, "IDs are reused");
+    assert!(dictionary.snapshot().stacks.limit() < 2_000, "IDs are reused");
 }
 
 #[test]
