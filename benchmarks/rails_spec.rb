@@ -19,6 +19,7 @@ RSpec.describe "Rails 7.2 with YJIT", :once, if: File.exist?("/proc/self/status"
   def record_times(results, target)
     results.except(:none).each do |name, rounds|
       record(name.to_s, percent(results, name) { _1[:cpu] }, "%+.2f%%", at_most: (target if name == :ours))
+      record("#{name}: outside collections", percent(results, name) { _1[:cpu] - _1[:gc] }, "%+.2f%%")
       next unless rounds.first[:instructions]
 
       record("#{name}: instructions", percent(results, name) { _1[:instructions] }, "%+.2f%%")

@@ -31,7 +31,7 @@ def answer(question, turn = nil)
   case question
   when "port" then Serving.start_puma
   when "call" then Serving.call(App.requests(turn))
-  else Collector.stats.slice(:overhead_ms, :cpu_samples, :frames_walked, :frames_reused)
+  else Collector.stats.slice(:overhead_ms, :frames_walked, :frames_reused).merge(gc: GC.total_time)
   end
 end
 

@@ -32,6 +32,36 @@ RSpec.describe "DatadogProfiling::Middleware" do
     expect(request_counts(run)).to eq("GET /exports/*" => 1)
   end
 
+  it "gives the server a body that can do what the application's can, and no more" do
+    run = run_rack(<<~RUBY)
+      file = Struct.new(:to_path) { def each = yield("text") }.new("/a.txt")
+      whole = Class.new { def to_ary = ["text"] }.new
+      bodies = { "/file" => file, "/stream" => ->(out) { out << "text" }, "/whole" => whole }.map do |path, body|
+        call(path) { [200, {}, body] }.last
+      end
+      print bodies.map { |body| %i[each call to_path to_ary close].select { body.respond_to?(_1) } }.inspect
+      print [bodies[0].to_path, bodies[1].call(+""), bodies[2].to_ary].inspect
+      Burn.afterwards
+    RUBY
+
+    expect(run.stdout)
+      .to eq '[[:each, :to_path, :close], [:call, :close], [:to_ary, :close]]["/a.txt", "text", ["text"]]'
+    expect(labels_at(run, "afterwards")).to eq [nil]
+  end
+
+  it "makes three objects for a request that has a name and an ID" do
+    run = run_rack(<<~RUBY)
+      context, response = DatadogProfiling.const_get(:Context), [200, {}, [].each]
+      app = DatadogProfiling::Middleware.new(->(_) { context.offer_action(:Cart.name, :show.name, 3) || response })
+      env = { "PATH_INFO" => "/cart", "action_dispatch.request_id" => "abc" }
+      serve = -> { [GC.stat(:total_allocated_objects), 5_000.times { app.call(env).last.close }].first }
+      first, second = Array.new(3) { serve.call }.last(2)
+      print((second - first) / 5_000)
+    RUBY
+
+    expect([run.stdout, request_counts(run)]).to eq ["3", { "Cart#show" => 15_000 }]
+  end
+
   it "keeps IDs and secrets out of names" do
     run = run_rack(<<~RUBY)
       ["/", "", "/health", "/health/", "/users/alice", "/api/v2/users/7/keys", "/9f86d081884c", "/\\xff"].each do |path|

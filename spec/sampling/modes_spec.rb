@@ -27,6 +27,28 @@ RSpec.describe "the choice of mode" do
       .to include(all: 0, caught: 0, mode: "fallback")
   end
 
+  SamplingHelpers::MODES.except("by default").each do |mode, env|
+    it "lets the ticker sleep while the program does, and samples what follows, #{mode}",
+       if: SamplingHelpers.gvl_events? && File.exist?("/proc/self/task") do
+      run = run_sampled(<<~RUBY, env:)
+        def ticker = Dir["/proc/self/task/*"].find { |task| File.read("\#{task}/comm").start_with?("ddprof-ticker") }
+        def wakeups = File.read("\#{ticker}/status")[/^voluntary_ctxt_switches:\\s*(\\d+)/, 1].to_i
+        def on_waking = burn(0.15)
+        def in_new_thread = burn(0.15)
+        burn(0.05)
+        idle = wakeups.then { |before| sleep(1) && (wakeups - before) }
+        on_waking
+        sleep(0.2)
+        Thread.new { in_new_thread }.join
+        report(idle:)
+      RUBY
+
+      expect(run.json).to match(idle: be < 25)
+      expect(%w[on_waking in_new_thread].map { run.samples.under("Object##{_1}").total })
+        .to all(be_within(30).percent_of(1.5e8))
+    end
+  end
+
   { "thread's context" => 0, "GVL's owner" => 1, "frame size" => 2 }.each do |field, index|
     it "falls back, and says so, if the table has the #{field} wrong" do
       runs = [-8, 8, 1 << 40].map do |bytes|

@@ -28,8 +28,10 @@ pub struct RecorderTask {
     /// The recording whose periods it ends, if the Collector is running.
     collector: Option<RecordingId>,
     pause_ns: Atomic<u64>,
-    /// The recorder's own CPU clock, and the process's, when it last counted its cost and last watched the ticks.
+    /// The recorder's own CPU clock when it last counted its cost.
     counted_at_cpu: Atomic<u64>,
+    /// The process's, at the last poll and when it last watched the ticks.
+    polled_at_cpu: Atomic<u64>,
     watched_at_cpu: Atomic<u64>,
 }
 
@@ -43,14 +45,19 @@ fn watches_libraries<S: Source>(_: &S) -> bool {
 
 impl RecorderTask {
     pub fn new(sampler: &'static Sampler, periods: &'static Lock<Periods>, collector: Option<RecordingId>) -> Self {
-        let (pause_ns, (counted_at_cpu, watched_at_cpu)) = (LONGEST_PAUSE.as_nanos() as u64 / 16, Default::default());
-        Self { sampler, periods, collector, pause_ns: Atomic::new(pause_ns), counted_at_cpu, watched_at_cpu }
+        let (counted_at_cpu, polled_at_cpu, watched_at_cpu) = Default::default();
+        let pause_ns = Atomic::new(LONGEST_PAUSE.as_nanos() as u64 / 16);
+        Self { sampler, periods, collector, pause_ns, counted_at_cpu, polled_at_cpu, watched_at_cpu }
     }
 
     fn watch_application(&self) {
         let (sampler, process_cpu) = (self.sampler, clock::process_cpu());
         sampler.parts.while_running(|_| sampler.recheck());
         sampler.parts.while_running(|_| sampler.remove_vanished_threads());
+        // Ruby can say that a thread waits which then runs on, and so gives no event.
+        if process_cpu - self.polled_at_cpu.replace(process_cpu) > sampler.runtime.interval() {
+            sampler.triggers.ticker.rouse();
+        }
         if process_cpu - self.watched_at_cpu.get() > WATCH_EVERY_CPU_NS {
             self.watched_at_cpu.set(process_cpu);
             sampler.parts.while_running(|_| sampler.triggers.watch_for_silence(&sampler.runtime));

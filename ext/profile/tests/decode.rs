@@ -50,6 +50,45 @@ fn reads_back_what_it_writes() {
     assert_eq!(again.metadata, profile.metadata);
 }
 
+/// The larger file is read on two threads.
+#[test]
+fn reads_stacks_that_share_bytes_but_not_frames_however_their_ids_are_written() {
+    const IDS: [u64; 6] = [1, 2, 1 << 7 | 1, 1 << 7 | 2, 1 << 14 | 1 << 7 | 1, 1 << 40];
+    let mut random = accounting::Random::seeded(9);
+    for count in [300, 40_000] {
+        let location = IDS.map(|id| wire::Location { id, address: id, ..Default::default() }).into();
+        let mut bytes = wire::Profile { location, sample: Vec::new(), ..foreign() }.encode_to_vec();
+        let (mut stack, mut stacks) = (vec![1; 60], Vec::new());
+        for _ in 0..count {
+            let changed = random.below(61) as usize;
+            stack[..changed].fill_with(|| IDS[random.below(6) as usize]);
+            // Go writes a short list as one field for each number.
+            let (loose, packed) = stack.split_at(random.below(3) as usize);
+            let mut sample: Vec<_> = loose.iter().flat_map(|&id| OneLocation { id }.encode_to_vec()).collect();
+            sample
+                .extend(wire::Sample { location_id: packed.into(), value: vec![1, 2], label: vec![] }.encode_to_vec());
+            bytes.extend(OneSample { sample }.encode_to_vec());
+            stacks.push(stack.iter().map(|id| format!("{id:#x}")).collect::<Vec<_>>());
+        }
+        let profile = decode(&bytes).unwrap();
+        let names = |stack| profile.frames(stack).map(|frame| profile.string(profile.function_at(frame).name));
+        assert_eq!((profile.samples.len(), bytes.len() > 4 << 20), (count, count > 300));
+        assert!(profile.samples.iter().zip(stacks).all(|(sample, stack)| names(sample.stack).eq(&stack)));
+    }
+}
+
+#[derive(Message)]
+struct OneLocation {
+    #[prost(uint64, tag = "1")]
+    id: u64,
+}
+
+#[derive(Message)]
+struct OneSample {
+    #[prost(bytes, tag = "2")]
+    sample: Vec<u8>,
+}
+
 #[test]
 fn names_what_is_wrong() {
     let cause = |damage: fn(&mut wire::Profile)| {

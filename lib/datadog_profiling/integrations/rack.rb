@@ -21,8 +21,12 @@ module DatadogProfiling
 
         def each(&) = @body.each(&)
 
-        # From Rack 3, a body that gives its parts so has closed itself.
-        def to_ary = @body.to_ary.tap { |parts| @work.finish if parts }
+        # From Rack 3, a body that gives its parts so closes itself, and is not closed again.
+        def to_ary
+          parts = @body.to_ary
+          @work.finish if parts && (!@body.respond_to?(:closed?) || @body.closed?)
+          parts
+        end
 
         def close
           @body.close if @body.respond_to?(:close)
@@ -41,18 +45,18 @@ module DatadogProfiling
         # Routers and error pages rewrite these.
         verb = env["REQUEST_METHOD"]
         path = env["PATH_INFO"]
-        work = open = Context.start_work(UNROUTED, Work::PLACEHOLDER, false, path)
+        work = ours_to_finish = Context.start_work(UNROUTED, Work::PLACEHOLDER, false, path)
         work ||= Work.current&.tap { |outer| outer.path = path } or return yield
 
         response = yield
-        return response unless open && streams?(response)
+        return response unless ours_to_finish && streams?(response)
 
         work.responded!
-        open = nil
+        ours_to_finish = nil
         [response[0], response[1], Body.new(response[2], work)]
       ensure
         conclude(work, env, verb, path, response) if work
-        open&.finish
+        ours_to_finish&.finish
       end
 
       # Servers treat an Array specially, and it has no code left to run. -1 means that the socket was taken over.

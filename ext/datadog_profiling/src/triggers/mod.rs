@@ -228,10 +228,8 @@ impl Triggers {
         }
         let ticks = !self.uses_timers();
         let wakeup = thread.wake(runtime, ticks);
-        if let Some(doze) =
-            (ticks && gvl_events::SUPPORTED).then(|| self.ticker.doze(runtime, thread, wakeup.elapsed)).flatten()
-        {
-            return Some((wakeup, doze));
+        if ticks && gvl_events::SUPPORTED && self.ticker.doze(runtime, thread, wakeup.elapsed) {
+            return Some((wakeup, Duration::MAX));
         }
         let pause = if ticks || self.long_run.has_stand_in() {
             thread.pause(runtime.interval())

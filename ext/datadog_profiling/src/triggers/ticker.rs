@@ -16,9 +16,9 @@ use vm::{gvl_events, jobs};
 /// While no thread seems to run, a job is asked for once in this many ticks, in case one does.
 const IDLE_TICKS: u64 = 10;
 /// After this many ticks with no thread running and hardly any CPU time used, it dozes until a thread gets the GVL.
-const TICKS_BEFORE_DOZING: u64 = 5;
-/// Ruby can say that a thread waits which then runs on, so it still looks this often.
-const LONGEST_DOZE: Duration = Duration::from_secs(2);
+const TICKS_BEFORE_DOZING: u64 = 3;
+/// After this many uneven pauses, where the first began no longer matters.
+const TICKS_TO_FORGET: u64 = 16;
 /// The ticker counts its own cost once in this many wake-ups.
 const COST_EVERY: u64 = 16;
 
@@ -53,7 +53,8 @@ impl TickerThread {
     pub(super) fn end_doze(&mut self, interval: u64) -> Option<Duration> {
         std::mem::take(&mut self.is_dozing).then(|| {
             let now = clock::monotonic();
-            self.woke_at = self.woke_at.max(now.saturating_sub(2 * LONGEST_DOZE.as_nanos() as u64));
+            self.idle_ticks = 0;
+            self.woke_at = self.woke_at.max(now.saturating_sub(TICKS_TO_FORGET * interval));
             loop {
                 match self.woke_at + self.pause(interval).as_nanos() as u64 {
                     next if next > now => break Duration::from_nanos(next - now),
@@ -128,24 +129,23 @@ impl Ticker {
         self.thread.try_lock().is_some_and(|running| running.as_ref().inspect(|running| running.unpark()).is_some())
     }
 
-    /// For how long its thread may doze, if the process is idle. It needs the events of the GVL.
-    pub(super) fn doze(&self, runtime: &Runtime, thread: &mut TickerThread, elapsed: u64) -> Option<Duration> {
+    /// True if the process is idle, so that its thread may sleep until it is roused. It needs the events of the GVL.
+    pub(super) fn doze(&self, runtime: &Runtime, thread: &mut TickerThread, elapsed: u64) -> bool {
         let is_idle = runtime.gvl_holder.get().is_none() && {
             let before = std::mem::replace(&mut thread.idle_cpu, clock::process_cpu());
             thread.idle_cpu.saturating_sub(before) < elapsed.max(runtime.interval()) / 10
         };
-        let was_roused = thread.idle_ticks >= TICKS_BEFORE_DOZING && !self.is_dozing.get();
-        thread.idle_ticks = if is_idle && !was_roused { thread.idle_ticks + 1 } else { 0 };
+        thread.idle_ticks = if is_idle { thread.idle_ticks + 1 } else { 0 };
         self.is_dozing.set(thread.idle_ticks >= TICKS_BEFORE_DOZING);
         // A thread that gets the GVL now either sees that, or is seen here.
         fence(SeqCst);
         thread.is_dozing = self.is_dozing.get() && runtime.gvl_holder.get().is_none();
-        thread.is_dozing.then_some(LONGEST_DOZE)
+        thread.is_dozing
     }
 
-    /// A thread has become the holder of the GVL.
+    /// A thread has become the holder of the GVL, or the process is using CPU time.
     #[inline]
-    pub(super) fn rouse(&self) {
+    pub fn rouse(&self) {
         fence(SeqCst);
         if self.is_dozing.get() && self.is_dozing.replace(false) {
             self.wake();

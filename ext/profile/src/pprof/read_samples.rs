@@ -93,15 +93,21 @@ struct Parts {
     timestamp: Option<i64>,
     rest: wire::Sample,
     /// How such a timestamp begins.
-    timestamp_start: Vec<u8>,
+    timestamp_start: Option<Vec<u8>>,
 }
 
 impl Parts {
     fn new(strings: &Strings) -> Self {
-        let (key, mut parts) =
-            (strings.table.iter().position(|key| key == END_TIMESTAMP_NS.as_bytes()), Self::default());
-        field(LABEL_KEY, key.map_or(u64::MAX, |key| key as u64), &mut parts.timestamp_start);
-        parts
+        let timestamp_start = strings.table.iter().position(|key| key == END_TIMESTAMP_NS.as_bytes()).map(|key| {
+            let mut start = Vec::new();
+            field(LABEL_KEY, key as u64, &mut start);
+            start
+        });
+        Self { timestamp_start, ..Self::default() }
+    }
+
+    fn is_timestamp(&self, label: &[u8]) -> bool {
+        self.timestamp_start.as_ref().is_some_and(|start| label.iter().take(start.len()).eq(start))
     }
 
     /// `None` if it is damaged.
@@ -113,7 +119,7 @@ impl Parts {
             let Part { first_byte, body, whole } = next_part(&mut sample)?;
             match first_byte {
                 SAMPLE_LOCATION_ID => {}
-                SAMPLE_LABEL if body.iter().take(self.timestamp_start.len()).eq(&self.timestamp_start) => {
+                SAMPLE_LABEL if self.is_timestamp(body) => {
                     self.timestamp = Some(wire::Label::decode(body).ok()?.num);
                 }
                 SAMPLE_LABEL => self.labels.extend_from_slice(whole),
