@@ -7,10 +7,11 @@ use vm::os::clock;
 const LONGEST_SAMPLE_NS: u64 = 1_000_000;
 
 /// What leads to our code cannot be timed: the kernel's delivery of a signal, or the Ruby code of an integration. Nor can
-/// the application's refilling of the caches that we have displaced. On Rails these come to about as much as our own
-/// code takes, so that counts twice, up to these limits.
-const MOST_UNSEEN_IN_TICK_NS: u64 = 50_000;
-const MOST_UNSEEN_IN_CALL_NS: u64 = 3_000;
+/// the application's refilling of the caches that we have displaced. On Rails these come to about twice what our own
+/// code takes, and are counted as that, up to these limits.
+const UNSEEN_FACTOR: u64 = 2;
+const MOST_UNSEEN_IN_TICK_NS: u64 = 100_000;
+const MOST_UNSEEN_IN_CALL_NS: u64 = 6_000;
 /// The three events of one turn with the GVL take less time than reading the clock for them would.
 const GVL_TURN_NS: u64 = 250;
 
@@ -80,7 +81,7 @@ impl Counters {
     #[inline]
     pub fn charge_tick(&self, started: u64) -> u64 {
         let now = charge(&self.sampling_ns, started);
-        self.hooks_ns.add(now.saturating_sub(started).min(MOST_UNSEEN_IN_TICK_NS));
+        self.hooks_ns.add((UNSEEN_FACTOR * now.saturating_sub(started)).min(MOST_UNSEEN_IN_TICK_NS));
         now
     }
 
@@ -89,7 +90,7 @@ impl Counters {
     pub fn charge_call(&self, started: u64) -> u64 {
         let now = clock::monotonic();
         let took = now.saturating_sub(started).min(LONGEST_SAMPLE_NS);
-        self.hooks_ns.add(took + took.min(MOST_UNSEEN_IN_CALL_NS));
+        self.hooks_ns.add(took + (UNSEEN_FACTOR * took).min(MOST_UNSEEN_IN_CALL_NS));
         now
     }
 }
@@ -98,6 +99,6 @@ impl Counters {
 #[inline]
 pub fn charge(counter: &Counter, started: u64) -> u64 {
     let now = clock::monotonic();
-    counter.add(now.saturating_sub(started).min(LONGEST_SAMPLE_NS));
+    counter.add((UNSEEN_FACTOR * now.saturating_sub(started)).min(LONGEST_SAMPLE_NS));
     now
 }

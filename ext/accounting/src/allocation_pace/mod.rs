@@ -22,7 +22,9 @@ const SAMPLES_PER_TICK: f64 = 2.0;
 const SHORTEST_WINDOW_NS: f64 = 100_000.0;
 /// Rather than have windows take more of the time than this, the hook stays on, and so exceeds its budget.
 const LARGEST_SHARE: f64 = 0.5;
-/// The hook's cost is measured in a loop. In an application, whose caches are cold, it is about three times that.
+/// The hook's cost is measured in a loop. In an application, whose caches are cold, it is about this many times that.
+const COLD_FACTOR: f64 = 2.0;
+/// Windows get this part of the budget. Each begins cold, so that its objects cost more still.
 const WINDOWS_PART: f64 = 1.0 / 3.0;
 /// A window's first object that comes later than this was not just waiting for the signal to return.
 const LONGEST_LATENCY_NS: u64 = 40_000;
@@ -146,9 +148,9 @@ impl Pace {
         self.window_ns.is_some() && !self.quiet.is_on
     }
 
-    /// The nanoseconds that the hook adds to that many objects.
+    /// The nanoseconds that the hook adds to that many objects in an application.
     pub fn cost_of(&self, objects: u64) -> u64 {
-        (objects as f64 * self.measured_cost) as u64
+        (objects as f64 * self.measured_cost * COLD_FACTOR) as u64
     }
 
     /// How many objects can go by before [`Self::judge`] must see one.
@@ -160,7 +162,7 @@ impl Pace {
     /// Considers leaving the hook on, at the first object after a wait or a tick.
     pub fn look(&mut self, progress: Progress, thread: RunningThread, follows_wait: bool) {
         if self.is_windowed() {
-            self.quiet.look(progress, self.measured_cost, thread.key, follows_wait);
+            self.quiet.look(progress, self.measured_cost * COLD_FACTOR, thread.key, follows_wait);
             if self.quiet.is_on {
                 self.close(0);
                 self.strata.restart();
@@ -209,7 +211,7 @@ impl Pace {
         self.batch.watched += objects;
         let weight = self.strata.judge(objects, now, self.ns_per_sample(), &mut self.random);
         if self.quiet.is_on {
-            self.quiet.spend(objects as f64 * self.measured_cost);
+            self.quiet.spend(self.cost_of(objects) as f64);
             self.quiet.review(thread.key, now);
         }
         // Without windows, scaling only evens out the runs that the ends of a period cut.

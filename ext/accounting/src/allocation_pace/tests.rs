@@ -173,3 +173,14 @@ fn requests_that_allocate_much_are_soon_left_to_windows() {
     assert!((program.hook_ns as f64) < 1.3 * BUDGET * program.clocks.own_cpu() as f64, "{}", program.hook_ns);
     assert!(program.errors()[0].abs() < 0.1, "{:?}", program.errors());
 }
+
+#[test]
+fn a_server_with_a_light_and_steady_load_does_not_pay_for_every_object() {
+    let mut program = Program::new(1, Some(BUDGET), HOOK_NS as f64);
+    for _ in 0..2_000 {
+        program.sleep(25_000_000);
+        program.allocate(0, 3_000, 1_500);
+    }
+    assert!(program.hook_ns / HOOK_NS < program.truth[0] / 4, "{}", program.hook_ns / HOOK_NS);
+    assert!(program.errors()[0].abs() < 0.1, "{:?}", program.errors());
+}
