@@ -52,18 +52,15 @@ fn kind(ruby: &Ruby, gvl: &Gvl, payload: Value) -> &'static [u8] {
 #[inline]
 fn dialect(ruby: &Ruby, subscriber: Value, connection: Value) -> Result<Dialect, Error> {
     let class = connection.class();
-    let known = ADAPTERS.lock().iter().find(|(known, _)| *known == class.as_raw()).map(|&(_, dialect)| dialect);
-    known.map_or_else(
-        || {
-            let dialect = dialect_of(subscriber.funcall("dialect", (connection,))?).unwrap_or(Dialect::Unknown);
-            if ADAPTERS.lock().len() < MAX_ADAPTERS {
-                ruby.gc_register_mark_object(class);
-                ADAPTERS.lock().push((class.as_raw(), dialect));
-            }
-            Ok(dialect)
-        },
-        Ok,
-    )
+    if let Some(&(_, dialect)) = ADAPTERS.lock().iter().find(|(known, _)| *known == class.as_raw()) {
+        return Ok(dialect);
+    }
+    let dialect = dialect_of(subscriber.funcall("dialect", (connection,))?).unwrap_or(Dialect::Unknown);
+    if ADAPTERS.lock().len() < MAX_ADAPTERS {
+        ruby.gc_register_mark_object(class);
+        ADAPTERS.lock().push((class.as_raw(), dialect));
+    }
+    Ok(dialect)
 }
 
 fn start(ruby: &Ruby, subscriber: Value, _event: Value, _id: Value, payload: Value) -> Result<(), Error> {

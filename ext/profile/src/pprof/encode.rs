@@ -11,12 +11,11 @@ use std::io::{self, Write};
 
 use prost::Message;
 
-use super::fields::{LABEL_KEY, LABEL_NUM, SAMPLE_LABEL, SAMPLE_LOCATION_ID, SAMPLE_VALUE, field, varint, varint_len};
+use super::fields::{
+    LABEL_KEY, LABEL_NUM, SAMPLE, SAMPLE_LABEL, SAMPLE_LOCATION_ID, SAMPLE_VALUE, field, varint, varint_len,
+};
 use super::{CHUNK_BYTES, tables, wire};
 use crate::{Label, LabelValue, Profile, Sample, StackId, StackNode};
-
-/// The first byte of a sample.
-const SAMPLE: u8 = 2 << 3 | 2;
 
 /// The first sample type is the default one.
 pub fn encode(profile: &Profile) -> Vec<u8> {

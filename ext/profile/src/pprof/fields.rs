@@ -6,6 +6,8 @@
 use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, encoded_len_varint, skip_field};
 
 pub const PROFILE_SAMPLE: u32 = 2;
+/// The first byte of that field.
+pub const SAMPLE: u8 = (PROFILE_SAMPLE as u8) << 3 | 2;
 
 // The first byte of each field of a sample: its number, and 2 for a length or 0 for a number.
 pub const SAMPLE_LOCATION_ID: u8 = 1 << 3 | 2;
